@@ -1,0 +1,161 @@
+# Writes src/Makevars. Run `autoconf` after editing this file. docs/install.md describes the options.
+AC_INIT([emberboost], m4_esyscmd_s([sed -n 's/^Version: *//p' DESCRIPTION]))
+AC_CONFIG_SRCDIR([src/Makevars.in])
+
+AC_ARG_VAR([EMBERBOOST_CUDA], [as --with-cuda])
+AC_ARG_VAR([EMBERBOOST_CUDA_ARCHS], [as --with-cuda-archs])
+AC_ARG_VAR([EMBERBOOST_NVCC], [as --with-nvcc])
+AC_ARG_VAR([EMBERBOOST_CUDA_HOST_CXX], [as --with-cuda-host-cxx])
+AC_ARG_VAR([EMBERBOOST_NVCC_FLAGS], [as --with-nvcc-flags])
+AC_ARG_WITH([cuda], AS_HELP_STRING([--with-cuda=auto|yes|no], [auto uses CUDA if it works; yes fails if it does not]),
+  [EMBERBOOST_CUDA=$withval])
+AC_ARG_WITH([cuda-archs], AS_HELP_STRING([--with-cuda-archs=LIST], [compute capabilities, such as 80,90, or "common"]),
+  [EMBERBOOST_CUDA_ARCHS=$withval])
+AC_ARG_WITH([nvcc], AS_HELP_STRING([--with-nvcc=PATH], [the CUDA compiler]), [EMBERBOOST_NVCC=$withval])
+AC_ARG_WITH([cuda-host-cxx], AS_HELP_STRING([--with-cuda-host-cxx=PATH], [the C++ compiler that nvcc calls]),
+  [EMBERBOOST_CUDA_HOST_CXX=$withval])
+AC_ARG_WITH([nvcc-flags], AS_HELP_STRING([--with-nvcc-flags=FLAGS], [more flags for nvcc, such as -lineinfo]),
+  [EMBERBOOST_NVCC_FLAGS=$withval])
+
+: ${EMBERBOOST_CUDA:=auto}
+AS_CASE([$EMBERBOOST_CUDA], [auto|yes|no], [],
+  [AC_MSG_ERROR([EMBERBOOST_CUDA (--with-cuda) must be auto, yes or no, not '$EMBERBOOST_CUDA'])])
+
+: ${R_HOME:=`R RHOME`}
+AS_IF([test -z "$R_HOME"], [AC_MSG_ERROR([cannot find R])])
+r_config() { "$R_HOME/bin/R" CMD config "$[]1"; }
+CC=`r_config CC`
+CFLAGS=`r_config CFLAGS`
+
+trial=`pwd`/conftest.dir
+rm -rf "$trial" && mkdir "$trial"
+
+# ---- C ----------------------------------------------------------------------------------------------------------
+
+# EMBER_C_FLAG(flags, variable): sets the variable to the flags if R's C compiler takes them.
+AC_DEFUN([EMBER_C_FLAG], [
+  AC_MSG_CHECKING([whether the C compiler takes $1])
+  echo 'int trial;' >"$trial/flag.c"
+  AS_IF([(cd "$trial" && $CC $CFLAGS $1 -c flag.c) >&AS_MESSAGE_LOG_FD 2>&1],
+    [$2="$1"; AC_MSG_RESULT([yes])], [$2=; AC_MSG_RESULT([no])])
+  AC_SUBST([$2])])
+
+# A fused multiply-add rounds once instead of twice, and the two back ends must round alike.
+EMBER_C_FLAG([-ffp-contract=off], [EXACT_CFLAGS])
+EMBER_C_FLAG([-MMD -MP], [DEPEND_FLAGS])
+
+# ---- CUDA: each step that fails leaves its reason in $no_cuda -----------------------------------------------------
+
+AS_IF([test "$EMBERBOOST_CUDA" = no], [no_cuda="CUDA was turned off"], [no_cuda=])
+
+AS_IF([test -z "$no_cuda"], [
+  NVCC=$EMBERBOOST_NVCC
+  AS_IF([test -z "$NVCC"], [AC_PATH_PROG([NVCC], [nvcc], [],
+    [${CUDA_HOME:+$CUDA_HOME/bin:}${CUDA_PATH:+$CUDA_PATH/bin:}$PATH:/usr/local/cuda/bin:/opt/cuda/bin])])
+  toolkit=`"$NVCC" --version 2>/dev/null | sed -n 's/.*release \(@<:@0-9.@:>@*\).*/\1/p'`
+  AS_CASE([$NVCC:$toolkit],
+    [:], [no_cuda="nvcc was not found"],
+    [*:], [no_cuda="$NVCC does not run"],
+    [*:?.*|*:1@<:@01@:>@.*], [no_cuda="$NVCC is CUDA $toolkit, and 12.0 or later is needed"])])
+
+# Prints those of its arguments that this nvcc can compile for.
+known_archs() {
+  for arch; do "$NVCC" --list-gpu-arch | grep -x "compute_$arch" | sed 's/compute_//'; done
+}
+
+AS_IF([test -z "$no_cuda"], [
+  AC_MSG_CHECKING([which GPU architectures to build for])
+  # Code for x.0 also runs on every later x.y.
+  common=`known_archs 80 90 100 120`
+  AS_CASE([$EMBERBOOST_CUDA_ARCHS],
+    [common], [archs=$common],
+    [""], [
+      cards=`nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -x '@<:@0-9.@:>@*' | tr -d .`
+      archs=`known_archs $cards`
+      # A card newer than the toolkit runs the common build's PTX.
+      AS_IF([test -z "$cards" || test "$archs" != "$cards"], [archs="$archs $common"])],
+    [
+      archs=`echo "$EMBERBOOST_CUDA_ARCHS" | sed 's/sm_//g; s/\.//g; s/@<:@,;@:>@/ /g'`
+      for arch in $archs; do
+        AS_IF([test -z "`known_archs $arch`"], [AC_MSG_ERROR([CUDA $toolkit cannot build for architecture '$arch'])])
+      done])
+  arch_flags= arch_names=
+  for arch in `printf '%s\n' $archs | sort -nu`; do
+    arch_flags="$arch_flags -gencode arch=compute_$arch,code=sm_$arch"
+    arch_names="${arch_names:+$arch_names, }sm_$arch"
+  done
+  arch_flags="$arch_flags -gencode arch=compute_$arch,code=compute_$arch"
+  arch_names="$arch_names and PTX"
+  AC_MSG_RESULT([$arch_names])
+
+  # The runtime is linked statically and opens the driver itself, so the package loads where there is none.
+  runtime=-lcudart_static
+  for dir in `"$NVCC" --dryrun -c trial.cu 2>&1 | sed -n 's/^#\$ LIBRARIES=//p' | sed 's/"//g; s/-L//g'`; do
+    AS_IF([test -f "$dir/libcudart_static.a"], [runtime=$dir/libcudart_static.a])
+  done
+  CUDA_LIBS="$runtime -lstdc++ -ldl -lrt -lpthread"
+  nvcc_flags="-std=c++17 -O3 --fmad=false -DNDEBUG -DEMBER_CUDA -I. -Xfatbin -compress-all --threads 2"
+  nvcc_flags="$nvcc_flags -Xcompiler -fPIC,-fvisibility=hidden,-ffp-contract=off $EMBERBOOST_NVCC_FLAGS"])
+
+# Compiles a kernel with host compiler $1, links it as R will link the package, and loads it into R.
+cuda_works() (
+  cd "$trial" && rm -f ./*.o ./*.so && cp ../tools/trial.cu . &&
+    "$NVCC" -ccbin "$[]1" $nvcc_flags -arch="sm_$arch" -c trial.cu &&
+    PKG_LIBS=$CUDA_LIBS "$R_HOME/bin/R" CMD SHLIB -o trial.so trial.o &&
+    "$R_HOME/bin/Rscript" --vanilla --default-packages=base -e 'dyn.load("trial.so", now = TRUE)'
+)
+
+AS_IF([test -z "$no_cuda"], [
+  # R's own compiler is often newer than nvcc accepts.
+  r_cxx=`r_config CXX17 | sed 's/ -.*//; s/.* //'`
+  no_cuda="$NVCC failed a trial build with every C++ compiler (config.log has the errors)"
+  for name in ${EMBERBOOST_CUDA_HOST_CXX:-$r_cxx g++ g++-15 g++-14 g++-13 g++-12 g++-11 /usr/bin/g++ clang++}; do
+    host_cxx=`command -v "$name"` || continue
+    AC_MSG_CHECKING([whether nvcc builds and R loads a kernel with $name])
+    AS_IF([cuda_works "$host_cxx" >&AS_MESSAGE_LOG_FD 2>&1],
+      [AC_MSG_RESULT([yes]); no_cuda=; break], [AC_MSG_RESULT([no])])
+  done])
+rm -rf "$trial"
+
+AS_IF([test -z "$no_cuda"], [
+  built="the CPU and the GPU (CUDA $toolkit for $arch_names)"
+  CUDA_CPPFLAGS="-DEMBER_CUDA -DEMBER_CUDA_BUILD='\"CUDA $toolkit for $arch_names\"'"
+  NVCC_FLAGS="-ccbin \"$host_cxx\" $nvcc_flags$arch_flags"
+  cuda_sources=`cd src && ls cuda/*.cu`
+], [
+  AS_IF([test "$EMBERBOOST_CUDA" = yes], [AC_MSG_ERROR([CUDA was asked for, but $no_cuda])])
+  built="the CPU alone, because $no_cuda"
+  NVCC= NVCC_FLAGS= CUDA_CPPFLAGS= CUDA_LIBS= cuda_sources=])
+
+# ---- Objects and their rules ------------------------------------------------------------------------------------
+
+# Make does not notice new flags, so remove the objects that were built with others: forget_objects STAMP FLAGS FILES
+forget_objects() {
+  stamp=config.$[]1.stamp flags=$[]2
+  shift 2
+  test "`cat $stamp 2>/dev/null`" = "$flags" || { rm -f "$[]@"; printf '%s\n' "$flags" >$stamp; }
+}
+forget_objects c "$CC $CFLAGS $CUDA_CPPFLAGS" src/*.o src/r/*.o src/cpu/*.o
+AS_IF([test -z "$no_cuda"], [forget_objects cuda "$NVCC $toolkit $NVCC_FLAGS" src/cuda/*.o])
+rm -f src/emberboost.so
+
+OBJECTS=
+OBJECT_RULES=conftest.rules
+: >$OBJECT_RULES
+for source in `cd src && ls *.c r/*.c cpu/*.c 2>/dev/null` $cuda_sources; do
+  stem=${source%.*}
+  OBJECTS="$OBJECTS $stem.o"
+  AS_CASE([$source], [*.cu],
+    [printf '%s: %s\n\t"$(NVCC)" $(NVCC_FLAGS) -MMD -MP -c %s -o %s\n' $stem.o $source $source $stem.o >>$OBJECT_RULES])
+  # The compilers list an object's headers as they build it. Without that list it cannot be trusted.
+  cat src/$stem.d >>$OBJECT_RULES 2>/dev/null || rm -f src/$stem.o
+done
+
+AC_SUBST([OBJECTS])
+AC_SUBST([NVCC_FLAGS])
+AC_SUBST([CUDA_CPPFLAGS])
+AC_SUBST([CUDA_LIBS])
+AC_SUBST_FILE([OBJECT_RULES])
+AC_CONFIG_FILES([src/Makevars])
+AC_OUTPUT
+AC_MSG_NOTICE([building emberboost for $built])

@@ -1,0 +1,4 @@
+library(testthat)
+library(emberboost)
+
+test_check("emberboost")
