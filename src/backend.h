@@ -1,0 +1,57 @@
+// What a back end provides. The core calls these through device.h, which skips them once the device has failed.
+// Work runs in the order of the calls; only `fetch` waits for it.
+#ifndef EB_BACKEND_H
+#define EB_BACKEND_H
+
+#include "math/tally.h"
+#include "math/tree.h"
+#include "status.h"
+
+EB_BEGIN_C
+
+typedef struct eb_device eb_device;
+
+// The most that `stage` is asked for.
+#define EB_STAGE_BYTES ((size_t)16 << 20)
+
+typedef struct {
+  // Makes the device current; called whenever R enters the core. NULL where there is nothing to do.
+  void (*enter)(eb_device *device);
+  void *(*allocate)(eb_device *device, size_t bytes);  // zeroed; fails the device and returns NULL if it cannot
+  void (*release)(eb_device *device, void *memory);    // called on a failed device too
+  void (*clear)(eb_device *device, void *memory, size_t bytes);
+  void (*copy)(eb_device *device, void *to, const void *from, size_t bytes);
+  // Host memory to fill, whose contents `send` then moves to `to`. On the CPU it is `to` itself.
+  void *(*stage)(eb_device *device, void *to, size_t bytes);
+  // With `ahead`, the move need not wait for work queued since the last `send`. NULL if `stage` returns `to`.
+  void (*send)(eb_device *device, void *to, size_t bytes, bool ahead);
+  void (*fetch)(eb_device *device, void *host, const void *from, size_t bytes);
+  // `op` is an eb_op. See device.h for these three.
+  void (*map)(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
+  void (*sort)(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
+  void (*scan)(eb_device *device, int64_t *values, int64_t count);
+  // A grower's memory comes from eb_alloc() and eb_host_alloc(). `host_bins` is job->bins with its column and group
+  // tables, but not the bins that they point to, in host memory.
+  void *(*open_grower)(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);
+  void (*grow)(eb_device *device, void *grower, const eb_grow_round *round);
+  // Opens a named range for profilers, or with NULL closes one. NULL where there are none.
+  void (*range)(const char *name);
+} eb_backend;
+
+extern const eb_backend eb_cpu_backend;
+extern const eb_backend eb_cuda_backend;  // in a CUDA build
+
+typedef struct {
+  char name[256];
+  int major, minor;  // compute capability
+  size_t memory;
+  eb_status problem;  // why it cannot be used, with the remedy
+} eb_card;
+
+int eb_cuda_count_cards(eb_status *problem);
+void eb_cuda_describe_card(int index, eb_card *card);
+void eb_cuda_unload(void);
+
+EB_END_C
+
+#endif

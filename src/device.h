@@ -1,0 +1,83 @@
+// One owner's handle on the CPU or a card: its memory, its first failure, and the parallel primitives.
+//
+// A dataset, a fit and a prediction each open their own. Closing it frees all that was allocated through it, so code
+// that uses one never needs to unwind. After a failure every call here does nothing and allocations return NULL:
+// check eb_ok() before the host reads or writes memory, not after each call.
+#ifndef EB_DEVICE_H
+#define EB_DEVICE_H
+
+#include "backend.h"
+
+EB_BEGIN_C
+
+enum { EB_CPU = -1 };  // any other index is a CUDA card
+
+struct eb_device {
+  const eb_backend *backend;
+  int index;
+  int threads;         // the user's wish, or 0 for all usable cores; ask eb_threads()
+  void (*poll)(void);  // looks for an interrupt, and may not return; can be NULL
+  eb_status status;
+  struct eb_block *blocks;
+  void *scratch;
+  size_t scratch_bytes;
+};
+
+bool eb_device_open(eb_device *device, int index, int threads, void (*poll)(void));
+void eb_device_close(eb_device *device);  // accepts a zeroed or closed one
+bool eb_device_enter(eb_device *device);  // before using an open device again after R has run
+
+static inline bool eb_ok(const eb_device *device) { return device->status.code == EB_OK; }
+
+// Call it a few times a second, outside parallel regions, holding no memory but the device's.
+void eb_poll(const eb_device *device);
+
+// The threads for a parallel region of about `work` simple steps: 1 for little work, and in a forked child.
+int eb_threads(const eb_device *device, int64_t work);
+
+// The cards that are present. With none, `problem` says why.
+int eb_count_cards(eb_status *problem);
+void eb_describe_card(int index, eb_card *card);
+const char *eb_cuda_build(void);  // in words; NULL for a CPU build
+void eb_on_load(void);
+void eb_on_unload(void);
+
+// Zeroed memory on the device, and on the host.
+void *eb_alloc(eb_device *device, int64_t count, size_t size);
+void *eb_host_alloc(eb_device *device, int64_t count, size_t size);
+void eb_release(eb_device *device, const void *memory);  // early; accepts NULL
+// Device memory with any contents, which the next eb_scratch(), eb_sort() or eb_scan() takes back.
+void *eb_scratch(eb_device *device, size_t bytes);
+
+void eb_clear(eb_device *device, void *memory, int64_t count, size_t size);
+void eb_copy(eb_device *device, void *to, const void *from, int64_t count, size_t size);  // within the device
+void eb_send(eb_device *device, void *to, const void *host, int64_t count, size_t size);
+void *eb_send_new(eb_device *device, const void *host, int64_t count, size_t size);  // NULL for a NULL `host`
+// Waits for all queued work. Returns eb_ok().
+bool eb_fetch(eb_device *device, void *host, const void *from, int64_t count, size_t size);
+
+// Writes elements first .. first + count - 1 to `out`. Several threads call it at once.
+typedef void eb_filler(const void *source, int64_t first, int64_t count, void *out);
+// Sends elements that are made on the way, so that the host never holds them all. With `ahead`, the caller promises
+// that no work queued since the last send touches `to`, and the transfer overlaps that work.
+void eb_send_filled(eb_device *device, void *to, int64_t count, size_t size, eb_filler *fill, const void *source,
+                    bool ahead);
+
+// Runs an operation of math/ops.h on each item of each lane. Unless `tallies` is NULL, each lane's totals are merged
+// into tallies[lane], in device memory.
+void eb_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
+#define EB_MAP(device, name, lanes, items, tallies, ...)                                                               \
+  eb_map(device, eb_##name##_id, &(const eb_##name##_args){__VA_ARGS__}, lanes, items, tallies)
+
+// Sorts each lane of keys[lanes][items], ascending and stably; keys are below 2^bits. `values`, if any, move with
+// them. lanes * items is below 2^31.
+void eb_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
+// Replaces each value by the sum up to and including it.
+void eb_scan(eb_device *device, int64_t *values, int64_t count);
+
+void eb_range_begin(const eb_device *device, const char *name);
+void eb_range_end(const eb_device *device);
+
+EB_END_C
+
+#endif

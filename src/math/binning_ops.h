@@ -1,0 +1,2 @@
+#include "math/tally.h"
+#define EB_BINNING_OPS(X)

@@ -1,0 +1,2 @@
+#include "math/tally.h"
+#define EB_CUT_OPS(X)

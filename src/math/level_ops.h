@@ -1,0 +1,2 @@
+#include "math/tally.h"
+#define EB_LEVEL_OPS(X)

@@ -1,0 +1,26 @@
+// Every operation that eb_map() can run. An operation NAME is a struct and a function of one item:
+//
+//   typedef struct { ... } eb_NAME_args;
+//   EB_INLINE void eb_NAME_op(const eb_NAME_args *a, int64_t lane, int64_t item, eb_tally *tally);
+//
+// Each back end makes a loop or a kernel of it. Items run in any order and at once.
+#ifndef EB_MATH_OPS_H
+#define EB_MATH_OPS_H
+
+#include "math/binning_ops.h"
+#include "math/cut_ops.h"
+#include "math/level_ops.h"
+#include "math/quantize.h"
+
+// clang-format off
+#define EB_OPS(X) \
+  EB_BINNING_OPS(X) \
+  EB_CUT_OPS(X) \
+  EB_LEVEL_OPS(X) \
+  EB_QUANTIZE_OPS(X)
+// clang-format on
+
+#define EB_OP_ID(name) eb_##name##_id,
+typedef enum { EB_OPS(EB_OP_ID) EB_OP_COUNT } eb_op;
+
+#endif

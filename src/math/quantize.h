@@ -1,0 +1,81 @@
+// Rounds gradients and hessians to integers, at random and without bias, and draws each tree's uniform row sample.
+//
+// With b bits, |g| <= 2^(b-1) - 1 and 0 <= h <= 2^b - 1. So 32-bit sums hold 65,535 rows at 16 bits, and 64-bit sums
+// hold every dataset (under 2^31 rows).
+#ifndef EB_MATH_QUANTIZE_H
+#define EB_MATH_QUANTIZE_H
+
+#include "math/random.h"
+#include "math/tally.h"
+
+// Times the row's weight. A negative h leaves the row out of the tree: it is routed, but neither summed nor counted.
+typedef struct __attribute__((aligned(8))) {
+  float g, h;
+} eb_gradient;
+
+// A packed row is g << 16 | h, or this, which no gradient rounds to.
+#define EB_LEFT_OUT 0x80000000U
+
+EB_INLINE int32_t eb_packed_g(uint32_t packed) { return (int32_t)packed >> 16; }
+EB_INLINE uint32_t eb_packed_h(uint32_t packed) { return packed & 0xffff; }
+
+typedef struct {
+  int32_t bits;
+  bool unit_hessian;  // every hessian is exactly 1, so a sum of them is a count
+} eb_precision;
+
+// Integer steps in one unit of gradient and of hessian.
+typedef struct {
+  float g, h;
+} eb_scales;
+
+EB_INLINE int32_t eb_largest_g(eb_precision precision) { return (1 << (precision.bits - 1)) - 1; }
+EB_INLINE int32_t eb_largest_h(eb_precision precision) {
+  return precision.unit_hessian ? 1 : (1 << precision.bits) - 1;
+}
+
+// `peaks` holds the largest |g| and h of the tree's rows. The floor keeps the scales finite when all are zero.
+EB_INLINE eb_scales eb_scales_for(eb_precision precision, const eb_tally *peaks) {
+  eb_scales scales;
+  scales.g = (float)eb_largest_g(precision) / EB_MAX(eb_peak(peaks, 0), 1e-30F);
+  scales.h = precision.unit_hessian ? 1.0F : (float)eb_largest_h(precision) / EB_MAX(eb_peak(peaks, 1), 1e-30F);
+  return scales;
+}
+
+// Rounds up with the probability of the fraction, given 16 random bits. NaN gives -largest.
+EB_INLINE int32_t eb_round_at_random(float value, uint32_t noise, int32_t largest) {
+  const float limit = (float)largest;
+  const float above = value > -limit ? value : -limit, inside = above < limit ? above : limit;
+  const int32_t toward_zero = (int32_t)inside, below = toward_zero - ((float)toward_zero > inside);
+  return below + ((inside - (float)below) * 65536.0F > (float)(int32_t)noise);
+}
+
+// Lanes are trees and items are rows. The tally gets the sums of g, h and rows, which are the root's.
+typedef struct {
+  const eb_gradient *gradients;
+  uint32_t *packed;
+  const eb_tally *peaks;
+  int64_t rows;
+  eb_precision precision;
+  uint32_t seed;
+  int32_t round;
+  uint32_t keep_up_to;  // a row is drawn when its random number is at most this
+} eb_quantize_args;
+
+EB_INLINE void eb_quantize_op(const eb_quantize_args *a, int64_t tree, int64_t row, eb_tally *tally) {
+  const eb_gradient gradient = a->gradients[tree * a->rows + row];
+  const eb_scales scales = eb_scales_for(a->precision, a->peaks + tree);
+  const uint32_t noise = eb_random(eb_tree_key(a->seed, EB_FOR_ROUNDING, a->round, (int32_t)tree), (uint32_t)row);
+  const uint32_t draw = eb_random(eb_tree_key(a->seed, EB_FOR_ROWS, a->round, (int32_t)tree), (uint32_t)row);
+  const bool kept = (gradient.h >= 0) & (draw <= a->keep_up_to);
+  const int32_t g = eb_round_at_random(gradient.g * scales.g, noise >> 16, eb_largest_g(a->precision));
+  const int32_t h = eb_round_at_random(gradient.h * scales.h, noise & 0xffff, eb_largest_h(a->precision));
+  a->packed[tree * a->rows + row] = kept ? (uint32_t)g << 16 | (uint32_t)h : EB_LEFT_OUT;
+  tally->sum[0] += kept ? g : 0;
+  tally->sum[1] += kept ? h : 0;
+  tally->sum[2] += kept;
+}
+
+#define EB_QUANTIZE_OPS(X) X(quantize)
+
+#endif

@@ -1,0 +1,189 @@
+// What a split is worth, and which of two splits wins. Both growers search with these functions alone.
+//
+// A node tries, for each column that eb_may_use() allows, each position that has rows in the node (with extra_trees,
+// only the position from eb_random_position(), if it lies in the column). A number's positions are its bins, from 1.
+// A factor's are the levels that have rows in the node, from 1, by ascending eb_level_order(), then by level.
+// Everything up to the position goes left. Missing values go right, and are tried left too if the node has any.
+#ifndef EB_MATH_SPLIT_H
+#define EB_MATH_SPLIT_H
+
+#include "math/bins.h"
+#include "math/quantize.h"
+
+enum { EB_MAX_LEAVES = 16384 };
+
+typedef struct {
+  int64_t g, h;
+  int32_t n;
+} eb_sums;
+
+EB_INLINE eb_sums eb_sums_of(int64_t g, int64_t h, int32_t n) {
+  const eb_sums sums = {g, h, n};
+  return sums;
+}
+EB_INLINE eb_sums eb_sums_add(eb_sums a, eb_sums b) { return eb_sums_of(a.g + b.g, a.h + b.h, a.n + b.n); }
+EB_INLINE eb_sums eb_sums_subtract(eb_sums a, eb_sums b) { return eb_sums_of(a.g - b.g, a.h - b.h, a.n - b.n); }
+
+// The settings that shape a tree, in the units of the gradients. Pointers are to device memory.
+typedef struct {
+  int32_t max_depth, max_leaves, min_rows;  // at least 1, 2 and 1
+  double learning_rate, min_hessian, min_gain, l1, l2, max_step;
+  int32_t features, tree_features, node_features;  // how many there are, a tree draws, and a node draws of those
+  bool extra_trees;
+  const int8_t *monotone;        // -1, 0 or 1 for each feature; NULL for none
+  int32_t set_words;             // 0 without interaction constraints
+  const uint64_t *feature_sets;  // [feature][set_words]: a bit for each interaction set that holds the feature
+} eb_rules;
+
+// The rules in one tree's integer steps, which is how the search sees them.
+typedef struct {
+  eb_scales scales;
+  float l1, l2, min_hessian, min_gain;
+  int32_t min_rows;
+  bool plain;  // no l1 and no bound on a leaf's value
+} eb_limits;
+
+EB_INLINE float eb_capped_float(double value) { return (float)EB_CLAMP(value, -1e18, 1e18); }
+
+EB_INLINE eb_limits eb_limits_for(const eb_rules *rules, eb_scales scales) {
+  eb_limits limits;
+  limits.scales = scales;
+  limits.l1 = eb_capped_float(rules->l1 * scales.g);
+  limits.l2 = eb_capped_float(rules->l2 * scales.h);
+  // Without l2, a side with no hessian at all would have an infinite value.
+  limits.min_hessian = eb_capped_float(EB_MAX(rules->min_hessian * scales.h, limits.l2 < 1 ? 1.0 : 0.0));
+  limits.min_gain = (float)EB_MIN(rules->min_gain * scales.g * scales.g / scales.h, 1e38);
+  limits.min_rows = rules->min_rows;
+  limits.plain = rules->l1 == 0 && rules->max_step == INFINITY && !rules->monotone;
+  return limits;
+}
+
+// The value, before the learning rate, that minimizes g w + (h + l2) w^2 / 2 + l1 |w| within [low, high].
+EB_INLINE double eb_leaf_value(const eb_rules *rules, double g, double h, double low, double high) {
+  const double pull = EB_CLAMP(g, -rules->l1, rules->l1) - g, weight = h + rules->l2;
+  const double value = weight > 0 ? pull / weight : 0;
+  return EB_CLAMP(value, low, high);
+}
+
+// What all of one node's candidates share.
+typedef struct {
+  eb_limits limits;
+  float share, toll;       // for the plain gain
+  float value, low, high;  // for the bounded gain: the node's own value and its bounds
+} eb_search;
+
+EB_INLINE float eb_bounded_value(const eb_search *s, float g, float h) {
+  const float value = (EB_CLAMP(g, -s->limits.l1, s->limits.l1) - g) / (h + s->limits.l2);
+  return EB_CLAMP(value, s->low, s->high);
+}
+
+EB_INLINE eb_search eb_search_for(const eb_limits *limits, eb_sums total, float low, float high) {
+  const float g = (float)total.g, h = (float)total.h, l2 = limits->l2;
+  const double steps = (double)limits->scales.g / limits->scales.h;
+  eb_search s;
+  s.limits = *limits;
+  s.share = 1.0F / (h + 2 * l2);
+  s.toll = g / (h + l2) * g * (l2 * s.share);
+  s.low = eb_capped_float(low * steps);
+  s.high = eb_capped_float(high * steps);
+  s.value = eb_bounded_value(&s, g, h);
+  return s;
+}
+
+// gl^2 / a + gr^2 / b - g^2 / (h + l2), with a and b each side's h + l2, arranged so that no large squares cancel.
+EB_INLINE float eb_plain_gain(const eb_search *s, float gl, float hl, float gr, float hr) {
+  const float a = (hl + s->limits.l2) * s->share, b = (hr + s->limits.l2) * s->share;
+  const float contrast = gl * b - gr * a;
+  return contrast * s->share * contrast / (a * b) - s->toll;
+}
+
+// Twice the fall in one side's objective when its value moves from the node's to its own.
+EB_INLINE float eb_side_gain(const eb_search *s, float g, float h, float value) {
+  return (s->value - value) * (2 * g + (h + s->limits.l2) * (s->value + value)) +
+         2 * s->limits.l1 * (fabsf(s->value) - fabsf(value));
+}
+
+// The same gain for any l1 and bounds. Zero where the values run against a monotone feature's direction.
+EB_INLINE float eb_bounded_gain(const eb_search *s, float gl, float hl, float gr, float hr, float monotone) {
+  const float left = eb_bounded_value(s, gl, hl), right = eb_bounded_value(s, gr, hr);
+  const float toll = s->limits.l2 * s->value * s->value + 2 * s->limits.l1 * fabsf(s->value);
+  const float gain = eb_side_gain(s, gl, hl, left) + eb_side_gain(s, gr, hr, right) - toll;
+  return (right - left) * monotone < 0 ? 0 : gain;
+}
+
+// A candidate's gain, or 0 if it is not allowed. Each float is one conversion of that side's exact integer sum.
+// `plain` is limits.plain, passed apart so that a loop can be compiled for each value.
+EB_INLINE float eb_gain(const eb_search *s, bool plain, float gl, float hl, int32_t nl, float gr, float hr, int32_t nr,
+                        float monotone) {
+  const float gain = plain ? eb_plain_gain(s, gl, hl, gr, hr) : eb_bounded_gain(s, gl, hl, gr, hr, monotone);
+  const bool allowed = (EB_MIN(nl, nr) >= s->limits.min_rows) & (EB_MIN(hl, hr) >= s->limits.min_hessian) &
+                       (gain > s->limits.min_gain);
+  return allowed ? gain : 0;
+}
+
+EB_INLINE float eb_level_order(const eb_search *s, eb_sums level) {
+  return (float)level.g / ((float)level.h + s->limits.l2 + 1);
+}
+
+// The larger key wins: by gain, then the first column, the first position, and missing values on the right.
+EB_INLINE uint64_t eb_split_key(float gain, int32_t column, int32_t position, bool missing_left) {
+  const uint32_t place = (uint32_t)column << 9 | (uint32_t)position << 1 | (uint32_t)missing_left;
+  return gain > 0 ? (uint64_t)eb_float_bits(gain) << 32 | ~place : 0;
+}
+EB_INLINE float eb_key_gain(uint64_t key) { return eb_bits_float((uint32_t)(key >> 32)); }
+EB_INLINE int32_t eb_key_column(uint64_t key) { return (int32_t)(~(uint32_t)key >> 9); }
+EB_INLINE int32_t eb_key_position(uint64_t key) { return (int32_t)(~(uint32_t)key >> 1 & 255); }
+EB_INLINE bool eb_key_missing_left(uint64_t key) { return !(key & 1); }
+
+typedef struct {
+  uint64_t key;  // 0: there is no split
+  eb_sums left;
+  uint32_t rule;  // as eb_goes_left() reads it
+  bool missing_left;
+} eb_split;
+
+// Completes a winning candidate. `values` sums the positions up to the key's. For a factor, `left_levels` has their
+// bits, and `seen_levels` those of all levels with rows in the node; for a number both are 0.
+EB_INLINE eb_split eb_split_for(uint64_t key, eb_sums total, eb_sums values, eb_sums missing, uint32_t left_levels,
+                                uint32_t seen_levels) {
+  eb_split split;
+  split.key = key;
+  split.left = eb_key_missing_left(key) ? eb_sums_add(values, missing) : values;
+  // What the node has not seen follows its larger child, or its missing values if it has some.
+  split.missing_left = missing.n ? eb_key_missing_left(key) : values.n > total.n - values.n;
+  if (seen_levels) {
+    split.rule = left_levels | (split.missing_left ? ~seen_levels : 0);
+  } else {
+    split.rule = values.n + missing.n == total.n ? EB_BINS - 1 : (uint32_t)eb_key_position(key);
+  }
+  return split;
+}
+
+// `tree_key` is for EB_FOR_TREE_FEATURES. `path` is the node's own key, and `sets` its set_words of interaction sets.
+EB_INLINE bool eb_may_use(const eb_rules *rules, uint32_t tree_key, uint32_t path, const uint64_t *sets,
+                          int32_t feature) {
+  uint32_t place = (uint32_t)feature;
+  if (rules->tree_features < rules->features) {
+    place = eb_shuffled(tree_key, place, (uint32_t)rules->features);
+    if (place >= (uint32_t)rules->tree_features) return false;
+  }
+  if (rules->node_features < rules->tree_features) {
+    place = eb_shuffled(eb_random(path, EB_FOR_NODE_FEATURES), place, (uint32_t)rules->tree_features);
+    if (place >= (uint32_t)rules->node_features) return false;
+  }
+  bool shares_a_set = rules->set_words == 0;
+  for (int32_t word = 0; word < rules->set_words; word++) {
+    shares_a_set |= (sets[word] & rules->feature_sets[(int64_t)feature * rules->set_words + word]) != 0;
+  }
+  return shares_a_set;
+}
+
+// The one position that extra_trees tries, or 0 if it lies in another of the feature's columns.
+// `positions` is a number's feature_bins, or the levels of a factor that have rows in the node.
+EB_INLINE int32_t eb_random_position(uint32_t path, const eb_column *column, int32_t positions) {
+  const uint32_t random = eb_random(eb_random(path, EB_FOR_THRESHOLD), (uint32_t)column->feature);
+  const int32_t position = 1 + (int32_t)eb_below(random, (uint32_t)EB_MAX(positions - 1, 1)) - column->first_bin;
+  return position >= 1 && position <= EB_COLUMN_CUTS ? position : 0;
+}
+
+#endif

@@ -1,0 +1,151 @@
+// Which nodes a tree keeps, and what a grower takes and leaves.
+//
+// Imagine every node split as far as the rules allow. A node's priority is the smallest gain on its path from the
+// root, its own included. The tree splits the first max_leaves - 1 nodes by eb_node_precedes(). A parent always
+// precedes its children, so a grower may find those nodes in any order.
+#ifndef EB_MATH_TREE_H
+#define EB_MATH_TREE_H
+
+#include "math/split.h"
+
+// A node while its tree grows. Children come after their parent, the right one just after the left.
+typedef struct {
+  eb_sums sums;
+  eb_split split;
+  float priority;   // 0 until it has a split
+  float low, high;  // bounds on its value, from max_step and monotone ancestors
+  uint32_t path;    // its random key, from the tree's and the turns that lead to it
+  int32_t parent, left, depth;
+} eb_node;
+
+// A node of a finished tree, in the same order. Values and gains are in the units of the gradients.
+typedef struct {
+  int32_t parent, left;  // within the tree; -1 above the root, 0 below a leaf
+  int32_t column;
+  uint32_t rule;
+  int32_t rows;
+  float value, gain, cover;  // the value includes the learning rate; the cover is the sum of hessians
+  bool missing_left;
+} eb_tree_node;
+
+typedef struct {
+  int64_t first, count;
+} eb_tree_span;
+
+// What stays the same through a fit. Pointers are to device memory that the fit owns.
+typedef struct {
+  eb_bins bins;
+  eb_rules rules;
+  eb_precision precision;
+  uint32_t seed;
+  int32_t trees;           // a round, one for each output
+  int32_t node_capacity;   // the ids that a tree may use while it grows: from 2 * max_leaves - 1 to 65,535
+  const uint32_t *packed;  // in, [tree][row]: from eb_quantize_op()
+  uint16_t *node_of;       // out, [tree][row]: an id for every row, those left out too
+  uint16_t *leaf_of;       // out, [tree][node_capacity]: the leaf, within the finished tree, of each id that has rows
+  eb_tree_node *nodes;     // out: finished trees, appended in any order
+  int64_t *nodes_used;     // in and out: where the next one goes
+} eb_grow_job;
+
+typedef struct {
+  int32_t round;
+  const eb_tally *peaks;   // [tree]: what the rows were scaled by
+  const eb_tally *totals;  // [tree]: the sums of the packed rows
+  eb_tree_span *spans;     // out, [tree]: where each tree lies in `nodes`
+} eb_grow_round;
+
+// The trees that were grown last, as later stages read them. `spans` is NULL when there are none.
+typedef struct {
+  const uint16_t *node_of, *leaf_of;
+  eb_tree_node *nodes;
+  const eb_tree_span *spans;
+  int32_t rows, node_capacity;
+} eb_grown;
+
+EB_INLINE int32_t eb_grown_leaf(const eb_grown *grown, int64_t tree, int64_t row) {
+  return grown->leaf_of[tree * grown->node_capacity + grown->node_of[tree * grown->rows + row]];
+}
+
+EB_INLINE float eb_grown_value(const eb_grown *grown, int64_t tree, int64_t row) {
+  return grown->spans ? grown->nodes[grown->spans[tree].first + eb_grown_leaf(grown, tree, row)].value : 0;
+}
+
+EB_INLINE eb_node eb_new_node(eb_sums sums, float low, float high, uint32_t path, int32_t parent, int32_t depth) {
+  const eb_node node = {sums, {0, {0, 0, 0}, 0, false}, 0, low, high, path, parent, 0, depth};
+  return node;
+}
+
+// The root belongs to every interaction set; a child, to those of its parent's that hold the parent's feature.
+EB_INLINE eb_node eb_root(const eb_grow_job *job, const eb_grow_round *round, int32_t tree) {
+  const int64_t *total = round->totals[tree].sum;
+  const float step = (float)job->rules.max_step;
+  return eb_new_node(eb_sums_of(total[0], total[1], (int32_t)total[2]), -step, step,
+                     eb_tree_key(job->seed, EB_FOR_PATH, round->round, tree), -1, 0);
+}
+
+// False for a node that no candidate could split, which therefore needs no histogram.
+EB_INLINE bool eb_worth_searching(const eb_rules *rules, int32_t rows, int32_t depth) {
+  return depth < rules->max_depth && rows / 2 >= rules->min_rows;
+}
+
+EB_INLINE double eb_node_value(const eb_rules *rules, eb_scales scales, eb_sums sums, float low, float high) {
+  return eb_leaf_value(rules, (double)sums.g / scales.g, (double)sums.h / scales.h, low, high);
+}
+
+EB_INLINE void eb_set_split(eb_node *nodes, int32_t id, eb_split split) {
+  const float gain = eb_key_gain(split.key);
+  nodes[id].split = split;
+  nodes[id].priority = id ? EB_MIN(gain, nodes[nodes[id].parent].priority) : gain;
+}
+
+// One child of node `id`. Under a monotone feature the two children's ranges meet halfway between their values.
+EB_INLINE eb_node eb_child(const eb_grow_job *job, eb_scales scales, const eb_node *node, int32_t id, bool right) {
+  const eb_rules *rules = &job->rules;
+  const eb_sums left_sums = node->split.left, right_sums = eb_sums_subtract(node->sums, left_sums);
+  eb_node child = eb_new_node(right ? right_sums : left_sums, node->low, node->high,
+                              eb_random(eb_random(node->path, EB_FOR_PATH), right), id, node->depth + 1);
+  const int direction = rules->monotone ? rules->monotone[job->bins.columns[eb_key_column(node->split.key)].feature] : 0;
+  if (direction) {
+    const float middle = (float)((eb_node_value(rules, scales, left_sums, node->low, node->high) +
+                                  eb_node_value(rules, scales, right_sums, node->low, node->high)) /
+                                 2);
+    if (right == (direction > 0)) {
+      child.low = middle;
+    } else {
+      child.high = middle;
+    }
+  }
+  return child;
+}
+
+// By priority, then the shallower, the larger gain of its own, and left to right.
+EB_INLINE bool eb_node_precedes(const eb_node *nodes, int32_t a, int32_t b) {
+  if (nodes[a].priority != nodes[b].priority) return nodes[a].priority > nodes[b].priority;
+  if (nodes[a].depth != nodes[b].depth) return nodes[a].depth < nodes[b].depth;
+  const float gain_a = eb_key_gain(nodes[a].split.key), gain_b = eb_key_gain(nodes[b].split.key);
+  if (gain_a != gain_b) return gain_a > gain_b;
+  while (nodes[a].parent != nodes[b].parent) {
+    a = nodes[a].parent;
+    b = nodes[b].parent;
+  }
+  return a < b;
+}
+
+// `parent` and `left` are places in the finished tree; a `left` of 0 makes the node a leaf.
+EB_INLINE eb_tree_node eb_finish_node(const eb_rules *rules, eb_scales scales, const eb_node *node, int32_t parent,
+                                      int32_t left) {
+  const double gain = (double)eb_key_gain(node->split.key) * scales.h / scales.g / scales.g;
+  eb_tree_node out;
+  out.parent = parent;
+  out.left = left;
+  out.column = left ? eb_key_column(node->split.key) : -1;
+  out.rule = left ? node->split.rule : 0;
+  out.rows = node->sums.n;
+  out.value = (float)(rules->learning_rate * eb_node_value(rules, scales, node->sums, node->low, node->high));
+  out.gain = left ? (float)gain : 0;
+  out.cover = (float)((double)node->sums.h / scales.h);
+  out.missing_left = left && node->split.missing_left;
+  return out;
+}
+
+#endif

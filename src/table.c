@@ -1,0 +1,16 @@
+#include "table.h"
+
+void eb_input_read(const eb_input *input, int64_t first, int64_t count, double *out) {
+  if (count <= 0) return;
+  if (input->type == EB_DOUBLE) {
+    memcpy(out, (const double *)input->values + first, (size_t)count * sizeof *out);
+  } else if (input->type == EB_INT32) {
+    const int32_t *values = (const int32_t *)input->values + first;
+    for (int64_t i = 0; i < count; i++) out[i] = values[i] == INT32_MIN ? NAN : (double)values[i];
+  } else {
+    const int64_t *values = (const int64_t *)input->values + first;
+    for (int64_t i = 0; i < count; i++) out[i] = values[i] == INT64_MIN ? NAN : (double)values[i];
+  }
+  if (!input->levels) return;
+  for (int64_t i = 0; i < count; i++) out[i] = out[i] >= 1 && out[i] <= input->levels ? out[i] : NAN;
+}

@@ -1,0 +1,31 @@
+// The caller's features, read in place whatever their type.
+#ifndef EB_TABLE_H
+#define EB_TABLE_H
+
+#include "math/portable.h"
+
+EB_BEGIN_C
+
+// Missing is NaN, INT32_MIN and INT64_MIN.
+typedef enum { EB_DOUBLE, EB_INT32, EB_INT64 } eb_type;
+
+typedef struct {
+  eb_type type;
+  const void *values;
+  bool sparse;          // only `stored` rows have a value; the others are zero
+  const int32_t *rows;  // those rows, ascending from 0
+  int32_t stored;
+  int32_t levels;  // 0 for a number or an ordered factor; otherwise values are codes from 1 to this
+} eb_input;
+
+typedef struct {
+  const eb_input *inputs;
+  int32_t rows, features;
+} eb_table;
+
+// Converts values first .. first + count - 1 (of the stored ones, if sparse). A code out of range is missing.
+void eb_input_read(const eb_input *input, int64_t first, int64_t count, double *out);
+
+EB_END_C
+
+#endif
