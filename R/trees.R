@@ -1,0 +1,108 @@
+# A forest as a table of nodes.
+
+#' The nodes of a model's trees
+#'
+#' Lists every node, tree by tree. Within a tree the root comes first, and the rest follow breadth first.
+#'
+#' @param fit A model from [emberboost()].
+#' @param trees The numbers of the trees to list, from 1. By default, all of them. A model with several classes or
+#'   outputs has a tree for each in every round.
+#' @return A data frame with a row for each node. Columns that describe a split are `NA` or `NULL` for a leaf.
+#'
+#' | Column | Meaning |
+#' |---|---|
+#' | `tree`, `round`, `output` | The tree, its round, and the position of the class or output that it adds to |
+#' | `node`, `depth` | The node's number in its tree, from 1, and its distance from the root |
+#' | `feature` | The column that the node splits on |
+#' | `condition` | What sends a row left, in words, with numbers rounded and long sets of levels cut short |
+#' | `threshold` | Values up to this go left. It is exact; a date counts days, and a time seconds, since 1970 |
+#' | `levels` | A list: for a factor, ordered or not, the labels of the levels that go left |
+#' | `missing` | `"left"` or `"right"`: where missing values and unseen levels go |
+#' | `left`, `right` | The children's numbers |
+#' | `value` | What a leaf adds to the score; for a split, what it would add as a leaf |
+#' | `gain` | The split's score, which the grower maximizes |
+#' | `cover`, `rows` | The sum of hessians, and the number of training rows, that reached the node |
+#' @seealso [plot.emberboost()] to draw one tree.
+#' @examples
+#' fit <- emberboost(Sepal.Length ~ ., data = iris, rounds = 5, max_depth = 2)
+#' ember_trees(fit, trees = 1)
+#' @export
+ember_trees <- function(fit, trees = NULL) {
+  forest <- checked_forest(fit)
+  nodes <- forest_nodes(forest, check_trees(trees, forest))
+  at <- nodes$at
+  splits <- distinct_splits(forest, at)
+  rules <- describe_splits(forest, fit$schema, splits$at)
+  left <- forest$left[at] + 1L
+  left[is.na(splits$id)] <- NA
+  new_table(list(
+    tree = nodes$tree,
+    round = (nodes$tree - 1L) %/% forest$outputs + 1L,
+    output = (nodes$tree - 1L) %% forest$outputs + 1L,
+    node = nodes$node,
+    depth = node_depths(nodes$node, left),
+    feature = rules$feature[splits$id],
+    condition = rules$condition[splits$id],
+    threshold = rules$threshold[splits$id],
+    levels = I(rules$levels[splits$id]),
+    missing = rules$missing[splits$id],
+    left = left,
+    right = left + 1L,
+    value = forest$value[at],
+    gain = replace(forest$gain[at], is.na(left), NA),
+    cover = forest$cover[at],
+    rows = forest$rows[at]
+  ))
+}
+
+checked_forest <- function(fit) {
+  check_booster(fit)
+  forest_pointer(fit)
+  fit$forest
+}
+
+# A data frame from columns of equal length, without data.frame()'s copies and renaming.
+new_table <- function(columns, class = NULL, ...) {
+  structure(columns, row.names = .set_row_names(length(columns[[1]])), class = c(class, "data.frame"), ...)
+}
+
+are_whole <- function(x, lowest, highest) {
+  is.numeric(x) && !anyNA(x) && all(x >= lowest & x <= highest & x == floor(x))
+}
+
+check_trees <- function(trees, forest, argument = "trees") {
+  count <- length(forest$tree_start) - 1L
+  if (is.null(trees)) return(seq_len(count))
+  if (!are_whole(trees, 1, count)) {
+    stop_input("{.arg {argument}} must be whole and between 1 and {count}, the number of trees in the model.")
+  }
+  as.integer(trees)
+}
+
+# For each node of `trees`: its tree, its number there, and its place in the forest's vectors.
+forest_nodes <- function(forest, trees) {
+  sizes <- diff(forest$tree_start)[trees]
+  tree <- rep.int(trees, sizes)
+  node <- sequence(sizes)
+  list(tree = tree, node = node, at = forest$tree_start[tree] + node)
+}
+
+# Descends all trees together, a level at a time.
+node_depths <- function(node, left) {
+  depths <- integer(length(node))
+  level <- which(node == 1L)
+  depth <- 0L
+  while (length(level)) {
+    depths[level] <- depth
+    level <- level[!is.na(left[level])]
+    children <- level - node[level] + left[level]
+    level <- c(children, children + 1L)
+    depth <- depth + 1L
+  }
+  depths
+}
+
+# The feature, from 1, behind each of the forest's inputs.
+input_features <- function(forest) {
+  c(seq_along(forest$levels), forest$table_feature + 1L)
+}
