@@ -1,0 +1,28 @@
+#' emberboost: gradient-boosted trees on the GPU
+#'
+#' Trains gradient-boosted decision trees wholly on an NVIDIA GPU, or on the CPU where there is none. After the same
+#' [set.seed()], the trees are identical on either, at any number of threads.
+#'
+#' @section Where to start:
+#' * [emberboost()] fits a model to a formula, a data frame, a matrix or a sparse matrix.
+#' * [predict.emberboost()] predicts and explains; [importance()] and [ember_trees()] describe the model.
+#' * [ember_dataset()] bins data once for many fits.
+#' * [ember_devices()] says whether the GPU can be used and, if not, why.
+#' * `vignette("emberboost")` goes from data to predictions.
+#'
+#' @section Options:
+#' `emberboost.threads` is the number of CPU threads where a call gives no `threads`. Unset, all usable cores work.
+#'
+#' @section Errors:
+#' Every error has the class `ember_error`, and one of these:
+#'
+#' | Class | Cause |
+#' |---|---|
+#' | `ember_error_input` | An argument, column or row, which the message names |
+#' | `ember_error_device` | A GPU that was asked for cannot be used, or has failed |
+#' | `ember_error_memory` | The host or the card has too little memory |
+#' | `ember_error_model` | A model is damaged, or comes from a newer version |
+#'
+#' @useDynLib emberboost, .registration = TRUE
+#' @keywords internal
+"_PACKAGE"

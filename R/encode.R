@@ -1,0 +1,104 @@
+# Lines data up with a schema, for r_table() to read in place. The result has `rows`, `parts` (a list of vectors,
+# matrices and dgCMatrix objects) and, for each feature, its `part`, its `column` there and its count of `levels`.
+
+encode_features <- function(schema, newdata, name = "newdata") {
+  if (!is.null(schema$formula)) newdata <- formula_features(schema, newdata, name)
+  encode_table(schema, as_table(newdata, name), name)
+}
+
+# As encode_features(), for a result of as_table() to which any formula has been applied.
+encode_table <- function(schema, x, name) {
+  encoded <- if (is.data.frame(x)) encode_frame(schema, x, name) else encode_matrix(schema, x, name)
+  encoded$rows <- nrow(x)
+  encoded$levels <- lengths(schema$levels) * (schema$kind == "factor")
+  encoded
+}
+
+# Where each wanted column is: by name or, where either side has no names, by position.
+locate_columns <- function(wanted, named, x, name) {
+  present <- column_names(x)
+  if (identical(wanted, present)) {
+    return(seq_along(wanted))
+  }
+  places <- match(wanted, present)
+  if (is.null(given_names(x)) || !named && anyNA(places)) {
+    if (ncol(x) != length(wanted)) {
+      stop_input(c(
+        "{.arg {name}} has {ncol(x)} column{?s}, but the training data had {length(wanted)}.",
+        "Columns match by position unless both have names."
+      ))
+    }
+    return(seq_along(wanted))
+  }
+  if (anyNA(places)) stop_missing_columns(unique(wanted[is.na(places)]), name)
+  if (anyDuplicated(present)) check_unique_names(present[present %in% wanted])
+  places
+}
+
+stop_missing_columns <- function(missing, name) {
+  stop_input("{.arg {name}} lacks the {cli::qty(length(missing))}column{?s} {.val {missing}}.")
+}
+
+encode_matrix <- function(schema, x, name) {
+  places <- locate_columns(schema$names, schema$named, x, name)
+  other <- which(kind_families[schema$kind] != "number")
+  if (length(other)) {
+    stop_input(c(
+      "Column {.val {schema$names[[other[[1]]]]}} held {kind_nouns[[schema$kind[[other[[1]]]]]]} in training.",
+      "{.arg {name}} must be a data frame, since a matrix holds only numbers."
+    ))
+  }
+  list(parts = list(x), part = rep(1L, length(places)), column = places)
+}
+
+encode_frame <- function(schema, x, name) {
+  starts <- schema$position <= 1L
+  first <- which(starts)
+  part <- cumsum(starts)
+  column <- schema$position + (schema$position == 0L)
+  parts <- .subset(x, locate_columns(schema$source[first], schema$named, x, name))
+  rows <- nrow(x)
+  ready <- schema$kind[first] == "number" & schema$position[first] == 0L & vapply(parts, is_plain_number, NA)
+  for (k in which(!ready | lengths(parts, use.names = FALSE) != rows)) {
+    j <- first[[k]]
+    source <- schema$source[[j]]
+    values <- encode_column(parts[[k]], source, rows, schema$kind[[j]], schema$levels[[j]], schema$units[[j]])
+    if (schema$position[[j]] > 0L || column_width(parts[[k]]) != 1L) {
+      column[part == k] <- locate_in_matrix(schema$names[part == k], parts[[k]], source)
+    }
+    parts[[k]] <- values
+  }
+  list(parts = parts, part = part, column = column)
+}
+
+locate_in_matrix <- function(features, column, source) {
+  width <- column_width(column)
+  places <- if (width > 1L) match(features, matrix_feature_names(column, source)) else NA
+  if (!anyNA(places) && (!is.null(colnames(column)) || width == length(features))) {
+    return(places)
+  }
+  if (width != length(features)) {
+    stop_input("Column {.val {source}} is {width} wide, but it was {length(features)} wide in training.")
+  }
+  numbered <- identical(features, paste(source, seq_len(width), sep = "."))
+  if (!is.null(colnames(column)) && !numbered) stop_missing_columns(features[is.na(places)], source)
+  seq_len(width)
+}
+
+# The given rows of a vector, a matrix, a Surv object or a data frame of any class.
+take_rows <- function(x, rows) {
+  if (is.data.frame(x)) {
+    return(new_frame(lapply(unclass(x), take_rows, rows), length(rows)))
+  }
+  taken <- if (length(dim(x)) == 2L) x[rows, , drop = FALSE] else x[rows]
+  # Without its package loaded, a class such as integer64 has no method to keep its attributes.
+  if (is.object(x) && !is.object(taken)) {
+    kept <- setdiff(names(attributes(x)), c("dim", "dimnames", "names", "tsp"))
+    if (!inherits(x, c("ts", "table"))) attributes(taken)[kept] <- attributes(x)[kept]
+  }
+  taken
+}
+
+new_frame <- function(columns, rows) {
+  structure(columns, class = "data.frame", row.names = .set_row_names(rows))
+}

@@ -1,0 +1,84 @@
+# A schema records the features that a model was trained on, as plain vectors with an element for each feature:
+#   names     unique, in UTF-8
+#   kind      "number", "logical", "factor", "ordered", "date", "time" or "duration"
+#   levels    a list: the labels of a factor or ordered factor, otherwise NULL
+#   declared  a list: where unused levels were dropped, each label's position in the factor as given, otherwise NULL
+#   units     a duration's units, a time's zone, otherwise NA
+#   source    the data frame's column, which is the feature's own name unless that column is a matrix
+#   position  the place in such a matrix, otherwise 0
+# and `named` (whether the columns had names), and `formula` (NULL, or see formula.R).
+
+# A data frame, a numeric matrix or a dgCMatrix.
+as_table <- function(x, name) {
+  if (isS4(x) && requireNamespace("Matrix", quietly = TRUE) && methods::is(x, "Matrix")) {
+    if (!methods::is(x, "sparseMatrix")) {
+      return(methods::as(x, "matrix"))
+    }
+    return(methods::as(methods::as(methods::as(x, "CsparseMatrix"), "generalMatrix"), "dMatrix"))
+  }
+  if (is.data.frame(x) || is.matrix(x) && column_kind(x) %in% c("number", "logical")) {
+    return(x)
+  }
+  stop_input(c(
+    "{.arg {name}} must be a data frame, a numeric matrix or a sparse Matrix, not {describe_value(x)}.",
+    if (is.matrix(x) && is.character(x)) "Pass the data frame itself: {.fn as.matrix} turns its numbers into text.",
+    if (is.atomic(x) && length(x) && is.null(dim(x))) "To take one row or column of a matrix, add {.code drop = FALSE}."
+  ))
+}
+
+given_names <- function(x) if (is.data.frame(x)) names(x) else dimnames(x)[[2L]]
+
+# Columns without a name are V1, V2 and so on, by position.
+column_names <- function(x, prefix = "V") {
+  labels <- given_names(x)
+  labels <- if (is.null(labels)) character(ncol(x)) else enc2utf8(as.vector(labels))
+  blank <- which(is.na(labels) | !nzchar(labels))
+  labels[blank] <- paste0(prefix, blank)
+  labels
+}
+
+matrix_feature_names <- function(column, source) paste(source, column_names(column, ""), sep = ".")
+
+check_unique_names <- function(labels) {
+  repeated <- anyDuplicated(labels)
+  if (repeated) stop_input("More than one column is named {.val {labels[[repeated]]}}. Give each its own name.")
+}
+
+# `x` comes from as_table(). `counted` is NULL, or marks the rows that have weight.
+learn_schema <- function(x, counted = NULL) {
+  sources <- column_names(x)
+  count <- length(sources)
+  check_unique_names(sources)
+  schema <- list(
+    names = sources, kind = rep(if (is.logical(x)) "logical" else "number", count), levels = vector("list", count),
+    declared = vector("list", count), units = rep(NA_character_, count), source = sources, position = integer(count)
+  )
+  if (is.data.frame(x)) schema <- describe_columns(schema, x, counted)
+  if (!length(schema$names)) stop_input("There are no feature columns to learn from.")
+  c(schema, list(named = !is.null(given_names(x)), formula = NULL))
+}
+
+describe_columns <- function(schema, x, counted) {
+  columns <- unclass(x)
+  widths <- rep(1L, length(columns))
+  for (j in which(!vapply(columns, is_plain_number, NA))) {
+    column <- columns[[j]]
+    kind <- schema$kind[[j]] <- check_column(column, schema$names[[j]], nrow(x))
+    schema$units[[j]] <- column_units(column, kind)
+    widths[[j]] <- column_width(column)
+    if (kind_families[[kind]] != "labels") next
+    labels <- schema$levels[[j]] <- column_levels(column, kind, counted)
+    if (length(labels) < nlevels(column)) schema$declared[[j]] <- match(labels, enc2utf8(levels(column)))
+  }
+  if (all(widths == 1L)) schema else spread_matrix_columns(schema, columns, widths)
+}
+
+spread_matrix_columns <- function(schema, columns, widths) {
+  origin <- rep(seq_along(widths), widths)
+  spread <- lapply(schema, `[`, origin)
+  inside <- widths[origin] > 1L
+  spread$position[inside] <- sequence(widths[widths > 1L])
+  spread$names[inside] <- unlist(Map(matrix_feature_names, columns[widths > 1L], schema$source[widths > 1L]))
+  check_unique_names(spread$names)
+  spread
+}

@@ -1,0 +1,106 @@
+// Builds a dataset behind an external pointer, which owns it.
+#include "r/glue.h"
+
+static SEXP dataset_tag(void) { return Rf_install("ember_dataset"); }
+
+static bool is_dataset_pointer(SEXP pointer) {
+  return TYPEOF(pointer) == EXTPTRSXP && R_ExternalPtrTag(pointer) == dataset_tag();
+}
+
+static void free_dataset(SEXP pointer) {
+  eb_dataset *dataset = R_ExternalPtrAddr(pointer);
+  if (!dataset) return;
+  R_ClearExternalPtr(pointer);
+  eb_device_close(&dataset->device);
+  R_Free(dataset);
+}
+
+eb_dataset *r_dataset(SEXP pointer) {
+  eb_dataset *dataset = is_dataset_pointer(pointer) ? R_ExternalPtrAddr(pointer) : NULL;
+  if (!dataset) {
+    r_stop(EB_ERROR_INPUT, "This dataset's bins are gone, since they are neither saved nor sent to another process. "
+                           "Rebuild it with ember_dataset().");
+  }
+  return dataset;
+}
+
+static const eb_cuts *read_cuts(SEXP list, int32_t features) {
+  if (Rf_isNull(list)) return NULL;
+  eb_cuts *cuts = (eb_cuts *)R_alloc((size_t)features, sizeof *cuts);
+  bool sound = TYPEOF(list) == VECSXP && XLENGTH(list) == features;
+  for (int32_t j = 0; sound && j < features; j++) {
+    SEXP points = VECTOR_ELT(list, j);
+    sound = TYPEOF(points) == REALSXP && XLENGTH(points) < EB_MAX_BINS;
+    if (!sound) break;
+    cuts[j] = (eb_cuts){.values = REAL_RO(points), .count = LENGTH(points)};
+    for (int32_t k = 0; k < cuts[j].count; k++) {
+      sound &= k ? cuts[j].values[k] > cuts[j].values[k - 1] : !isnan(cuts[j].values[k]);
+    }
+  }
+  if (!sound) r_stop(EB_ERROR_MODEL, "The cuts to reuse are damaged: each feature needs ascending numbers.");
+  return cuts;
+}
+
+static SEXP write_cuts(const eb_dataset *dataset) {
+  SEXP list = PROTECT(Rf_allocVector(VECSXP, dataset->feature_count));
+  for (int32_t j = 0; j < dataset->feature_count; j++) {
+    const eb_cuts cuts = dataset->features[j].cuts;
+    SEXP points = SET_VECTOR_ELT(list, j, Rf_allocVector(REALSXP, cuts.count));
+    if (cuts.count) memcpy(REAL(points), cuts.values, (size_t)cuts.count * sizeof *cuts.values);
+  }
+  UNPROTECT(1);
+  return list;
+}
+
+typedef struct {
+  SEXP pointer;
+  eb_table table;
+  const double *weights;
+  const eb_cuts *reference;
+  int max_bins, index, threads;
+} build_call;
+
+static SEXP build(void *data) {
+  const build_call *call = data;
+  eb_dataset *dataset = R_Calloc(1, eb_dataset);
+  R_SetExternalPtrAddr(call->pointer, dataset);
+  if (eb_device_open(&dataset->device, call->index, call->threads, r_poll)) {
+    eb_dataset_build(dataset, &call->table, call->weights, call->max_bins, call->reference);
+  }
+  r_raise(&dataset->device.status);
+  return write_cuts(dataset);
+}
+
+static void free_if_unfinished(void *pointer, Rboolean jumped) {
+  if (jumped) free_dataset(pointer);
+}
+
+// Gives list(pointer, cuts).
+SEXP ffi_dataset(SEXP encoded, SEXP weights, SEXP max_bins, SEXP reference, SEXP index, SEXP threads) {
+  build_call call = {.table = r_table(encoded),
+                     .max_bins = Rf_asInteger(max_bins),
+                     .index = Rf_asInteger(index),
+                     .threads = Rf_asInteger(threads)};
+  call.reference = read_cuts(reference, call.table.features);
+  if (!Rf_isNull(weights)) {
+    if (TYPEOF(weights) != REALSXP || XLENGTH(weights) != call.table.rows) {
+      r_stop(EB_ERROR_INPUT, "`weights` must hold a number for each row.");
+    }
+    call.weights = REAL_RO(weights);
+  }
+  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"pointer", "cuts", ""}));
+  call.pointer = SET_VECTOR_ELT(result, 0, R_MakeExternalPtr(NULL, dataset_tag(), R_NilValue));
+  R_RegisterCFinalizer(call.pointer, free_dataset);
+  SET_VECTOR_ELT(result, 1, R_UnwindProtect(build, &call, free_if_unfinished, call.pointer, NULL));
+  UNPROTECT(1);
+  return result;
+}
+
+SEXP ffi_dataset_free(SEXP pointer) {
+  if (is_dataset_pointer(pointer)) free_dataset(pointer);
+  return R_NilValue;
+}
+
+SEXP ffi_dataset_alive(SEXP pointer) {
+  return Rf_ScalarLogical(is_dataset_pointer(pointer) && R_ExternalPtrAddr(pointer));
+}

@@ -1,0 +1,55 @@
+// Tells R which devices there are.
+#include "r/glue.h"
+
+#include <stdio.h>
+
+static SEXP new_field(SEXP list, int place, SEXPTYPE type, int length) {
+  return SET_VECTOR_ELT(list, place, Rf_allocVector(type, length));
+}
+
+// Every card that is present. A usable one has NA for its `problem`; with none, `absence` says why.
+SEXP ffi_cards(void) {
+  eb_status absence = {EB_OK, ""};
+  const int count = eb_count_cards(&absence);
+  const char *fields[] = {"name", "capability", "memory", "problem", "absence", "build", ""};
+  SEXP cards = PROTECT(Rf_mkNamed(VECSXP, fields));
+  SEXP name = new_field(cards, 0, STRSXP, count), capability = new_field(cards, 1, STRSXP, count);
+  SEXP memory = new_field(cards, 2, REALSXP, count), problem = new_field(cards, 3, STRSXP, count);
+  for (int index = 0; index < count; index++) {
+    eb_card card = {.name = ""};
+    eb_describe_card(index, &card);
+    char version[32];
+    (void)snprintf(version, sizeof version, "%d.%d", card.major, card.minor);
+    SET_STRING_ELT(name, index, Rf_mkChar(card.name));
+    SET_STRING_ELT(capability, index, Rf_mkChar(version));
+    REAL(memory)[index] = (double)card.memory;
+    SET_STRING_ELT(problem, index, card.problem.code == EB_OK ? NA_STRING : Rf_mkChar(card.problem.message));
+  }
+  if (!count) SET_VECTOR_ELT(cards, 4, Rf_mkString(absence.message));
+  if (eb_cuda_build()) SET_VECTOR_ELT(cards, 5, Rf_mkString(eb_cuda_build()));
+  UNPROTECT(1);
+  return cards;
+}
+
+// The card `wanted` or, for NA, the first usable one. Failing that, the CPU if `or_cpu`, or else an error.
+SEXP ffi_choose_card(SEXP wanted, SEXP or_cpu) {
+  const int choice = Rf_asInteger(wanted);
+  eb_status problem = {EB_OK, ""};
+  const int count = eb_count_cards(&problem);
+  for (int index = 0; index < count; index++) {
+    if (choice != NA_INTEGER && choice != index) continue;
+    eb_card card = {.name = ""};
+    eb_describe_card(index, &card);
+    if (card.problem.code == EB_OK) return Rf_ScalarInteger(index);
+    eb_fail(&problem, EB_ERROR_DEVICE, "%s", card.problem.message);
+  }
+  if (Rf_asLogical(or_cpu) == TRUE) return Rf_ScalarInteger(EB_CPU);
+  if (problem.code != EB_OK)
+    r_stop(EB_ERROR_DEVICE, "`device` asks for a GPU that cannot be used. %s", problem.message);
+  r_stop(EB_ERROR_DEVICE, "`device` asks for cuda:%d, but the last card is cuda:%d.", choice, count - 1);
+}
+
+SEXP ffi_threads(SEXP wish) {
+  const eb_device host = {.index = EB_CPU, .threads = Rf_asInteger(wish)};
+  return Rf_ScalarInteger(eb_threads(&host, (int64_t)1 << 40));
+}

@@ -1,0 +1,66 @@
+#include "r/glue.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+SEXP r_field(SEXP list, const char *name) {
+  if (TYPEOF(list) != VECSXP) return R_NilValue;
+  SEXP names = Rf_getAttrib(list, R_NamesSymbol);
+  for (R_xlen_t i = 0; i < Rf_xlength(names); i++) {
+    if (strcmp(CHAR(STRING_ELT(names, i)), name) == 0) return VECTOR_ELT(list, i);
+  }
+  return R_NilValue;
+}
+
+__attribute__((noreturn)) static void stop_as(eb_code code, const char *message) {
+  static const char *const kinds[] = {[EB_ERROR_INPUT] = "input",
+                                      [EB_ERROR_DEVICE] = "device",
+                                      [EB_ERROR_MEMORY] = "memory",
+                                      [EB_ERROR_MODEL] = "model"};
+  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("emberboost"))));
+  SEXP kind = PROTECT(Rf_mkString(kinds[code]));
+  SEXP text = PROTECT(Rf_mkString(message));
+  Rf_eval(PROTECT(Rf_lang3(Rf_install("stop_as"), kind, text)), package);
+  Rf_error("%s", message);
+}
+
+void r_raise(const eb_status *status) {
+  if (status->code != EB_OK) stop_as(status->code, status->message);
+}
+
+void r_stop(eb_code code, const char *format, ...) {
+  eb_status status;
+  va_list arguments;
+  va_start(arguments, format);
+  // NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it is started on the line above
+  (void)vsnprintf(status.message, sizeof status.message, format, arguments);
+  va_end(arguments);
+  stop_as(code, status.message);
+}
+
+void r_poll(void) { R_CheckUserInterrupt(); }
+
+typedef struct {
+  eb_device *device;
+  int index, threads;
+  SEXP (*body)(void *data);
+  void *data;
+} device_call;
+
+static SEXP open_and_run(void *data) {
+  const device_call *call = data;
+  const bool opened = eb_device_open(call->device, call->index, call->threads, r_poll);
+  SEXP result = opened ? call->body(call->data) : R_NilValue;
+  r_raise(&call->device->status);
+  return result;
+}
+
+static void close_device(void *device, Rboolean jumped) {
+  (void)jumped;
+  eb_device_close(device);
+}
+
+SEXP r_with_device(eb_device *device, int index, int threads, SEXP (*body)(void *data), void *data) {
+  device_call call = {device, index, threads, body, data};
+  return R_UnwindProtect(open_and_run, &call, close_device, device, NULL);
+}

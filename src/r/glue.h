@@ -1,0 +1,29 @@
+// What every file of the .Call glue shares. Any function here may raise an R error, and so not return.
+#ifndef EB_R_GLUE_H
+#define EB_R_GLUE_H
+
+#include "dataset.h"
+
+#define R_NO_REMAP
+#include <R.h>
+#include <Rinternals.h>
+
+// The element of a named list, or R_NilValue.
+SEXP r_field(SEXP list, const char *name);
+
+// Raises a classed R error, unless the status is EB_OK.
+void r_raise(const eb_status *status);
+void r_stop(eb_code code, const char *format, ...) __attribute__((format(printf, 2, 3), noreturn));
+
+void r_poll(void);
+
+// Opens `device`, runs body(data), raises the device's failure if there is one, and closes the device on any exit.
+SEXP r_with_device(eb_device *device, int index, int threads, SEXP (*body)(void *data), void *data);
+
+// Reads a result of encode_features() in place. The table lasts until the .Call returns.
+eb_table r_table(SEXP encoded);
+
+// The dataset behind an ember_dataset's `pointer`.
+eb_dataset *r_dataset(SEXP pointer);
+
+#endif

@@ -1,0 +1,47 @@
+// Registers the routines that R calls.
+#include "r/glue.h"
+
+#include <R_ext/Rdynload.h>
+#include <R_ext/Visibility.h>
+
+// Each is X(name, number of arguments).
+// clang-format off
+#define ROUTINES(X) \
+  /* devices and datasets */ \
+  X(ffi_cards, 0) \
+  X(ffi_choose_card, 2) \
+  X(ffi_threads, 1) \
+  X(ffi_first_outside, 4) \
+  X(ffi_dataset, 6) \
+  X(ffi_dataset_free, 1) \
+  X(ffi_dataset_alive, 1) \
+  /* objectives */ \
+  /* fitting */ \
+  /* forests and prediction */ \
+  /* end */
+// clang-format on
+
+#define ARGUMENTS_0 void
+#define ARGUMENTS_1 SEXP
+#define ARGUMENTS_2 SEXP, SEXP
+#define ARGUMENTS_3 SEXP, ARGUMENTS_2
+#define ARGUMENTS_4 SEXP, ARGUMENTS_3
+#define ARGUMENTS_5 SEXP, ARGUMENTS_4
+#define ARGUMENTS_6 SEXP, ARGUMENTS_5
+#define ARGUMENTS_7 SEXP, ARGUMENTS_6
+#define ARGUMENTS_8 SEXP, ARGUMENTS_7
+#define ARGUMENTS_9 SEXP, ARGUMENTS_8
+
+#define DECLARE(name, count) SEXP name(ARGUMENTS_##count);
+ROUTINES(DECLARE)
+
+// The cast through void (*)(void) tells the compiler that the change of type is meant.
+#define REGISTER(name, count) {#name, (DL_FUNC)(void (*)(void))(name), count},
+static const R_CallMethodDef routines[] = {ROUTINES(REGISTER){NULL, NULL, 0}};
+
+attribute_visible void R_init_emberboost(DllInfo *library) {
+  R_registerRoutines(library, NULL, routines, NULL, NULL);
+  R_useDynamicSymbols(library, FALSE);
+  R_forceSymbols(library, TRUE);
+  eb_on_load();
+}

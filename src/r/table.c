@@ -1,0 +1,66 @@
+// Points an eb_table at the vectors of an encode_features() result, checking all that the core will rely on.
+#include "r/glue.h"
+
+static void require(bool holds) {
+  if (!holds) r_stop(EB_ERROR_INPUT, "The data is damaged: its parts do not fit its stated size.");
+}
+
+// The read-only accessors matter: asking to write would copy a vector that R has wrapped.
+static eb_input values_from(SEXP vector, R_xlen_t first) {
+  switch (TYPEOF(vector)) {
+  case INTSXP: return (eb_input){.type = EB_INT32, .values = INTEGER_RO(vector) + first};
+  case LGLSXP: return (eb_input){.type = EB_INT32, .values = LOGICAL_RO(vector) + first};
+  default:
+    require(TYPEOF(vector) == REALSXP);
+    return (eb_input){.type = Rf_inherits(vector, "integer64") ? EB_INT64 : EB_DOUBLE,
+                      .values = REAL_RO(vector) + first};
+  }
+}
+
+static eb_input dense_column(SEXP part, R_xlen_t column, int32_t rows) {
+  require((column + 1) * rows <= Rf_xlength(part));
+  return values_from(part, column * rows);
+}
+
+static eb_input sparse_column(SEXP part, R_xlen_t column, int32_t rows) {
+  SEXP starts = R_do_slot(part, Rf_install("p"));
+  SEXP indices = R_do_slot(part, Rf_install("i"));
+  SEXP values = R_do_slot(part, Rf_install("x"));
+  require(TYPEOF(starts) == INTSXP && TYPEOF(indices) == INTSXP && column + 1 < XLENGTH(starts));
+  const int32_t first = INTEGER_RO(starts)[column], end = INTEGER_RO(starts)[column + 1];
+  require(first >= 0 && first <= end && end <= XLENGTH(indices) && end <= Rf_xlength(values));
+
+  eb_input input = values_from(values, first);
+  input.sparse = true;
+  input.rows = INTEGER_RO(indices) + first;
+  input.stored = end - first;
+  int unsorted = 0;
+  for (int32_t k = 1; k < input.stored; k++) unsorted |= input.rows[k] <= input.rows[k - 1];
+  require(!unsorted && (!input.stored || (input.rows[0] >= 0 && input.rows[input.stored - 1] < rows)));
+  return input;
+}
+
+static const int *per_feature(SEXP encoded, const char *name, int32_t features) {
+  SEXP vector = r_field(encoded, name);
+  require(TYPEOF(vector) == INTSXP && XLENGTH(vector) == features);
+  return INTEGER_RO(vector);
+}
+
+eb_table r_table(SEXP encoded) {
+  SEXP parts = r_field(encoded, "parts");
+  const int32_t rows = Rf_asInteger(r_field(encoded, "rows"));
+  const int32_t features = Rf_length(r_field(encoded, "part"));
+  require(TYPEOF(parts) == VECSXP && rows >= 0);
+  const int *part = per_feature(encoded, "part", features);
+  const int *column = per_feature(encoded, "column", features);
+  const int *levels = per_feature(encoded, "levels", features);
+
+  eb_input *inputs = (eb_input *)R_alloc((size_t)features, sizeof *inputs);
+  for (int32_t j = 0; j < features; j++) {
+    require(part[j] >= 1 && part[j] <= XLENGTH(parts) && column[j] >= 1 && levels[j] >= 0);
+    SEXP source = VECTOR_ELT(parts, part[j] - 1);
+    inputs[j] = (TYPEOF(source) == S4SXP ? sparse_column : dense_column)(source, column[j] - 1, rows);
+    inputs[j].levels = levels[j];
+  }
+  return (eb_table){.inputs = inputs, .rows = rows, .features = features};
+}
