@@ -1,0 +1,47 @@
+# A short workload that reaches every stage on the GPU, for compute-sanitizer:  sanitize.R [--filter REGEX]
+library(emberboost)
+set.seed(1)
+
+# Not a multiple of a warp, and more columns than one block holds.
+n <- 3001
+x <- data.frame(matrix(rnorm(n * 35), n))
+signal <- x$X1 + x$X2 * x$X3 + rnorm(n)
+x$X1[sample(n, 300)] <- NA
+x$count <- rpois(n, 2)
+x$few <- factor(sample(letters[1:5], n, TRUE))
+x$many <- factor(sample(600, n, TRUE))
+classes <- cut(signal, quantile(signal, 0:3 / 3), include.lowest = TRUE)
+
+fit <- function(y = signal, ..., features = x, rounds = 2) {
+  emberboost(features, y, ..., rounds = rounds, device = "cuda")
+}
+
+on_card <- function(model, types) {
+  for (type in types) predict(model, x[1:70, ], type = type, device = "cuda")
+}
+
+workloads <- list(
+  squared = function() fit(weights = runif(n), offset = rnorm(n)),
+  binary = function() fit(signal > 0, row_fraction = 0.7, column_fraction = 0.7, node_fraction = 0.7),
+  multiclass = function() fit(classes),
+  poisson = function() fit(x$count, objective = "poisson"),
+  deep = function() fit(max_depth = Inf, max_leaves = 200, min_rows = 1),
+  # Nodes too large for one block take other paths.
+  tall = function() fit(rnorm(150001), features = matrix(rnorm(150001 * 3), ncol = 3), max_depth = 4),
+  wide_bins = function() fit(max_bins = 1000),
+  few_bits = function() fit(gradient_bits = 4, sampling = "gradient", row_fraction = 0.5),
+  constraints = function() fit(monotone = c(X1 = 1), interactions = list("X1", c("X2", "X3")), extra_trees = TRUE),
+  quantile = function() fit(objective = "quantile", quantiles = c(0.1, 0.9)),
+  cox = function() fit(survival::Surv(exp(-signal), runif(n) < 0.7)),
+  ranking = function() fit(as.integer(classes) - 1, group = seq_len(n) %/% 50, objective = "lambdarank"),
+  validation = function() fit(signal > 0, validation = 0.2, metric = c("auc", "logloss")),
+  sparse = function() fit(features = Matrix::rsparsematrix(n, 200, 0.05)),
+  predict = function() on_card(fit(classes), c("response", "leaf")),
+  shap = function() on_card(fit(), c("shap", "interactions"))
+)
+
+chosen <- grep(c(commandArgs(TRUE)[-1], "")[[1]], names(workloads), value = TRUE)
+failed <- Filter(function(name) inherits(try(workloads[[name]]()), "try-error"), chosen)
+invisible(gc())
+cat("Ran: ", toString(chosen), "\n", if (length(failed)) c("Failed: ", toString(failed), "\n"), sep = "")
+quit(status = length(failed) > 0 || length(chosen) == 0)

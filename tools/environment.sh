@@ -1,0 +1,91 @@
+# shellcheck shell=bash
+# Sourced from the repository's root by the scripts that must work on a machine with no R.
+#
+# R comes from conda-forge, in $EMBERBOOST_PREFIX (a folder in the user's cache unless set). Where there is neither
+# micromamba nor such an environment, it comes from Debian's packages.
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/emberboost
+prefix=${EMBERBOOST_PREFIX:-$cache/r}
+library=$PWD/.library
+
+have() { command -v "$1" >/dev/null; }
+
+die() {
+  echo "$*" >&2
+  exit 1
+}
+
+# Prints the packages that a field of DESCRIPTION lists, but for those that are part of R.
+described() {
+  awk -v field="$1:" '/^[^ \t]/ { inside = $1 == field; $1 = "" } inside' DESCRIPTION |
+    sed 's/([^)]*)//g' | tr -s ', \t' '\n' |
+    grep -vxE '|compiler|datasets|graphics|grDevices|grid|methods|parallel|splines|stats4?|tcltk|tools|utils' || true
+}
+
+# Adds the missing ones of these conda-forge packages (NAME or NAME=VERSION) to the environment.
+need_conda() {
+  local spec missing=() action=(install --freeze-installed)
+  for spec; do
+    compgen -G "$prefix/conda-meta/${spec%%=*}-[0-9]*.json" >/dev/null || missing+=("$spec")
+  done
+  export PATH=$prefix/bin:$PATH
+  ((${#missing[@]})) || return 0
+  have micromamba || die "micromamba is needed to add ${missing[*]} to $prefix."
+  [[ -d $prefix/conda-meta ]] || action=(create)
+  echo "Installing into $prefix: ${missing[*]}"
+  micromamba "${action[@]}" --yes --quiet --prefix "$prefix" --channel conda-forge "${missing[@]}"
+}
+
+# Installs the missing ones of these Debian packages. R packages that Debian lacks are left out, and their tests skip.
+need_debian() {
+  local name missing=() offered=() sudo=()
+  for name; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
+  done
+  ((${#missing[@]})) || return 0
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" apt-get update -qq
+  for name in "${missing[@]}"; do
+    if [[ $name != r-cran-* || -n $(apt-cache show "$name" 2>/dev/null) ]]; then
+      offered+=("$name")
+    else
+      echo "Debian has no $name: going on without it."
+    fi
+  done
+  ((${#offered[@]})) || return 0
+  echo "Installing with apt-get: ${offered[*]}"
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${offered[@]}" >/dev/null
+}
+
+# Puts on the PATH an R that has these packages. "Imports" and "Suggests" stand for those fields of DESCRIPTION.
+need_r() {
+  local name packages=()
+  for name; do
+    case $name in
+      Imports | Suggests) mapfile -t -O "${#packages[@]}" packages < <(described "$name") ;;
+      *) packages+=("$name") ;;
+    esac
+  done
+  packages=("${packages[@],,}")
+  if have micromamba || [[ -d $prefix/conda-meta ]]; then
+    need_conda r-base=4.5 'libblas=*=*netlib' "${packages[@]/#/r-}"
+    # Packages that another R built would not load in this one.
+    export R_LIBS_USER=$library
+  elif have apt-get; then
+    need_debian r-base-dev "${packages[@]/#/r-cran-}"
+  else
+    die "Neither micromamba nor apt-get is here. Install micromamba, or see docs/install.md to use an R of your own."
+  fi
+  export R_LIBS=$library
+}
+
+# Installs this checkout into a library, and shows the build's output only if it fails.
+install_emberboost() {
+  local target=$1 log
+  # With no card to run it, a CUDA build would only cost minutes.
+  nvidia-smi >/dev/null 2>&1 || export EMBERBOOST_CUDA=${EMBERBOOST_CUDA:-no}
+  mkdir -p "$target"
+  echo "Building emberboost"
+  log=$(MAKEFLAGS=${MAKEFLAGS:--j$(nproc)} R CMD INSTALL --library="$target" . 2>&1) || die "$log"
+  grep -E 'building emberboost for|warning' <<<"$log"
+}
