@@ -23,7 +23,7 @@ typedef struct {
   void (*copy)(eb_device *device, void *to, const void *from, size_t bytes);
   // Host memory to fill, whose contents `send` then moves to `to`. On the CPU it is `to` itself.
   void *(*stage)(eb_device *device, void *to, size_t bytes);
-  // With `ahead`, the move need not wait for work queued since the last `send`. NULL if `stage` returns `to`.
+  // With `ahead`, the move need not wait for queued work. NULL if `stage` returns `to`.
   void (*send)(eb_device *device, void *to, size_t bytes, bool ahead);
   void (*fetch)(eb_device *device, void *host, const void *from, size_t bytes);
   // `op` is an eb_op. See device.h for these three.

@@ -39,6 +39,9 @@ int eb_threads(const eb_device *device, int64_t work);
 int eb_count_cards(eb_status *problem);
 void eb_describe_card(int index, eb_card *card);
 const char *eb_cuda_build(void);  // in words; NULL for a CPU build
+bool eb_cuda_allowed(eb_status *problem);
+bool eb_forked(void);
+double eb_seconds(void);
 void eb_on_load(void);
 void eb_on_unload(void);
 
@@ -59,7 +62,7 @@ bool eb_fetch(eb_device *device, void *host, const void *from, int64_t count, si
 // Writes elements first .. first + count - 1 to `out`. Several threads call it at once.
 typedef void eb_filler(const void *source, int64_t first, int64_t count, void *out);
 // Sends elements that are made on the way, so that the host never holds them all. With `ahead`, the caller promises
-// that no work queued since the last send touches `to`, and the transfer overlaps that work.
+// that no unfinished work touches `to`, and the transfer overlaps that work.
 void eb_send_filled(eb_device *device, void *to, int64_t count, size_t size, eb_filler *fill, const void *source,
                     bool ahead);
 

@@ -34,6 +34,7 @@ typedef struct {
   eb_grow_job job;
   void *grower;
   eb_gradient *gradients;
+  uint32_t *packed;
   eb_grown pending;  // trees that the training scores do not hold yet
 
   // The last batch, in device memory until the next one starts: its trees are job.nodes[spans[round][tree]].

@@ -1,5 +1,7 @@
 #include "table.h"
 
+#include "math/bins.h"
+
 void eb_input_read(const eb_input *input, int64_t first, int64_t count, double *out) {
   if (count <= 0) return;
   if (input->type == EB_DOUBLE) {
@@ -13,4 +15,16 @@ void eb_input_read(const eb_input *input, int64_t first, int64_t count, double *
   }
   if (!input->levels) return;
   for (int64_t i = 0; i < count; i++) out[i] = out[i] >= 1 && out[i] <= input->levels ? out[i] : NAN;
+}
+
+void eb_input_read_rows(const eb_input *input, int64_t first, int64_t count, double *out) {
+  if (!input->sparse) {
+    eb_input_read(input, first, count, out);
+    return;
+  }
+  memset(out, 0, (size_t)count * sizeof *out);
+  int32_t k = eb_find_row(input->rows, input->stored, (int32_t)first);
+  for (; k < input->stored && input->rows[k] < first + count; k++) {
+    eb_input_read(input, k, 1, out + (input->rows[k] - first));
+  }
 }

@@ -25,6 +25,8 @@ typedef struct {
 
 // Converts values first .. first + count - 1 (of the stored ones, if sparse). A code out of range is missing.
 void eb_input_read(const eb_input *input, int64_t first, int64_t count, double *out);
+// Converts rows first .. first + count - 1, with zeros where a sparse input stores nothing.
+void eb_input_read_rows(const eb_input *input, int64_t first, int64_t count, double *out);
 
 EB_END_C
 

@@ -41,18 +41,24 @@ EB_INLINE int32_t eb_column_bins(const eb_column *column) {
   return EB_MIN(column->feature_bins - column->first_bin, EB_BINS - 1);
 }
 
-EB_INLINE uint32_t eb_bin_of(const eb_column *column, int32_t row) {
-  if (!column->rows) return column->bins[row];
-  int32_t low = 0, high = column->stored;
+// The place of the first of the ascending `rows` that is at least `row`.
+EB_INLINE int32_t eb_find_row(const int32_t *rows, int32_t count, int32_t row) {
+  int32_t low = 0, high = count;
   while (low < high) {
     const int32_t middle = low + (high - low) / 2;
-    if (column->rows[middle] < row) {
+    if (rows[middle] < row) {
       low = middle + 1;
     } else {
       high = middle;
     }
   }
-  return low < column->stored && column->rows[low] == row ? column->bins[low] : column->zero_bin;
+  return low;
+}
+
+EB_INLINE uint32_t eb_bin_of(const eb_column *column, int32_t row) {
+  if (!column->rows) return column->bins[row];
+  const int32_t at = eb_find_row(column->rows, column->stored, row);
+  return at < column->stored && column->rows[at] == row ? column->bins[at] : column->zero_bin;
 }
 
 // `rule` is the last bin that goes left or, for a factor, has bit b - 1 set where level b goes left.

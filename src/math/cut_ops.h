@@ -1,2 +1,171 @@
+// The steps that find weighted quantile cuts for several columns at once. Lanes are columns. See cuts.c.
+#ifndef EB_MATH_CUT_OPS_H
+#define EB_MATH_CUT_OPS_H
+
 #include "math/tally.h"
-#define EB_CUT_OPS(X)
+
+#define EB_SIGN_BIT 0x8000000000000000U
+#define EB_NO_KEY UINT64_MAX
+
+// Keys sort as their values do. Both zeros get one key.
+EB_INLINE uint64_t eb_sort_key(double value) {
+  const uint64_t bits = value == 0 ? 0 : eb_double_bits(value);
+  return bits & EB_SIGN_BIT ? ~bits : bits | EB_SIGN_BIT;
+}
+
+EB_INLINE double eb_key_value(uint64_t key) { return eb_bits_double(key & EB_SIGN_BIT ? key ^ EB_SIGN_BIT : ~key); }
+
+// Columns of equal length, in device memory.
+typedef struct {
+  const double *values;  // [lanes][items]
+  int64_t lanes, items;
+  const uint32_t *weights;  // NULL for 1 each; else [lane * weight_stride + item]
+  int64_t weight_stride;
+  const int64_t *zero_weights;  // NULL, or [lanes]: where above 0, the true weight of one zero that is given as 1
+} eb_piece;
+
+typedef struct {
+  eb_piece piece;
+  uint64_t *keys;
+  uint32_t *weights;
+} eb_cut_keys_args;
+
+EB_INLINE void eb_cut_keys_op(const eb_cut_keys_args *a, int64_t lane, int64_t item, eb_tally *tally) {
+  const int64_t cell = lane * a->piece.items + item;
+  const double value = a->piece.values[cell];
+  const uint32_t weight = a->piece.weights ? a->piece.weights[lane * a->piece.weight_stride + item] : 1;
+  a->keys[cell] = value == value && weight ? eb_sort_key(value) : EB_NO_KEY;
+  if (a->piece.weights) a->weights[cell] = weight;
+  (void)tally;
+}
+
+typedef struct {
+  const uint32_t *narrow;
+  int64_t *wide;
+} eb_cut_widen_args;
+
+EB_INLINE void eb_cut_widen_op(const eb_cut_widen_args *a, int64_t lane, int64_t item, eb_tally *tally) {
+  a->wide[item] = a->narrow[item];
+  (void)lane, (void)tally;
+}
+
+// The start of the run of equal keys that ends at `last`. Most runs are short, so the search gallops.
+EB_INLINE int64_t eb_run_start(const uint64_t *keys, int64_t last) {
+  int64_t start = last, step = 1;
+  for (; step <= start && keys[start - step] == keys[last]; step *= 2) start -= step;
+  for (step /= 2; step; step /= 2) start -= step <= start && keys[start - step] == keys[last] ? step : 0;
+  return start;
+}
+
+// Puts each distinct value's whole weight at the end of its run, and zero elsewhere. Tallies weight and values.
+typedef struct {
+  eb_piece piece;
+  const uint64_t *keys;
+  const int64_t *running;  // the weights, scanned over all lanes; NULL for 1 each
+  int64_t *runs;
+} eb_cut_runs_args;
+
+EB_INLINE void eb_cut_runs_op(const eb_cut_runs_args *a, int64_t lane, int64_t item, eb_tally *tally) {
+  const int64_t first = lane * a->piece.items;
+  const uint64_t *keys = a->keys + first;
+  int64_t weight = 0;
+  if (keys[item] != EB_NO_KEY && (item + 1 == a->piece.items || keys[item + 1] != keys[item])) {
+    const int64_t before = first + eb_run_start(keys, item) - 1;
+    weight = a->running ? a->running[first + item] - (before < 0 ? 0 : a->running[before]) : first + item - before;
+    if (a->piece.zero_weights && keys[item] == eb_sort_key(0)) weight += EB_MAX(a->piece.zero_weights[lane] - 1, 0);
+  }
+  a->runs[first + item] = weight;
+  tally->sum[0] += weight;
+  tally->sum[1] += weight > 0;
+}
+
+// A value that outweighs two bins would swallow cuts that others could use, so its weight is capped at two bins'.
+// That is just enough to get a cut on each side. With bins to spare, every value weighs the same.
+typedef struct {
+  int64_t *runs;
+  const eb_tally *before;
+  int64_t items;
+  int32_t max_bins;
+} eb_cut_cap_args;
+
+EB_INLINE void eb_cut_cap_op(const eb_cut_cap_args *a, int64_t lane, int64_t item, eb_tally *tally) {
+  const int64_t *before = a->before[lane].sum;
+  const int64_t cap = before[1] <= a->max_bins ? 1 : (int64_t)((double)before[0] * (2.0 / a->max_bins)) + 1;
+  const int64_t weight = a->runs[lane * a->items + item];
+  if (weight > cap) a->runs[lane * a->items + item] = cap;
+  tally->sum[0] += EB_MIN(weight, cap);
+  tally->sum[1] += weight > 0;
+}
+
+EB_INLINE int64_t eb_first_reaching(const int64_t *running, int64_t count, int64_t target) {
+  int64_t low = 0, high = count - 1;
+  while (low < high) {
+    const int64_t middle = (low + high) / 2;
+    if (running[middle] < target) {
+      low = middle + 1;
+    } else {
+      high = middle;
+    }
+  }
+  return low;
+}
+
+// At least `low` and less than `high`, even where they are neighbours or infinite.
+EB_INLINE double eb_cut_between(double low, double high) {
+  const double middle = low / 2 + high / 2;
+  return middle >= low && middle < high ? middle : low;
+}
+
+// Items are cuts. Each takes the gap between values that is nearest to its quantile, or NaN if there is none.
+typedef struct {
+  const uint64_t *keys;
+  const int64_t *running;  // the capped runs, scanned over all lanes
+  const eb_tally *totals;
+  double *cuts;
+  int64_t items;
+  int32_t max_bins;
+} eb_cut_choose_args;
+
+EB_INLINE void eb_cut_choose_op(const eb_cut_choose_args *a, int64_t lane, int64_t item, eb_tally *tally) {
+  const int64_t total = a->totals[lane].sum[0], bins = EB_MIN(a->totals[lane].sum[1], (int64_t)a->max_bins);
+  const int64_t *running = a->running + lane * a->items;
+  const uint64_t *keys = a->keys + lane * a->items;
+  double cut = NAN;
+  if (item + 1 < bins) {
+    const int64_t start = lane ? running[-1] : 0;
+    const int64_t target = start + total / bins * (item + 1) + total % bins * (item + 1) / bins;
+    int64_t last = eb_first_reaching(running, a->items, target);
+    const int64_t before = last ? running[last - 1] : start, after = running[last];
+    if (before > start && (target - before < after - target || after == start + total)) {
+      last = eb_first_reaching(running, a->items, before);
+    }
+    cut = eb_cut_between(eb_key_value(keys[last]), eb_key_value(keys[last + 1]));
+  }
+  a->cuts[lane * (a->max_bins - 1) + item] = cut;
+  (void)tally;
+}
+
+// Items are columns. Drops cuts that repeat or are NaN.
+typedef struct {
+  double *cuts;
+  int32_t *counts;
+  int32_t max_bins;
+} eb_cut_compact_args;
+
+EB_INLINE void eb_cut_compact_op(const eb_cut_compact_args *a, int64_t lane, int64_t item, eb_tally *tally) {
+  double *cuts = a->cuts + item * (a->max_bins - 1), last = NAN;
+  int32_t count = 0;
+  for (int32_t k = 0; k < a->max_bins - 1; k++) {
+    const double cut = cuts[k];
+    if (cut != cut || cut == last) continue;
+    if (count < k) cuts[count] = cut;
+    last = cut;
+    count++;
+  }
+  a->counts[item] = count;
+  (void)lane, (void)tally;
+}
+
+#define EB_CUT_OPS(X) X(cut_keys) X(cut_widen) X(cut_runs) X(cut_cap) X(cut_choose) X(cut_compact)
+
+#endif

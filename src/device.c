@@ -1,0 +1,147 @@
+#include "device.h"
+
+#include <stdlib.h>
+
+struct eb_block {
+  void *memory;
+  bool on_host;
+  struct eb_block *next;
+};
+
+bool eb_device_open(eb_device *device, int index, int threads, void (*poll)(void)) {
+  *device = (eb_device){.backend = &eb_cpu_backend, .index = index, .threads = threads, .poll = poll};
+#ifdef EMBER_CUDA
+  if (index != EB_CPU) device->backend = &eb_cuda_backend;
+#endif
+  return eb_device_enter(device);
+}
+
+bool eb_device_enter(eb_device *device) {
+  if (device->index != EB_CPU && eb_cuda_allowed(&device->status) && eb_ok(device)) device->backend->enter(device);
+  return eb_ok(device);
+}
+
+static void free_block(eb_device *device, struct eb_block **link) {
+  struct eb_block *block = *link;
+  *link = block->next;
+  if (block->on_host) {
+    free(block->memory);
+  } else if (device->index == EB_CPU || !eb_forked()) {  // a card's memory stays the parent's
+    device->backend->release(device, block->memory);
+  }
+  free(block);
+}
+
+void eb_device_close(eb_device *device) {
+  while (device->blocks) free_block(device, &device->blocks);
+  device->scratch = NULL;
+  device->scratch_bytes = 0;
+}
+
+void eb_poll(const eb_device *device) {
+  if (device->poll) device->poll();
+}
+
+static void *allocate(eb_device *device, int64_t count, size_t size, bool on_host) {
+  if (!eb_ok(device)) return NULL;
+  struct eb_block *block = count >= 0 && (uint64_t)count <= PTRDIFF_MAX / size ? malloc(sizeof *block) : NULL;
+  void *memory = NULL;
+  if (block) {
+    const size_t bytes = EB_MAX((size_t)count * size, 1);
+    memory = on_host ? calloc(bytes, 1) : device->backend->allocate(device, bytes);
+  }
+  if (!memory) {
+    free(block);
+    eb_fail(&device->status, EB_ERROR_MEMORY, "Could not allocate %.0f bytes of host memory.",
+            (double)count * (double)size);
+    return NULL;
+  }
+  *block = (struct eb_block){memory, on_host, device->blocks};
+  device->blocks = block;
+  return memory;
+}
+
+void *eb_alloc(eb_device *device, int64_t count, size_t size) { return allocate(device, count, size, false); }
+void *eb_host_alloc(eb_device *device, int64_t count, size_t size) { return allocate(device, count, size, true); }
+
+void eb_release(eb_device *device, const void *memory) {
+  struct eb_block **link = &device->blocks;
+  while (*link && (*link)->memory != memory) link = &(*link)->next;
+  if (*link) free_block(device, link);
+  if (memory != device->scratch) return;
+  device->scratch = NULL;
+  device->scratch_bytes = 0;
+}
+
+void *eb_scratch(eb_device *device, size_t bytes) {
+  if (!device->scratch || bytes > device->scratch_bytes) {
+    eb_release(device, device->scratch);
+    device->scratch = eb_alloc(device, (int64_t)bytes, 1);
+    device->scratch_bytes = device->scratch ? bytes : 0;
+  }
+  return eb_ok(device) ? device->scratch : NULL;
+}
+
+void eb_clear(eb_device *device, void *memory, int64_t count, size_t size) {
+  if (eb_ok(device) && count > 0) device->backend->clear(device, memory, (size_t)count * size);
+}
+
+void eb_copy(eb_device *device, void *to, const void *from, int64_t count, size_t size) {
+  if (eb_ok(device) && count > 0) device->backend->copy(device, to, from, (size_t)count * size);
+}
+
+void eb_send_filled(eb_device *device, void *to, int64_t count, size_t size, eb_filler *fill, const void *source,
+                    bool ahead) {
+  const int64_t part = (int64_t)(EB_STAGE_BYTES / size), slice = EB_MAX(part / 128, 1);
+  for (int64_t first = 0; first < count && eb_ok(device); first += part) {
+    const int64_t length = EB_MIN(part, count - first);
+    char *target = (char *)to + (size_t)first * size;
+    char *staged = device->backend->stage(device, target, (size_t)length * size);
+    if (!staged) return;
+#pragma omp parallel for schedule(dynamic) num_threads(eb_threads(device, length))
+    for (int64_t at = 0; at < length; at += slice) {
+      fill(source, first + at, EB_MIN(slice, length - at), staged + (size_t)at * size);
+    }
+    if (device->backend->send) device->backend->send(device, target, (size_t)length * size, ahead);
+  }
+}
+
+static void fill_bytes(const void *source, int64_t first, int64_t count, void *out) {
+  memcpy(out, (const char *)source + first, (size_t)count);
+}
+
+void eb_send(eb_device *device, void *to, const void *host, int64_t count, size_t size) {
+  eb_send_filled(device, to, count * (int64_t)size, 1, fill_bytes, host, false);
+}
+
+void *eb_send_new(eb_device *device, const void *host, int64_t count, size_t size) {
+  if (!host) return NULL;
+  void *memory = eb_alloc(device, count, size);
+  eb_send(device, memory, host, count, size);
+  return memory;
+}
+
+bool eb_fetch(eb_device *device, void *host, const void *from, int64_t count, size_t size) {
+  if (eb_ok(device) && count > 0) device->backend->fetch(device, host, from, (size_t)count * size);
+  return eb_ok(device);
+}
+
+void eb_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies) {
+  if (eb_ok(device) && lanes > 0 && items > 0) device->backend->map(device, op, args, lanes, items, tallies);
+}
+
+void eb_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits) {
+  if (eb_ok(device) && lanes > 0 && items > 1 && bits > 0) {
+    device->backend->sort(device, keys, values, lanes, items, bits);
+  }
+}
+
+void eb_scan(eb_device *device, int64_t *values, int64_t count) {
+  if (eb_ok(device) && count > 1) device->backend->scan(device, values, count);
+}
+
+void eb_range_begin(const eb_device *device, const char *name) {
+  if (device->backend->range) device->backend->range(name);
+}
+
+void eb_range_end(const eb_device *device) { eb_range_begin(device, NULL); }

@@ -1,0 +1,132 @@
+#include "fit.h"
+
+#include "math/ops.h"
+
+enum {
+  MOST_BATCH_ROUNDS = 512,
+  BATCH_NODES = 1 << 21,  // about 75 MB
+  NODES_A_LEAF = 8        // room for a grower to split nodes that it may later drop
+};
+static const double BATCH_SECONDS = 0.1;
+
+// The user's rules in the objective's units, with their tables on the device and the tightest cap on leaves.
+static eb_rules device_rules(eb_fit *fit) {
+  const eb_objective *objective = &fit->objective;
+  eb_rules rules = fit->settings.rules;
+  rules.max_leaves = EB_MIN(rules.max_leaves, EB_MIN(EB_MAX_LEAVES, fit->dataset->rows / rules.min_rows));
+  if (rules.max_depth < 31) rules.max_leaves = EB_MIN(rules.max_leaves, 1 << rules.max_depth);
+  rules.max_leaves = EB_MAX(rules.max_leaves, 2);
+  rules.l1 /= objective->slope_unit;
+  rules.min_gain = rules.min_gain / objective->slope_unit / objective->unit;
+  rules.max_step /= objective->unit;
+  rules.monotone = eb_send_new(&fit->device, rules.monotone, rules.features, sizeof *rules.monotone);
+  rules.feature_sets =
+      eb_send_new(&fit->device, rules.feature_sets, (int64_t)rules.features * rules.set_words, sizeof(uint64_t));
+  return rules;
+}
+
+bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels, const eb_fit_settings *settings) {
+  eb_device *device = &fit->device;
+  fit->dataset = dataset;
+  fit->settings = *settings;
+  if (!eb_objective_open(device, &fit->objective, &settings->loss, labels, NULL)) return false;
+
+  eb_grow_job *job = &fit->job;
+  const int64_t trees = fit->objective.outputs, cells = trees * dataset->rows;
+  job->rules = device_rules(fit);
+  job->precision = (eb_precision){settings->gradient_bits, fit->objective.unit_hessian && !settings->gradient_sampling};
+  job->seed = settings->seed;
+  job->trees = (int32_t)trees;
+  job->node_capacity = EB_MIN(NODES_A_LEAF * job->rules.max_leaves, UINT16_MAX);
+
+  const int64_t round_nodes = trees * (2 * job->rules.max_leaves - 1);
+  fit->batch_capacity = (int32_t)EB_CLAMP(BATCH_NODES / round_nodes, 1, MOST_BATCH_ROUNDS);
+  fit->gradients = eb_alloc(device, cells, sizeof *fit->gradients);
+  fit->spans = eb_alloc(device, fit->batch_capacity * trees, sizeof *fit->spans);
+  fit->tallies = eb_alloc(device, 2 * trees * fit->batch_capacity, sizeof *fit->tallies);
+  job->packed = fit->packed = eb_alloc(device, cells, sizeof *fit->packed);
+  job->node_of = eb_alloc(device, cells, sizeof *job->node_of);
+  job->leaf_of = eb_alloc(device, trees * job->node_capacity, sizeof *job->leaf_of);
+  job->nodes = eb_alloc(device, fit->batch_capacity * round_nodes, sizeof *job->nodes);
+  job->nodes_used = eb_alloc(device, 1, sizeof *job->nodes_used);
+  return eb_ok(device);
+}
+
+// The columns depend on the first gradients, so the grower opens during the first round.
+static void open_grower(eb_fit *fit, const eb_tally *peaks) {
+  eb_device *device = &fit->device;
+  fit->layout = eb_level_stats_learn(device, &fit->level_stats, fit->dataset, fit->gradients, peaks, fit->job.trees,
+                                     fit->job.seed);
+  fit->job.bins = fit->layout.device;
+  if (eb_ok(device)) fit->grower = device->backend->open_grower(device, &fit->job, &fit->layout.host);
+}
+
+static void queue_round(eb_fit *fit, int32_t slot) {
+  eb_device *device = &fit->device;
+  const eb_grow_job *job = &fit->job;
+  const int64_t trees = job->trees, rows = fit->dataset->rows;
+  eb_tally *peaks = fit->tallies + 2 * trees * slot, *totals = peaks + trees;
+  const eb_grow_round round = {fit->settings.first_round + fit->rounds + slot, peaks, totals, fit->spans + trees * slot};
+
+  eb_range_begin(device, "gradients");
+  eb_objective_gradients(device, &fit->objective, &fit->pending, round.round, fit->gradients, peaks);
+  if (!fit->grower) open_grower(fit, peaks);
+  const double uniform_fraction = fit->settings.gradient_sampling ? 1 : fit->settings.row_fraction;
+  EB_MAP(device, quantize, trees, rows, totals, fit->gradients, fit->packed, peaks, rows, job->precision, job->seed,
+         round.round, (uint32_t)(uniform_fraction * UINT32_MAX));
+  eb_range_end(device);
+
+  eb_range_begin(device, "grow");
+  if (eb_ok(device)) device->backend->grow(device, fit->grower, &round);
+  fit->pending =
+      (eb_grown){job->node_of, job->leaf_of, job->nodes, round.spans, fit->dataset->rows, job->node_capacity};
+  eb_range_end(device);
+}
+
+static void check_gradients(eb_fit *fit, int32_t rounds) {
+  eb_device *device = &fit->device;
+  const int64_t a_round = 2 * (int64_t)fit->job.trees;
+  eb_tally *tallies = eb_host_alloc(device, rounds * a_round, sizeof *tallies);
+  eb_fetch(device, tallies, fit->tallies, rounds * a_round, sizeof *tallies);
+  for (int64_t k = 0; k < rounds * a_round && eb_ok(device); k++) {
+    if (isfinite(eb_peak(tallies + k, 0)) && isfinite(eb_peak(tallies + k, 1))) continue;
+    eb_fail(&device->status, EB_ERROR_INPUT,
+            "The fit diverged: the gradients of round %d are not finite. Lower `learning_rate`, or set `l2` or "
+            "`max_step`.",
+            fit->settings.first_round + fit->rounds + (int)(k / a_round) + 1);
+  }
+  eb_release(device, tallies);
+}
+
+static void keep_batch(eb_fit *fit, int32_t rounds) {
+  eb_device *device = &fit->device;
+  const int64_t trees = (int64_t)rounds * fit->job.trees;
+  int64_t nodes = 0;
+  eb_batch *batch = eb_host_alloc(device, 1, sizeof *batch);
+  if (!eb_fetch(device, &nodes, fit->job.nodes_used, 1, sizeof nodes)) return;
+  batch->rounds = rounds;
+  batch->spans = eb_host_alloc(device, trees, sizeof *batch->spans);
+  batch->nodes = eb_host_alloc(device, nodes, sizeof *batch->nodes);
+  eb_fetch(device, batch->spans, fit->spans, trees, sizeof *batch->spans);
+  if (!eb_fetch(device, batch->nodes, fit->job.nodes, nodes, sizeof *batch->nodes)) return;
+  *(fit->last_batch ? &fit->last_batch->next : &fit->first_batch) = batch;
+  fit->last_batch = batch;
+  fit->rounds += rounds;
+}
+
+bool eb_fit_advance(eb_fit *fit, int32_t rounds) {
+  eb_device *device = &fit->device;
+  if (!eb_device_enter(device)) return false;
+  const double start = eb_seconds();
+  const double affordable = fit->seconds_a_round > 0 ? BATCH_SECONDS / fit->seconds_a_round : 1;
+  rounds = (int32_t)EB_CLAMP(affordable, 1, EB_MIN(rounds, fit->batch_capacity));
+
+  // The pending trees stay whole until the first round here has added them to the scores.
+  eb_clear(device, fit->job.nodes_used, 1, sizeof *fit->job.nodes_used);
+  eb_clear(device, fit->tallies, 2 * (int64_t)fit->job.trees * rounds, sizeof *fit->tallies);
+  for (int32_t slot = 0; slot < rounds && eb_ok(device); slot++) queue_round(fit, slot);
+  check_gradients(fit, rounds);
+  keep_batch(fit, rounds);
+  fit->seconds_a_round = (eb_seconds() - start) / rounds;
+  return eb_ok(device);
+}

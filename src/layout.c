@@ -1,0 +1,69 @@
+#include "layout.h"
+
+#include "math/ops.h"
+
+// Groups the listed columns, all dense or all sparse, and returns the place after the last group.
+static eb_group *fill_groups(eb_group *group, const int32_t *listed, int32_t count) {
+  for (int32_t first = 0; first < count; first += EB_GROUP, group++) {
+    const int32_t used = EB_MIN(count - first, EB_GROUP);
+    *group = (eb_group){.width = 4};
+    while (group->width < used) group->width *= 2;
+    for (int32_t k = 0; k < EB_GROUP; k++) group->column[k] = k < used ? listed[first + k] : -1;
+  }
+  return group;
+}
+
+static int32_t list_columns(const eb_column *columns, int32_t first, int32_t end, bool sparse, int32_t *listed) {
+  int32_t count = 0;
+  for (int32_t column = first; column < end; column++) {
+    if ((columns[column].rows != NULL) == sparse) listed[count++] = column;
+  }
+  return count;
+}
+
+static void allocate_tiles(eb_device *device, eb_group *groups, const eb_group *end, int64_t rows) {
+  int64_t width = 0;
+  for (const eb_group *group = groups; group < end; group++) width += group->width;
+  uint8_t *tile = eb_alloc(device, width * rows, 1);
+  for (eb_group *group = groups; tile && group < end; tile += group->width * rows, group++) group->tile = tile;
+}
+
+eb_layout eb_layout_extend(eb_device *device, const eb_layout *base, const eb_column *columns, int32_t count) {
+  const eb_bins *old = &base->host;
+  if (count == 0) return *base;
+  if (count > EB_MAX_COLUMNS - old->column_count) {
+    eb_fail(&device->status, EB_ERROR_INPUT, "The features need more than %d columns of bins, which is the limit.",
+            EB_MAX_COLUMNS);
+  }
+  const int32_t total = eb_ok(device) ? old->column_count + count : 0;
+  eb_column *all = eb_host_alloc(device, total, sizeof *all);
+  eb_group *groups = eb_host_alloc(device, old->group_count + count / EB_GROUP + 2, sizeof *groups);
+  int32_t *listed = eb_host_alloc(device, (int64_t)count + EB_GROUP, sizeof *listed);
+  if (!eb_ok(device)) return *base;
+  for (int32_t k = 0; k < total; k++) all[k] = k < old->column_count ? old->columns[k] : columns[k - old->column_count];
+
+  // A dense group with room is packed again with the new columns, since one more group would cost a whole pass.
+  eb_group *fresh = groups;
+  int32_t dense = 0;
+  for (const eb_group *group = old->groups; group != old->groups + old->group_count; group++) {
+    if (group->tile && group->column[EB_GROUP - 1] < 0) {
+      for (int32_t k = 0; group->column[k] >= 0; k++) listed[dense++] = group->column[k];
+    } else {
+      *fresh++ = *group;
+    }
+  }
+  dense += list_columns(all, old->column_count, total, false, listed + dense);
+  eb_group *tiled = fill_groups(fresh, listed, dense);
+  allocate_tiles(device, fresh, tiled, old->rows);
+  const eb_group *end = fill_groups(tiled, listed, list_columns(all, old->column_count, total, true, listed));
+  eb_release(device, listed);
+
+  eb_layout layout = {.host = {all, groups, old->rows, total, (int32_t)(end - groups)}};
+  layout.device = layout.host;
+  layout.device.columns = eb_send_new(device, all, total, sizeof *all);
+  layout.device.groups = eb_send_new(device, groups, end - groups, sizeof *groups);
+  if (!eb_ok(device)) return *base;
+  EB_MAP(device, bin_tile, tiled - fresh, old->rows, NULL, layout.device.columns,
+         layout.device.groups + (fresh - groups));
+  return layout;
+}

@@ -1,0 +1,149 @@
+#include "pieces.h"
+
+#include <stdlib.h>
+
+enum {
+  CARD_CELLS = 1 << 24,    // a piece takes about 40 bytes a cell while it is sorted
+  THREAD_CELLS = 1 << 16,  // on the CPU, what a core's cache holds
+  SPARSE_SHARE = 32        // a column stays sparse if it stores at most one row in this many
+};
+
+static bool stays_sparse(const eb_input *input, int32_t rows) {
+  return input->sparse && input->stored <= rows / SPARSE_SHARE;
+}
+
+static int longest_first(const void *first, const void *second) {
+  const eb_lane *a = first, *b = second;
+  return a->input->stored != b->input->stored ? b->input->stored - a->input->stored : a->feature - b->feature;
+}
+
+// Returns NULL for equal weights. Otherwise the largest becomes 2^31, so a sum over all rows fits 62 bits.
+static uint32_t *fix_weights(eb_device *device, const double *weights, int32_t rows, int64_t *total) {
+  double least = INFINITY, most = 0;
+  *total = rows;
+  for (int32_t row = 0; weights && row < rows; row++) {
+    least = EB_MIN(least, weights[row]);
+    most = EB_MAX(most, weights[row]);
+  }
+  uint32_t *fixed = least < most ? eb_host_alloc(device, rows, sizeof *fixed) : NULL;
+  if (!fixed) return NULL;
+  int64_t sum = 0;
+#pragma omp parallel for reduction(+ : sum) num_threads(eb_threads(device, rows))
+  for (int32_t row = 0; row < rows; row++) {
+    fixed[row] = weights[row] > 0 ? EB_MAX((uint32_t)(weights[row] / most * 0x1p31), 1) : 0;
+    sum += fixed[row];
+  }
+  *total = sum;
+  return fixed;
+}
+
+static int64_t stored_weight(const eb_input *input, const uint32_t *row_weights) {
+  if (!row_weights) return input->stored;
+  int64_t sum = 0;
+  for (int32_t k = 0; k < input->stored; k++) sum += row_weights[input->rows[k]];
+  return sum;
+}
+
+// Lists the dense features in order, then the sparse ones by length, so that a piece needs little padding.
+static int32_t list_lanes(const eb_table *table, eb_lane *lane, int32_t *dense) {
+  int32_t count = 0;
+  for (int sparse = 0; sparse < 2; sparse++) {
+    *dense = count;
+    for (int32_t feature = 0; feature < table->features; feature++) {
+      const eb_input *input = &table->inputs[feature];
+      if (!input->levels && stays_sparse(input, table->rows) == sparse) lane[count++] = (eb_lane){input, feature};
+    }
+  }
+  qsort(lane + *dense, (size_t)(count - *dense), sizeof *lane, longest_first);
+  return count;
+}
+
+eb_pieces eb_plan_pieces(eb_device *device, const eb_table *table, const double *weights, int32_t max_bins) {
+  int64_t total_weight = 0;
+  eb_pieces pieces = {.piece = eb_host_alloc(device, table->features, sizeof *pieces.piece),
+                      .row_weights = fix_weights(device, weights, table->rows, &total_weight)};
+  eb_lane *lane = eb_host_alloc(device, table->features, sizeof *lane);
+  int64_t *unstored = eb_host_alloc(device, table->features, sizeof *unstored);
+  if (!eb_ok(device)) return pieces;
+
+  int32_t dense = 0;
+  const int32_t count = list_lanes(table, lane, &dense);
+  for (int32_t k = dense; k < count; k++) unstored[k] = total_weight - stored_weight(lane[k].input, pieces.row_weights);
+
+  const int64_t budget = device->index == EB_CPU ? (int64_t)THREAD_CELLS * eb_threads(device, INT64_MAX) : CARD_CELLS;
+  for (int32_t first = 0, end = 0; first < count; first = end) {
+    const bool sparse = first >= dense;
+    const int32_t items = sparse ? lane[first].input->stored + 1 : table->rows;
+    const int64_t limit = EB_MIN(first + budget / EB_MAX(items, max_bins), sparse ? count : dense);
+    end = first + 1;
+    while (end < limit && (!sparse || lane[end].input->stored >= (items - 1) / 2)) end++;
+    pieces.piece[pieces.count++] =
+        (eb_host_piece){lane + first, end - first, items, sparse, pieces.row_weights, unstored + first};
+    pieces.most_lanes = EB_MAX(pieces.most_lanes, end - first);
+    pieces.most_cells = EB_MAX(pieces.most_cells, (int64_t)(end - first) * items);
+  }
+  return pieces;
+}
+
+// Writes items first .. end - 1 of one lane.
+typedef void lane_filler(const eb_host_piece *piece, int32_t lane, int32_t first, int32_t end, void *out);
+
+typedef struct {
+  const eb_host_piece *piece;
+  lane_filler *fill;
+  size_t size;
+} rectangle;
+
+static void fill_rectangle(const void *source, int64_t first, int64_t count, void *out) {
+  const rectangle *r = source;
+  for (int64_t done = 0, length = 0; done < count; done += length) {
+    const int64_t lane = (first + done) / r->piece->items, item = (first + done) % r->piece->items;
+    length = EB_MIN(count - done, r->piece->items - item);
+    r->fill(r->piece, (int32_t)lane, (int32_t)item, (int32_t)(item + length), (char *)out + (size_t)done * r->size);
+  }
+}
+
+static void send_rectangle(eb_device *device, const eb_host_piece *piece, void *to, size_t size, lane_filler *fill,
+                           bool ahead) {
+  const rectangle source = {piece, fill, size};
+  eb_send_filled(device, to, (int64_t)piece->lanes * piece->items, size, fill_rectangle, &source, ahead);
+}
+
+static void fill_dense(const eb_host_piece *piece, int32_t lane, int32_t first, int32_t end, void *out) {
+  eb_input_read_rows(piece->lane[lane].input, first, end - first, out);
+}
+
+static void fill_stored(const eb_host_piece *piece, int32_t lane, int32_t first, int32_t end, void *out) {
+  const eb_input *input = piece->lane[lane].input;
+  double *values = out;
+  eb_input_read(input, first, EB_MIN(end, input->stored) - first, values);
+  for (int32_t item = EB_MAX(first, input->stored); item < end; item++) {
+    values[item - first] = item == input->stored && piece->unstored_weights[lane] ? 0 : NAN;
+  }
+}
+
+static void fill_weights(const eb_host_piece *piece, int32_t lane, int32_t first, int32_t end, void *out) {
+  const eb_input *input = piece->lane[lane].input;
+  for (int32_t item = first; item < end; item++) {
+    ((uint32_t *)out)[item - first] = item < input->stored ? piece->row_weights[input->rows[item]] : 1;
+  }
+}
+
+static void fill_rows(const eb_host_piece *piece, int32_t lane, int32_t first, int32_t end, void *out) {
+  const eb_input *input = piece->lane[lane].input;
+  for (int32_t item = first; item < end; item++) {
+    ((int32_t *)out)[item - first] = item < input->stored ? input->rows[item] : 0;
+  }
+}
+
+void eb_send_values(eb_device *device, const eb_host_piece *piece, double *to, bool ahead) {
+  send_rectangle(device, piece, to, sizeof *to, piece->sparse ? fill_stored : fill_dense, ahead);
+}
+
+void eb_send_stored_weights(eb_device *device, const eb_host_piece *piece, uint32_t *to) {
+  send_rectangle(device, piece, to, sizeof *to, fill_weights, false);
+}
+
+void eb_send_stored_rows(eb_device *device, const eb_host_piece *piece, int32_t *to) {
+  send_rectangle(device, piece, to, sizeof *to, fill_rows, false);
+}

@@ -1,0 +1,37 @@
+// Cuts a table's numeric features into rectangular pieces, and moves each to the device without a copy on the host.
+#ifndef EB_PIECES_H
+#define EB_PIECES_H
+
+#include "device.h"
+#include "table.h"
+
+typedef struct {
+  const eb_input *input;
+  int32_t feature;
+} eb_lane;
+
+// A dense piece has every row of each lane. A sparse one has a lane's stored values, then one zero that stands for
+// the other rows, then NaN.
+typedef struct {
+  const eb_lane *lane;
+  int32_t lanes, items;
+  bool sparse;
+  const uint32_t *row_weights;  // NULL for equal weights
+  int64_t *unstored_weights;    // [lanes], for a sparse piece
+} eb_host_piece;
+
+typedef struct {
+  eb_host_piece *piece;
+  int32_t count;
+  int64_t most_lanes, most_cells;
+  const uint32_t *row_weights;  // in fixed point, and zero only where the weight is
+} eb_pieces;
+
+eb_pieces eb_plan_pieces(eb_device *device, const eb_table *table, const double *weights, int32_t max_bins);
+
+// Each fills [lanes][items] on the device.
+void eb_send_values(eb_device *device, const eb_host_piece *piece, double *to, bool ahead);
+void eb_send_stored_weights(eb_device *device, const eb_host_piece *piece, uint32_t *to);
+void eb_send_stored_rows(eb_device *device, const eb_host_piece *piece, int32_t *to);
+
+#endif

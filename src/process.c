@@ -1,0 +1,81 @@
+// What this process may use: its cores and its cards. A forked child inherits neither its parent's OpenMP threads
+// nor its CUDA context.
+#define _POSIX_C_SOURCE 200809L  // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): asks for POSIX
+
+#include "device.h"
+
+#include <time.h>
+#include <unistd.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+// Below this many simple steps, a thread costs more to wake than it saves.
+enum { WORK_A_THREAD = 8192 };
+
+static long long loading_process;
+
+void eb_on_load(void) { loading_process = getpid(); }
+
+bool eb_forked(void) { return getpid() != loading_process; }
+
+double eb_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+int eb_threads(const eb_device *device, int64_t work) {
+  int64_t threads = 1;
+#ifdef _OPENMP
+  static int cores;
+  if (!cores) cores = EB_MIN(omp_get_num_procs(), omp_get_thread_limit());
+  threads = EB_MIN(device->threads > 0 ? device->threads : omp_get_max_threads(), cores);
+#endif
+  (void)device;
+  threads = EB_MIN(threads, work / WORK_A_THREAD);
+  return threads > 1 && !eb_forked() ? (int)threads : 1;
+}
+
+#ifdef EMBER_CUDA
+
+static bool cuda_started;
+
+bool eb_cuda_allowed(eb_status *problem) {
+  if (eb_forked()) {
+    return eb_fail(problem, EB_ERROR_DEVICE,
+                   "This process is a fork (as in mclapply()), and a fork cannot use CUDA. Use device = \"cpu\", or "
+                   "workers from parallel::makeCluster().");
+  }
+  cuda_started = true;
+  return true;
+}
+
+int eb_count_cards(eb_status *problem) { return eb_cuda_allowed(problem) ? eb_cuda_count_cards(problem) : 0; }
+void eb_describe_card(int index, eb_card *card) { eb_cuda_describe_card(index, card); }
+const char *eb_cuda_build(void) { return EMBER_CUDA_BUILD; }
+
+void eb_on_unload(void) {
+  if (cuda_started && !eb_forked()) eb_cuda_unload();
+}
+
+#else
+
+bool eb_cuda_allowed(eb_status *problem) {
+  return eb_fail(problem, EB_ERROR_DEVICE,
+                 "emberboost was built without CUDA. Install the CUDA toolkit, put nvcc on the PATH, and install "
+                 "emberboost again.");
+}
+
+int eb_count_cards(eb_status *problem) { return eb_cuda_allowed(problem); }
+
+void eb_describe_card(int index, eb_card *card) {
+  (void)index;
+  *card = (eb_card){0};
+  eb_cuda_allowed(&card->problem);
+}
+
+const char *eb_cuda_build(void) { return NULL; }
+void eb_on_unload(void) {}
+
+#endif
