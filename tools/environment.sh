@@ -57,12 +57,12 @@ need_debian() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${offered[@]}" >/dev/null
 }
 
-# Puts on the PATH an R that has these packages. "Imports" and "Suggests" stand for those fields of DESCRIPTION.
+# Puts on the PATH an R that has these packages. The name of a field of DESCRIPTION stands for its packages.
 need_r() {
   local name packages=()
   for name; do
     case $name in
-      Imports | Suggests) mapfile -t -O "${#packages[@]}" packages < <(described "$name") ;;
+      Imports | Suggests | Config/*) mapfile -t -O "${#packages[@]}" packages < <(described "$name") ;;
       *) packages+=("$name") ;;
     esac
   done
