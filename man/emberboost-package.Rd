@@ -2,7 +2,6 @@
 % Please edit documentation in R/emberboost-package.R
 \docType{package}
 \name{emberboost-package}
-\alias{emberboost}
 \alias{emberboost-package}
 \title{emberboost: gradient-boosted trees on the GPU}
 \description{

@@ -12,6 +12,7 @@
   X(ffi_choose_card, 2) \
   X(ffi_threads, 1) \
   X(ffi_first_outside, 4) \
+  X(ffi_split_integer64, 1) \
   X(ffi_dataset, 6) \
   X(ffi_dataset_free, 1) \
   X(ffi_dataset_alive, 1) \

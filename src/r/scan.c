@@ -1,4 +1,4 @@
-// Checks a long vector in one pass and with no temporaries, which R's own functions cannot.
+// Passes over long vectors that base R cannot make, or not without temporaries.
 #include "r/glue.h"
 
 enum { BLOCK = 4096 };
@@ -33,4 +33,19 @@ SEXP ffi_first_outside(SEXP vector, SEXP low, SEXP high, SEXP threads) {
     if (found < end) first = EB_MIN(first, found);
   }
   return Rf_ScalarReal(first < count ? (double)first + 1 : 0);
+}
+
+// Each integer64 as a complex number: the nearest double, and the low bits that tell apart values which share one.
+SEXP ffi_split_integer64(SEXP vector) {
+  const double *bits = REAL_RO(vector);
+  const R_xlen_t count = XLENGTH(vector);
+  SEXP result = Rf_allocVector(CPLXSXP, count);
+  Rcomplex *parts = COMPLEX(result);
+  for (R_xlen_t i = 0; i < count; i++) {
+    int64_t value;
+    memcpy(&value, bits + i, sizeof value);
+    parts[i].r = value == INT64_MIN ? NA_REAL : (double)value;
+    parts[i].i = (double)((uint64_t)value & 0xFFFF);
+  }
+  return result;
 }

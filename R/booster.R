@@ -1,0 +1,29 @@
+# The fitted model: plain vectors, and a pointer that forest_pointer() fills from them.
+
+booster_version <- 1L
+
+# All that a booster records beside its trees. It holds no training data, so that closures may keep it.
+booster_facts <- function(dataset, objective, settings, call, chosen) {
+  if (is.function(objective$fn)) objective$fn <- detach_function(objective$fn)
+  call[[1L]] <- quote(emberboost)
+  list(
+    schema = dataset$schema, cuts = dataset$cuts, objective = objective, settings = settings[model_settings],
+    device = dataset$device, chosen = chosen, rows = dataset$weighted_rows, omitted = dataset$omitted,
+    call = slim_call(call)
+  )
+}
+
+# `grown` is list(forest, rounds, best_round, history).
+new_booster <- function(grown, facts) {
+  booster <- c(
+    list(pointer = new_forest_pointer()), grown[c("forest", "rounds", "best_round", "history")], facts,
+    list(version = booster_version)
+  )
+  class(booster) <- "emberboost"
+  booster
+}
+
+booster_maker <- function(facts) {
+  force(facts)
+  function(grown) new_booster(grown, facts)
+}

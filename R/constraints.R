@@ -1,0 +1,57 @@
+# Turns constraints by name into constraints by feature number.
+
+# The features behind each name, as a list. A matrix column's name stands for all of its features.
+find_features <- function(wanted, schema, name) {
+  wanted <- enc2utf8(wanted)
+  places <- as.list(match(wanted, schema$names))
+  for (k in which(is.na(places))) {
+    places[[k]] <- which(schema$source == wanted[[k]])
+    if (!length(places[[k]])) {
+      stop_input("{.arg {name}} names {.val {wanted[[k]]}}, which is not a feature.{suggest(wanted[[k]], schema$names)}")
+    }
+  }
+  places
+}
+
+# -1, 0 or 1 for each feature, or NULL for no constraint.
+resolve_monotone <- function(monotone, schema) {
+  if (is.list(monotone)) monotone <- unlist(monotone)
+  if (!length(monotone)) {
+    return(NULL)
+  }
+  if (!is.numeric(monotone) || !all(monotone %in% -1:1)) {
+    stop_input("{.arg monotone} must hold 1 (rising), -1 (falling) or 0, as in {.code c(age = 1, debt = -1)}.")
+  }
+  count <- length(schema$names)
+  if (is.null(names(monotone))) {
+    if (length(monotone) != count) {
+      stop_input("{.arg monotone} needs names, as in {.code c(age = 1)}, or a value for each of {count} feature{?s}.")
+    }
+    signs <- as.integer(monotone)
+  } else {
+    places <- find_features(names(monotone), schema, "monotone")
+    features <- unlist(places)
+    twice <- schema$names[features[duplicated(features)]]
+    if (length(twice)) stop_input("{.arg monotone} names {.val {twice}} more than once.")
+    signs <- replace(integer(count), features, rep(as.integer(monotone), lengths(places)))
+  }
+  unordered <- schema$names[signs != 0L & schema$kind == "factor"]
+  if (length(unordered)) {
+    stop_input("{.arg monotone} cannot apply to {.val {unordered}}: levels need an order. Use an ordered factor.")
+  }
+  if (any(signs != 0L)) signs
+}
+
+# Sets of feature numbers that cover every feature, or NULL for no constraint.
+resolve_interactions <- function(interactions, schema) {
+  count <- length(schema$names)
+  is_set <- function(set) is.character(set) || is.numeric(set) && all(set %in% seq_len(count))
+  if (!is.list(interactions) || !all(vapply(interactions, is_set, NA))) {
+    stop_input("{.arg interactions} must be a list of sets of features, as in {.code list(c(\"a\", \"b\"), \"c\")}.")
+  }
+  sets <- lapply(unname(interactions[lengths(interactions) > 0L]), function(set) {
+    sort(unique(as.integer(if (is.character(set)) unlist(find_features(set, schema, "interactions")) else set)))
+  })
+  unlisted <- setdiff(seq_len(count), unlist(sets))
+  if (length(sets)) c(sets, if (length(unlisted)) list(unlisted))
+}

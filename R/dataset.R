@@ -1,0 +1,138 @@
+#' Bin data once, for any number of fits
+#'
+#' Finds each numeric column's cut points, bins every row and keeps the bins on the device. [emberboost()] does this
+#' by itself; a dataset saves doing it again for each fit. No random numbers are used.
+#'
+#' The bins are freed when the dataset is garbage collected. They are not saved by [saveRDS()] nor sent to other
+#' processes, so build the dataset again there.
+#'
+#' @inheritParams emberboost
+#' @inheritSection emberboost Features
+#' @param x A data frame, a numeric, integer or logical matrix, or a sparse matrix from the Matrix package.
+#' @param y The response, as in [emberboost()]. If `reference` came from a formula, `x` may hold it instead.
+#' @param max_bins The most bins for one column's values, from 2 to 4096. Missing values have a bin of their own.
+#' @param reference Another dataset, or a model, whose columns, levels and cuts are reused in place of `max_bins`.
+#'   A dataset for `validation`, or for continuing a model with `init`, needs it.
+#' @param device `"auto"` (the device of a `reference` dataset, else a usable GPU, else the CPU), `"cpu"`, `"cuda"`,
+#'   or one card, such as `"cuda:1"`.
+#' @param threads The number of CPU threads. By default the option `emberboost.threads`, or else all usable cores.
+#' @param ... Must be empty.
+#' @return An object of class `ember_dataset`, with `print()`, `dim()` and `dimnames()` methods.
+#' @seealso [ember_cuts()]
+#' @examples
+#' cars <- ember_dataset(mpg ~ ., mtcars)
+#' cars
+#' shallow <- emberboost(cars, rounds = 20, max_depth = 2)
+#' deep <- emberboost(cars, rounds = 20, max_depth = 5)
+#' @export
+ember_dataset <- function(x, ...) UseMethod("ember_dataset", if (missing(x)) named_input(...) else x)
+
+#' @rdname ember_dataset
+#' @export
+ember_dataset.default <- function(x, y = NULL, weights = NULL, offset = NULL, group = NULL, max_bins = 255,
+                                  reference = NULL, device = "auto", threads = NULL, ...) {
+  check_no_dots(names(formals(ember_dataset.default)), ...)
+  place <- dataset_place(max_bins, reference, device, threads)
+  labels <- list(y = y, weights = weights, offset = offset, group = group)
+  new_dataset(training_from_table(x, labels, reference$schema), place)
+}
+
+#' @rdname ember_dataset
+#' @export
+ember_dataset.formula <- function(formula, data = NULL, weights = NULL, offset = NULL, group = NULL, subset = NULL,
+                                  max_bins = 255, reference = NULL, device = "auto", threads = NULL, ...) {
+  check_no_dots(names(formals(ember_dataset.formula)), ...)
+  place <- dataset_place(max_bins, reference, device, threads)
+  new_dataset(training_from_formula(environment(), parent.frame(), reference$schema), place)
+}
+
+# What to dispatch on when the first argument goes by another name than `x`.
+named_input <- function(...) {
+  place <- match(c("formula", "dataset"), ...names())
+  if (all(is.na(place))) {
+    stop_input("Give the data first: a formula and {.arg data}, {.arg x} and {.arg y}, or a dataset.")
+  }
+  ...elt(place[!is.na(place)][[1L]])
+}
+
+# How and where to bin.
+dataset_place <- function(max_bins, reference, device, threads) {
+  if (inherits(reference, "emberboost")) {
+    check_booster(reference)
+    max_bins <- reference$settings$max_bins
+  } else if (inherits(reference, "ember_dataset")) {
+    max_bins <- reference$max_bins
+    if (identical(device, "auto") && is_alive(reference)) device <- device_name(reference$index)
+  } else if (!is.null(reference)) {
+    stop_input("{.arg reference} must be a dataset or a model, not {describe_value(reference)}.")
+  }
+  list(
+    max_bins = check_max_bins(max_bins, "max_bins"), reference = reference, index = resolve_device(device),
+    threads = resolve_threads(threads)
+  )
+}
+
+check_max_bins <- function(value, name) as.integer(check_number(value, name, 2, 4096, whole = TRUE))
+
+new_dataset <- function(training, place, name = "x") {
+  schema <- if (is.null(place$reference)) learn_schema(training$x, training$counted) else place$reference$schema
+  schema["formula"] <- list(training$formula)
+  schema$has_offset <- !is.null(training$offset)
+  encoded <- encode_table(schema, training$x, name)
+  built <- .Call(
+    ffi_dataset, encoded, training$weights, place$max_bins, place$reference$cuts, place$index, place$threads
+  )
+  dataset <- list(
+    pointer = built$pointer, schema = schema, cuts = built$cuts, max_bins = place$max_bins, rows = encoded$rows,
+    weighted_rows = if (is.null(training$counted)) encoded$rows else sum(training$counted),
+    omitted = training$omitted, source_rows = training$source_rows,
+    y = training$y, weights = training$weights, offset = training$offset, group = training$group,
+    device = device_kind(place$index), index = place$index
+  )
+  class(dataset) <- "ember_dataset"
+  dataset
+}
+
+is_alive <- function(dataset) .Call(ffi_dataset_alive, dataset$pointer)
+
+# Frees the bins now rather than at the next collection. Accepts NULL.
+free_dataset <- function(dataset) invisible(.Call(ffi_dataset_free, dataset$pointer))
+
+check_dataset <- function(dataset, name) {
+  if (!is_alive(dataset)) {
+    stop_input(c(
+      "The bins of {.arg {name}} are gone: a dataset's bins are neither saved nor sent to another process.",
+      "Please rebuild it with {.fn ember_dataset}."
+    ))
+  }
+  if (is.null(dataset$y)) stop_input("{.arg {name}} has no response. Give {.fn ember_dataset} a {.arg y}.")
+}
+
+has_same_bins <- function(dataset, other) {
+  fields <- c("names", "kind", "levels")
+  identical(dataset$schema[fields], other$schema[fields]) && identical(unname(dataset$cuts), unname(other$cuts))
+}
+
+#' The cut points of each numeric column
+#'
+#' Cuts are weighted quantiles of all rows, and are the same on every device. A value that equals a cut goes to the
+#' left of it. Every threshold in a tree is one of these.
+#'
+#' @param dataset An [ember_dataset()], or a model.
+#' @return A named list with the ascending cut points of each column that is not a factor. Dates are in days and
+#'   times in seconds since 1970, and durations in their own units.
+#' @examples
+#' ember_cuts(ember_dataset(Species ~ ., iris, max_bins = 4))
+#' @export
+ember_cuts <- function(dataset) {
+  if (!inherits(dataset, c("ember_dataset", "emberboost"))) {
+    stop_input("{.arg dataset} must come from {.fn ember_dataset} or {.fn emberboost}, not {describe_value(dataset)}.")
+  }
+  stats::setNames(dataset$cuts, dataset$schema$names)[kind_families[dataset$schema$kind] != "labels"]
+}
+
+#' @export
+dim.ember_dataset <- function(x) c(x$rows, length(x$schema$names))
+
+#' @export
+dimnames.ember_dataset <- function(x) list(NULL, x$schema$names)

@@ -1,0 +1,223 @@
+#' Fit gradient-boosted trees
+#'
+#' Trains on the GPU if there is a usable one, and otherwise on the CPU. Randomness comes from R's generator: after
+#' the same [set.seed()], the trees are identical on the CPU and on any GPU, at any number of threads.
+#'
+#' @param x A data frame, a numeric, integer or logical matrix, a sparse matrix from the Matrix package, or an
+#'   [ember_dataset()]. It is read in place and never changed.
+#' @param y The response: numbers, logical values, a factor, text, a numeric matrix with a column for each output,
+#'   or a [survival::Surv()] object. It cannot be missing.
+#' @param formula A formula such as `y ~ .`, `y ~ . - id` or `y ~ log(a) + b + offset(log(days))`. Trees find
+#'   interactions themselves, so `a * b` and `a:b` mean `a + b`. As in [lm()], rows whose response is missing are
+#'   left out, and `.` is every column but the response's; it also leaves out a column given as `group`.
+#' @param data A data frame. `weights`, `offset`, `group` and `subset` are looked up in it first.
+#' @param weights A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
+#'   effect on the model.
+#' @param offset A number to add to each row's score, on the link scale, or a matrix with a column for each output.
+#' @param group Each row's ranking group, such as its query. A group's rows need not be adjacent.
+#' @param subset The rows to use: a logical vector, or row numbers or names.
+#' @param dataset An [ember_dataset()]: another name for `x`.
+#' @param ... Settings, by name, from the sections below. `NULL` stands for a setting's default.
+#'
+#' @section Features:
+#' | Column | How it is used |
+#' |---|---|
+#' | Numbers, logical values, `integer64`, labelled numbers | By value, in double precision; `Inf` is allowed |
+#' | `Date`, `POSIXct`, `POSIXlt`, `difftime` | By value, whatever the time zone or units |
+#' | A factor or text | As categories, with any number of levels, matched by label; an unseen level is missing |
+#' | An ordered factor | By the position of its level |
+#' | A numeric matrix | A feature for each of its columns, named `column.name` |
+#' | A column of a sparse matrix | An entry that is not stored is zero; only `NA` is missing |
+#'
+#' Rows with missing features stay: each split learns which way to send them. New data is matched by column name, or
+#' by position if either side has no names.
+#'
+#' @section The loss:
+#' \describe{
+#' \item{`objective`}{By default from the response: `"squared"` for numbers, `"binary"` for two classes (the second
+#'   is the event), `"multiclass"` for more, and `"cox"` for `Surv`. Also `"absolute"`, `"huber"`, `"quantile"`,
+#'   `"poisson"`, `"gamma"`, `"tweedie"`, `"aft"`, `"lambdarank"`, or a `function(score, y)` that returns
+#'   `list(gradient, hessian)`.}
+#' \item{`quantiles`, `huber_delta`, `tweedie_power`}{For those objectives: probabilities, whose predictions never
+#'   cross; a width in the response's units; and a power between 1 and 2.}
+#' }
+#'
+#' @section Rounds:
+#' \describe{
+#' \item{`rounds`}{With it, exactly one plain model is fitted. Without it, the fit stops early on `validation`; with
+#'   no `validation` either, early stopping on held-out rows chooses the number, and the model is then refitted on
+#'   all rows. Early stopping looks at up to 5,000 rounds.}
+#' \item{`learning_rate`}{Above 0 and at most 1. The default is 0.1, or 0.05 where the rounds are chosen for fewer
+#'   than 50,000 rows.}
+#' \item{`validation`}{Rows to score each round. A data frame, if there is a formula (its weights and groups are
+#'   used where it has their columns); `list(x = , y = )`, with any `weights`, `offset` and `group`; a dataset built
+#'   with `reference`; or a fraction of the rows to hold out, which is stratified by the response and keeps groups
+#'   whole.}
+#' \item{`metric`}{Names, or a `function(prediction, y)`. The default is the objective's loss. The first metric
+#'   decides `$best_round`.}
+#' \item{`patience`}{Stop after so many rounds without a gain on `validation`.}
+#' \item{`init`}{A model to continue. Its columns, cuts and objective are reused, and its other settings are the
+#'   defaults.}
+#' \item{`callbacks`}{Functions called between rounds, which can stop the fit.}
+#' }
+#'
+#' @section Trees:
+#' \describe{
+#' \item{`max_leaves`, `max_depth`}{Trees grow best first under both caps, and either may be `Inf`. The default is 31
+#'   leaves at any depth; a `max_depth` on its own lifts the cap on leaves. No tree has over 16,384 leaves.}
+#' \item{`min_rows`}{The fewest rows in a leaf: 20, or a twentieth of the rows where that is less.}
+#' \item{`min_hessian`, `min_gain`}{The least sum of hessians in a leaf (0.001), and gain of a split (0).}
+#' \item{`l1`, `l2`, `max_step`}{Penalties on leaf values (0 and 1), and a cap for them, which by default the
+#'   objective chooses. Weights are scaled to a mean of 1, and `l2` and `min_hessian` refer to that scale. `l1`,
+#'   `min_gain` and `max_step` are in the response's units.}
+#' \item{`row_fraction`, `sampling`}{The share of rows for each tree (1), and how they are drawn: `"uniform"`, or
+#'   `"gradient"`, which favours large gradients and is unbiased.}
+#' \item{`column_fraction`, `node_fraction`}{The share of features for each tree, and of those for each node (1).}
+#' \item{`extra_trees`}{`TRUE` to try one random threshold for each feature.}
+#' \item{`monotone`}{Features that the score must rise or fall with: `c(age = 1, debt = -1)`.}
+#' \item{`interactions`}{Sets of features that may share a branch: `list(c("a", "b"), c("c", "d"))`. Features in no
+#'   set form one more.}
+#' \item{`max_bins`}{The most bins for one column's values, from 2 to 4096 (255).}
+#' \item{`gradient_bits`}{The precision that gradients are rounded to, from 2 to 16 (16, which loses no accuracy).}
+#' }
+#'
+#' @section Where it runs:
+#' \describe{
+#' \item{`device`}{`"auto"` (the default), `"cpu"`, `"cuda"`, or one card, such as `"cuda:1"`. A GPU asked for by
+#'   name is used, or it is an error. A dataset is trained on where it was binned.}
+#' \item{`threads`}{The number of CPU threads: by default the option `emberboost.threads`, or all usable cores.}
+#' \item{`verbose`}{Whether long fits show a progress bar: by default at the prompt, but not in scripts or reports.}
+#' }
+#'
+#' @return A model of class `emberboost`. It holds neither training data nor device memory, and survives
+#'   [saveRDS()]. Its fields include `device` (`"cpu"` or `"cuda"`), `rounds`, `best_round` (which predictions use)
+#'   and `history`, a data frame with the columns `round`, `set`, `metric` and `value`.
+#' @seealso [predict.emberboost()], [importance()], [ember_dataset()], [ember_devices()]
+#' @examples
+#' set.seed(1)
+#' fit <- emberboost(Species ~ ., iris)
+#' fit
+#' predict(fit, iris[c(1, 51, 101), ])
+#'
+#' emberboost(as.matrix(mtcars[-1]), mtcars$mpg, rounds = 50, max_depth = 3, monotone = c(wt = -1))
+#'
+#' emberboost(Ozone ~ ., airquality, objective = "poisson", validation = 0.25)
+#' @export
+emberboost <- function(x, ...) UseMethod("emberboost", if (missing(x)) named_input(...) else x)
+
+#' @rdname emberboost
+#' @export
+emberboost.formula <- function(formula, data = NULL, weights = NULL, offset = NULL, group = NULL, subset = NULL, ...) {
+  given <- check_settings(list(...))
+  fit_training(training_from_formula(environment(), parent.frame(), given[["init"]]$schema), given, match.call())
+}
+
+#' @rdname emberboost
+#' @export
+emberboost.default <- function(x, y, weights = NULL, offset = NULL, group = NULL, ...) {
+  given <- check_settings(list(...))
+  if (missing(y) || is.null(y)) stop_input("{.arg y} is missing. Give the response, or a formula that names it.")
+  labels <- list(y = y, weights = weights, offset = offset, group = group)
+  fit_training(training_from_table(x, labels, given[["init"]]$schema), given, match.call())
+}
+
+#' @rdname emberboost
+#' @export
+emberboost.ember_dataset <- function(x, ..., dataset = x) {
+  given <- check_settings(list(...))
+  check_dataset(dataset, "dataset")
+  check_dataset_settings(dataset, given)
+  if (!is_fraction(given[["validation"]])) {
+    return(fit_dataset(dataset, given[["validation"]], given, match.call()))
+  }
+  parts <- split_dataset(dataset, hold_out_fraction(dataset, given[["validation"]]))
+  fit_dataset(parts$train, parts$validation, given, match.call())
+}
+
+# Settings that binning has already decided.
+check_dataset_settings <- function(dataset, given) {
+  device <- given_or_default(given, "device")
+  if (!identical(device, "auto")) {
+    asked <- parse_device(device)
+    if (if (is.na(asked)) dataset$index < 0L else asked != dataset$index) {
+      resolve_device(device) # where that device cannot be used at all, this is the thing to say
+      stop_input(c(
+        "{.arg device} is {.val {device}}, but the dataset is on {.val {device_name(dataset$index)}}.",
+        "Give that {.arg device} to {.fn ember_dataset} instead."
+      ))
+    }
+  }
+  check_same_max_bins(given, dataset$max_bins, "the dataset")
+  if (!is.null(given[["init"]]) && !has_same_bins(dataset, given[["init"]])) {
+    stop_input("The dataset's cuts or levels differ from those of {.arg init}. Build it with {.code reference = init}.")
+  }
+}
+
+check_same_max_bins <- function(given, used, owner) {
+  if (!is.null(given[["max_bins"]]) && given[["max_bins"]] != used) {
+    stop_input("{.arg max_bins} is {given[['max_bins']]}, but {owner} was binned with {used}.")
+  }
+}
+
+# Bins training data for this call alone.
+fit_training <- function(training, given, call) {
+  validation <- given[["validation"]]
+  device <- given_or_default(given, "device")
+  if (identical(device, "auto") && inherits(validation, "ember_dataset") && is_alive(validation)) {
+    device <- device_name(validation$index)
+  }
+  place <- dataset_place(given_or_default(given, "max_bins"), given[["init"]], device, given[["threads"]])
+  check_same_max_bins(given, place$max_bins, "the model to continue")
+
+  dataset <- held <- NULL
+  on.exit(free_dataset(dataset), add = TRUE)
+  on.exit(free_dataset(held), add = TRUE)
+  if (is_fraction(validation)) {
+    parts <- split_training(training, hold_out_fraction(training, validation))
+    dataset <- new_dataset(parts$train, place)
+    validation <- held <- bin_validation(parts$validation, dataset, place$threads)
+  } else {
+    dataset <- new_dataset(training, place)
+  }
+  fit_dataset(dataset, validation, given, call)
+}
+
+# `validation` is in any form but a fraction.
+fit_dataset <- function(dataset, validation, given, call) {
+  settings <- complete_settings(given, dataset)
+  objective <- if (is.null(settings$init)) resolve_objective(settings, dataset) else continued_objective(given)
+  if (!is.null(validation) && !inherits(validation, "ember_dataset")) {
+    validation <- bin_validation(validation_rows(validation, dataset$schema), dataset, settings$threads)
+    on.exit(free_dataset(validation))
+  }
+  if (!is.null(validation)) check_validation(validation, dataset)
+
+  chosen <- NULL
+  if (is.null(settings$rounds) && is.null(validation)) {
+    choice <- choose_rounds(dataset, objective, settings)
+    settings[c("rounds", "patience")] <- list(choice$rounds, NULL)
+    chosen <- choice$how
+  } else if (is.null(settings$rounds)) {
+    settings <- stopping_settings(settings)
+    chosen <- "validation"
+  }
+  as_booster <- booster_maker(booster_facts(dataset, objective, settings, call, chosen))
+  boost(dataset, objective, settings, validation, as_booster)
+}
+
+# The objective of `init`, which settings may repeat but not change. A function takes the place of its function.
+continued_objective <- function(given) {
+  init <- given[["init"]]
+  objective <- init$objective
+  if (is.function(given[["objective"]]) && is.function(objective$fn)) {
+    objective$fn <- given[["objective"]]
+    given[["objective"]] <- NULL
+  }
+  used <- c(list(objective = objective$name), init$settings[c("quantiles", "huber_delta", "tweedie_power")])
+  for (name in intersect(names(used), names(given))) {
+    if (!identical(given[[name]], used[[name]])) {
+      stop_input("{.arg {name}} cannot change in a continued model: leave it out, and that of {.arg init} is used.")
+    }
+  }
+  objective
+}

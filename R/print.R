@@ -1,0 +1,116 @@
+# How models and datasets print.
+
+#' Print a model or a dataset
+#'
+#' @param x A model from [emberboost()], or an [ember_dataset()].
+#' @param ... Ignored.
+#' @return `x`, invisibly.
+#' @examples
+#' print(emberboost(mpg ~ ., mtcars))
+#' @export
+print.emberboost <- function(x, ...) {
+  check_booster(x)
+  write_facts(paste("An emberboost model, trained on the", device_noun(x$device)), c(
+    Objective = objective_line(x$objective),
+    Rows = rows_line(x$rows, x$omitted),
+    Features = features_line(x$schema),
+    Rounds = rounds_line(x),
+    Trees = trees_line(x$settings),
+    scores_lines(x)
+  ))
+  invisible(x)
+}
+
+#' @rdname print.emberboost
+#' @export
+print.ember_dataset <- function(x, ...) {
+  present <- c("weights", "offset", "group")[!vapply(x[c("weights", "offset", "group")], is.null, NA)]
+  write_facts(paste("An emberboost dataset, binned on the", device_noun(x$device)), c(
+    Rows = rows_line(x$rows, x$omitted),
+    Features = features_line(x$schema),
+    Response = response_line(x$y),
+    With = if (length(present)) toString(present),
+    Bins = if (is_alive(x)) paste("at most", x$max_bins, "a column") else "gone; rebuild it with ember_dataset()"
+  ))
+  invisible(x)
+}
+
+write_facts <- function(title, facts) writeLines(c(title, paste0("  ", format(paste0(names(facts), ":")), " ", facts)))
+
+device_noun <- function(device) if (identical(device, "cpu")) "CPU" else "GPU"
+
+with_commas <- function(count) formatC(count, format = "d", big.mark = ",")
+
+# The first few, quoted so that a name with a comma or a newline stays one name.
+some_labels <- function(labels, most = 5L) {
+  shown <- encodeString(utils::head(labels, most), quote = "\"")
+  toString(c(shown, if (length(labels) > most) "..."))
+}
+
+objective_line <- function(objective) {
+  labels <- objective$levels
+  detail <- if (length(labels) == 2L && objective$outputs == 1L) {
+    paste(some_labels(labels[[2L]]), "against", some_labels(labels[[1L]]))
+  } else if (length(labels)) {
+    paste0(with_commas(length(labels)), " classes: ", some_labels(labels))
+  } else if (objective$outputs > 1L) {
+    paste0(with_commas(objective$outputs), " outputs: ", some_labels(objective$output_names))
+  }
+  paste0(objective$name, if (length(detail)) paste0(" (", detail, ")"))
+}
+
+response_line <- function(y) {
+  if (is.null(y)) {
+    "none"
+  } else if (is.factor(y)) {
+    paste0("classes (", some_labels(levels(y)), ")")
+  } else if (inherits(y, "Surv")) {
+    "survival times"
+  } else {
+    paste0(kind_nouns[[column_kind(y)]], if (is.matrix(y)) paste(" in", ncol(y), "columns"))
+  }
+}
+
+rows_line <- function(rows, omitted) {
+  paste0(with_commas(rows), if (omitted > 0L) paste0(" (", with_commas(omitted), " with a missing response left out)"))
+}
+
+features_line <- function(schema) {
+  counts <- table(factor(schema$kind, names(kind_nouns)))
+  counts <- counts[counts > 0L]
+  kinds <- sub("^number$", "numeric", names(counts))
+  if (length(counts) == 1L) {
+    return(paste(with_commas(counts), kinds))
+  }
+  paste0(with_commas(sum(counts)), " (", toString(paste(with_commas(counts), kinds)), ")")
+}
+
+rounds_line <- function(fit) {
+  reasons <- c(
+    "held out" = ", chosen by early stopping on held-out rows, then refitted on all rows",
+    "too few rows" = ", a fixed number: there is too little data to hold some out",
+    validation = ", by early stopping on the validation rows"
+  )
+  paste0(
+    with_commas(fit$rounds), if (length(fit$chosen)) reasons[[fit$chosen]],
+    if (fit$best_round != fit$rounds) paste0("; predictions use the best, ", with_commas(fit$best_round))
+  )
+}
+
+trees_line <- function(settings) {
+  toString(c(
+    paste("learning rate", format(settings$learning_rate)),
+    if (is.finite(settings$max_leaves)) paste("at most", with_commas(settings$max_leaves), "leaves"),
+    if (is.finite(settings$max_depth)) paste("depth at most", settings$max_depth)
+  ))
+}
+
+# Each set's metrics at the round that predictions use.
+scores_lines <- function(fit) {
+  best <- fit$history[fit$history$round == fit$best_round, , drop = FALSE]
+  if (!NROW(best)) {
+    return(NULL)
+  }
+  scores <- split(paste(best$metric, vapply(best$value, format, "", digits = 4L)), as.character(best$set))
+  stats::setNames(vapply(scores, toString, ""), c(train = "Training", validation = "Validation")[names(scores)])
+}

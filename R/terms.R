@@ -1,0 +1,67 @@
+# Reads the right side of a formula. stats::terms() takes time and memory in the square of the number of columns, and
+# trees need none of what it works out: they find interactions themselves, so a:b and a*b just name a and b.
+
+# Gives `labels` (the variables, in order), `calls` (those that are computed, by label) and `offsets` (a list of
+# calls). `dot` holds the columns that `.` stands for.
+read_terms <- function(side, dot) {
+  operands <- split_operands(side)
+  read <- lapply(operands$terms, read_term, dot)
+  labels <- lapply(read, `[[`, "labels")
+  step <- rep(seq_along(labels), lengths(labels))
+  labels <- as.character(unlist(labels))
+  last_mention <- !duplicated(labels, fromLast = TRUE)
+  labels <- setdiff(labels[!operands$removed[step]], labels[last_mention & operands$removed[step]])
+  added <- read[!operands$removed]
+  calls <- do.call(c, lapply(added, `[[`, "calls"))
+  list(
+    labels = labels,
+    calls = calls[intersect(labels, names(calls))],
+    offsets = do.call(c, lapply(added, `[[`, "offsets"))
+  )
+}
+
+operator_of <- function(code) if (is.call(code) && is.symbol(code[[1L]])) as.character(code[[1L]]) else ""
+
+# a + b - c nests to the left, as deep as it is long, so this is a loop.
+split_operands <- function(side) {
+  terms <- list()
+  removed <- logical()
+  while (!is.null(side)) {
+    operator <- operator_of(side)
+    joined <- operator == "+" || operator == "-"
+    term <- if (joined) side[[length(side)]] else side
+    # Taking away an interaction leaves its variables.
+    if (operator != "-" || operator_of(term) != ":") {
+      terms[[length(terms) + 1L]] <- term
+      removed[[length(terms)]] <- operator == "-"
+    }
+    side <- if (joined && length(side) == 3L) side[[2L]]
+  }
+  list(terms = rev(terms), removed = rev(removed))
+}
+
+read_term <- function(term, dot) {
+  if (is.symbol(term)) {
+    return(list(labels = if (identical(term, quote(.))) dot() else enc2utf8(as.character(term))))
+  }
+  if (is.numeric(term) && isTRUE(term %in% 0:1)) {
+    return(list())
+  }
+  if (!is.call(term)) stop_input("A formula's terms are columns or calls, not {describe_value(term)}.")
+  operator <- operator_of(term)
+  if (operator %in% c("+", "-")) {
+    read_terms(term, dot)
+  } else if (operator %in% c("(", "^")) {
+    read_terms(term[[2L]], dot)
+  } else if (operator %in% c(":", "*", "/", "%in%")) {
+    read_terms(call("+", term[[2L]], term[[3L]]), dot)
+  } else if (operator == "offset" || identical(term[[1L]], quote(stats::offset))) {
+    if (length(term) != 2L) stop_input("{.fn offset} in a formula takes one argument.")
+    list(offsets = list(term[[2L]]))
+  } else {
+    label <- term_label(term)
+    list(labels = label, calls = stats::setNames(list(term), label))
+  }
+}
+
+term_label <- function(term) enc2utf8(if (is.symbol(term)) as.character(term) else deparse1(term))

@@ -1,0 +1,144 @@
+# Training data, checked but not yet binned: `x` (from as_table(), with any formula applied), `y`, `weights`, `offset`,
+# `group`, `formula`, `omitted` (rows left out for a missing response), `source_rows` (NULL, or each row's number in
+# the user's data) and `counted` (NULL, or which rows have weight).
+
+label_names <- c("y", "weights", "offset", "group")
+
+# `labels` holds any of label_names. `reference` is NULL or a schema; its formula supplies what `labels` lacks.
+training_from_table <- function(x, labels, reference = NULL, name = "x") {
+  if (inherits(labels$y, "formula")) stop_input("The formula comes first, as in {.code emberboost(y ~ ., data)}.")
+  x <- as_table(x, name)
+  training <- c(list(x = x, omitted = 0L), Filter(Negate(is.null), labels))
+  training$y <- as_response(labels$y)
+  formula <- training$formula <- reference$formula
+  if (is.null(formula)) {
+    return(check_training(training))
+  }
+  training$x <- formula_features(reference, x, name)
+  if (is.null(labels$offset)) training$offset <- evaluate_kept(formula, formula$expressions$offset, x, name)
+  if (!is.null(labels$y)) {
+    return(check_training(training))
+  }
+  training$y <- schema_response(list(schema = reference), x, name)
+  for (role in setdiff(c("weights", "group"), names(training))) {
+    code <- formula$expressions[[role]]
+    if (!length(lacking_columns(formula, code, x))) training[[role]] <- evaluate_kept(formula, code, x, name)
+  }
+  check_training(keep_answered_rows(training))
+}
+
+# Plain numbers from a numeric vector of any class, without a copy where they are plain already.
+plain_numbers <- function(values) {
+  if (!is.object(values)) {
+    return(values)
+  }
+  numbers <- if (inherits(values, "integer64")) {
+    Re(.Call(ffi_split_integer64, values))
+  } else {
+    as.vector(unclass(without_declared_missing(values)))
+  }
+  if (is.matrix(values)) array(numbers, dim(values), dimnames(values)) else numbers
+}
+
+# Doubles, as a vector or, if allowed, a matrix.
+as_numbers <- function(values, name, matrix = FALSE) {
+  if (is.data.frame(values) && ncol(values) == 1L) values <- values[[1L]]
+  is_flat <- length(dim(values)) <= 2L && (matrix || column_width(values) == 1L)
+  if (is.list(values) || !column_kind(values) %in% c("number", "logical", "duration") || !is_flat) {
+    stop_input("{.arg {name}} must be a numeric vector, not {describe_value(values)}.")
+  }
+  values <- plain_numbers(values)
+  if (!is.double(values)) storage.mode(values) <- "double"
+  if (is.array(values) && column_width(values) == 1L) as.vector(values) else values
+}
+
+# Numbers, logical values, a factor, a numeric matrix or a Surv object.
+as_response <- function(y) {
+  if (is.null(y) || inherits(y, "Surv")) {
+    return(y)
+  }
+  if (is.data.frame(y)) y <- if (ncol(y) == 1L) y[[1L]] else as.matrix(y)
+  if (is.factor(y)) {
+    return(if (anyNA(levels(y))) factor(y, levels(y)) else y)
+  }
+  if (is.character(y) && column_width(y) == 1L) {
+    y <- without_declared_missing(y)
+    labels <- column_levels(y, "factor", NULL)
+    return(structure(level_codes(y, labels), levels = labels, class = "factor"))
+  }
+  if (!typeof(y) %in% c("double", "integer", "logical") || length(dim(y)) > 2L) {
+    stop_input(paste(
+      "The response must be numbers, logical values, a factor, text, a numeric matrix or a Surv object,",
+      "not {describe_value(y)}."
+    ))
+  }
+  y <- plain_numbers(y)
+  if (is.array(y) && column_width(y) == 1L) as.vector(y) else y
+}
+
+check_length <- function(values, name, rows) {
+  if (!is.null(values) && NROW(values) != rows) {
+    stop_input("{.arg {name}} has {NROW(values)} value{?s}, but the data has {rows} row{?s}.")
+  }
+}
+
+# The place of the first value that is missing or out of range, or 0.
+first_outside <- function(values, low = -.Machine$double.xmax, high = .Machine$double.xmax) {
+  .Call(ffi_first_outside, values, low, high, resolve_threads(NULL))
+}
+
+check_finite <- function(values, name, source_rows, low = -.Machine$double.xmax) {
+  if (is.null(values) || first_outside(values, low) == 0) {
+    return(invisible())
+  }
+  values <- as.matrix(unclass(values))
+  bad <- !is.finite(values) | values < low
+  row <- which.max(rowSums(bad) > 0)
+  value <- values[row, which.max(bad[row, ])]
+  problem <- if (is.na(value)) "missing" else if (is.finite(value)) "negative" else "infinite"
+  if (!is.null(source_rows)) row <- source_rows[[row]]
+  stop_input(paste0("{.arg {name}} is ", problem, " in row ", row, "."))
+}
+
+check_training <- function(training) {
+  rows <- nrow(training$x)
+  if (rows == 0L) {
+    stop_input(paste0("There are no rows to fit", if (training$omitted > 0L) ": every response is missing", "."))
+  }
+  if (!is.null(training$weights)) training$weights <- as_numbers(training$weights, "weights")
+  if (!is.null(training$offset)) training$offset <- as_numbers(training$offset, "offset", matrix = TRUE)
+  if (!is.null(training$group)) training$group <- group_codes(training$group)
+  for (name in label_names) check_length(training[[name]], name, rows)
+  for (name in c("y", "offset", "group")) check_finite(training[[name]], name, training$source_rows)
+  training$counted <- counted_rows(training$weights, training$source_rows)
+  training
+}
+
+# NULL if every row has weight, which one pass shows.
+counted_rows <- function(weights, source_rows) {
+  if (is.null(weights) || first_outside(weights, .Machine$double.xmin) == 0) {
+    return(NULL)
+  }
+  check_finite(weights, "weights", source_rows, low = 0)
+  counted <- weights > 0
+  if (!any(counted)) stop_input("{.arg weights} are all zero, which leaves no rows to fit.")
+  counted
+}
+
+# Codes from 1, in order of first appearance.
+group_codes <- function(group) {
+  if (!is.atomic(group) || column_width(group) != 1L) {
+    stop_input("{.arg group} must be a vector with each row's group, not {describe_value(group)}.")
+  }
+  ids <- if (inherits(group, "integer64")) .Call(ffi_split_integer64, group) else as.vector(unclass(group))
+  distinct <- unique(ids)
+  match(ids, distinct[!is.na(distinct)])
+}
+
+take_training_rows <- function(training, rows) {
+  for (name in c("x", label_names, "counted")) {
+    if (!is.null(training[[name]])) training[[name]] <- take_rows(training[[name]], rows)
+  }
+  training$source_rows <- if (is.null(training$source_rows)) rows else training$source_rows[rows]
+  training
+}

@@ -1,0 +1,116 @@
+# Turns each form of `validation` into a dataset with the training data's bins.
+
+is_fraction <- function(validation) is.numeric(validation) && length(validation) == 1L && is.null(dim(validation))
+
+# Marks about `fraction` of the rows that have weight, or gives NULL if there are too few to part. `data` is a dataset
+# or training data. Groups stay whole, each class keeps a row on either side where it has two, and numbers are sampled
+# evenly along their range.
+hold_out <- function(data, fraction) {
+  rows <- NROW(data$y)
+  candidates <- if (is.null(data$weights)) seq_len(rows) else which(data$weights > 0)
+  chosen <- if (!is.null(data$group)) {
+    group <- data$group[candidates]
+    groups <- unique(group)
+    group %in% groups[sample_strata(rep(1L, length(groups)), fraction)]
+  } else if (is.factor(data$y) || is.logical(data$y) && is.null(dim(data$y))) {
+    sample_strata(as.integer(data$y)[candidates] + is.logical(data$y), fraction)
+  } else {
+    sample_evenly(take_rows(unclass(data$y), candidates), fraction, inherits(data$y, "Surv"))
+  }
+  if (any(chosen)) replace(logical(rows), candidates[chosen], TRUE)
+}
+
+sample_strata <- function(stratum, fraction) {
+  sizes <- tabulate(stratum)
+  wanted <- pmin(pmax(round(sizes * fraction), 1), sizes - 1L)
+  shuffled <- order(stratum, stats::runif(length(stratum)), method = "radix")
+  replace(logical(length(stratum)), shuffled, sequence(sizes) <= rep(wanted, sizes))
+}
+
+# One row from each of equal stretches of the sorted rows. Both ends stay, so that training has, say, a positive count.
+sample_evenly <- function(y, fraction, is_survival) {
+  count <- NROW(y)
+  if (count < 3L) {
+    return(logical(count))
+  }
+  keys <- if (!is.matrix(y)) list(y) else if (is_survival) list(y[, ncol(y)], y[, 1L]) else list(y[, 1L])
+  sorted <- do.call(order, c(unname(keys), list(stats::runif(count), method = "radix")))
+  wanted <- min(max(round(count * fraction), 1), count - 2L)
+  bounds <- floor(0:wanted * (count - 2) / wanted)
+  replace(logical(count), sorted[2 + bounds[-1L - wanted] + floor(stats::runif(wanted) * diff(bounds))], TRUE)
+}
+
+hold_out_fraction <- function(data, fraction) {
+  held <- hold_out(data, check_number(fraction, "validation", 0, 1, open = c("low", "high")))
+  if (is.null(held)) {
+    stop_input(paste("There are too few", if (is.null(data$group)) "rows" else "groups", "for {.arg validation}."))
+  }
+  held
+}
+
+weights_without <- function(weights, dropped) if (is.null(weights)) as.double(!dropped) else weights * !dropped
+
+# The same bins, with no weight on the dropped rows.
+dataset_without <- function(dataset, dropped) {
+  dataset$weights <- weights_without(dataset$weights, dropped)
+  dataset$weighted_rows <- sum(dataset$weights > 0)
+  dataset
+}
+
+split_dataset <- function(dataset, held) {
+  list(train = dataset_without(dataset, held), validation = dataset_without(dataset, !held))
+}
+
+# Held rows stay in the training data without weight, which keeps them from its cuts, levels and trees and copies none.
+split_training <- function(training, held) {
+  validation <- take_training_rows(training, which(held))
+  validation["counted"] <- list(NULL)
+  training$weights <- weights_without(training$weights, held)
+  training$counted <- training$weights > 0
+  list(train = training, validation = validation)
+}
+
+# Checked rows from a data frame or list(x = , y = ).
+validation_rows <- function(validation, schema) {
+  if (is.data.frame(validation) || is.matrix(validation)) {
+    if (is.null(schema$formula)) {
+      stop_input("Without a formula to name the response, {.arg validation} must be {.code list(x = , y = )}.")
+    }
+    validation <- list(x = validation)
+  } else if (!is.list(validation) || !all(c("x", "y") %in% names(validation))) {
+    stop_input(paste(
+      "{.arg validation} must be a data frame, {.code list(x = , y = )}, a dataset or a fraction,",
+      "not {describe_value(validation)}."
+    ))
+  }
+  unknown <- setdiff(names(validation), c("x", label_names))
+  if (length(unknown)) {
+    stop_input("{.arg validation} has an unknown element {.val {unknown[[1]]}}.{suggest(unknown[[1]], label_names)}")
+  }
+  tryCatch(
+    training_from_table(validation$x, validation[names(validation) != "x"], schema, "validation"),
+    ember_error_input = function(error) stop_input("In {.arg validation}: {conditionMessage(error)}")
+  )
+}
+
+# A new dataset, which the caller frees.
+bin_validation <- function(rows, dataset, threads) {
+  place <- list(max_bins = dataset$max_bins, reference = dataset, index = dataset$index, threads = threads)
+  new_dataset(rows, place, "validation")
+}
+
+check_validation <- function(validation, dataset) {
+  check_dataset(validation, "validation")
+  if (!has_same_bins(validation, dataset)) {
+    stop_input("{.arg validation} has its own cuts or levels. Build it with the training dataset as {.arg reference}.")
+  }
+  if (validation$index != dataset$index) {
+    stop_input(paste(
+      "{.arg validation} is on {.val {device_name(validation$index)}},",
+      "but the training data is on {.val {device_name(dataset$index)}}."
+    ))
+  }
+  if (is.null(validation$offset) != is.null(dataset$offset)) {
+    stop_input("Either both the training data and {.arg validation} have an {.arg offset}, or neither has.")
+  }
+}
