@@ -1,0 +1,135 @@
+// The CPU back end's table, with its memory, its threads and its scan.
+#define _DEFAULT_SOURCE // NOLINT(bugprone-reserved-identifier): for madvise()
+#include "cpu/cpu.h"
+
+#include <stdlib.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, SCAN_PARTS = 64 };
+
+eb_isa eb_cpu_isa(void) {
+#ifdef EB_HAS_ISAS
+  const char *cap = getenv("EMBERBOOST_CPU_ISA");
+  if ((cap && !strcmp(cap, "base")) || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) {
+    return EB_ISA_BASE;
+  }
+  const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                    __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+  return wide && !(cap && !strcmp(cap, "avx2")) ? EB_ISA_AVX512 : EB_ISA_AVX2;
+#else
+  return EB_ISA_BASE;
+#endif
+}
+
+int eb_cpu_team(const eb_device *device, int64_t work) {
+  return eb_threads(device, work) > 1 ? eb_threads(device, INT64_MAX / 2) : 1;
+}
+
+void eb_cpu_run(int threads, int64_t count, eb_task *run, void *context) {
+#ifdef _OPENMP
+  if (threads > 1 && count > 1) {
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+    for (int64_t task = 0; task < count; task++) run(context, task, omp_get_thread_num());
+    return;
+  }
+#endif
+  (void)threads;
+  for (int64_t task = 0; task < count; task++) run(context, task, 0);
+}
+
+// Rows are read in scattered order, which small pages make slow. It is only advice, so a refusal does not matter.
+static void ask_for_huge_pages(char *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  const size_t skip = -(uintptr_t)memory % HUGE_PAGE;
+  if (bytes >= skip + HUGE_PAGE) madvise(memory + skip, (bytes - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#else
+  (void)memory;
+  (void)bytes;
+#endif
+}
+
+// Starts on a cache line, and the byte before says how far that is from the start of the block. Unlike an aligned
+// allocation and memset(), calloc() leaves pages untouched until they are used.
+static void *allocate(eb_device *device, size_t bytes) {
+  char *block = bytes < PTRDIFF_MAX - CACHE_LINE ? calloc(bytes + CACHE_LINE, 1) : NULL;
+  if (!block) {
+    eb_fail(&device->status, EB_ERROR_MEMORY, "Could not allocate %.0f bytes of main memory.", (double)bytes);
+    return NULL;
+  }
+  char *memory = block + CACHE_LINE - (uintptr_t)block % CACHE_LINE;
+  memory[-1] = (char)(memory - block);
+  ask_for_huge_pages(memory, bytes);
+  return memory;
+}
+
+static void release(eb_device *device, void *memory) {
+  (void)device;
+  if (memory) free((char *)memory - ((char *)memory)[-1]);
+}
+
+static void clear(eb_device *device, void *memory, size_t bytes) {
+  (void)device;
+  memset(memory, 0, bytes);
+}
+
+static void copy(eb_device *device, void *to, const void *from, size_t bytes) {
+  (void)device;
+  memmove(to, from, bytes);
+}
+
+static void *stage(eb_device *device, void *to, size_t bytes) {
+  (void)device;
+  (void)bytes;
+  return to;
+}
+
+typedef struct {
+  int64_t *values;
+  int64_t count, parts;
+  uint64_t before[SCAN_PARTS + 1]; // unsigned, so that sums may wrap as they do on a card
+} scan_job;
+
+static void sum_part(void *context, int64_t part, int thread) {
+  (void)thread;
+  scan_job *job = context;
+  const int64_t end = eb_part_start(job->count, job->parts, part + 1);
+  uint64_t sum = 0;
+  for (int64_t i = eb_part_start(job->count, job->parts, part); i < end; i++) sum += (uint64_t)job->values[i];
+  job->before[part + 1] = sum;
+}
+
+static void scan_part(void *context, int64_t part, int thread) {
+  (void)thread;
+  const scan_job *job = context;
+  const int64_t end = eb_part_start(job->count, job->parts, part + 1);
+  uint64_t sum = job->before[part];
+  for (int64_t i = eb_part_start(job->count, job->parts, part); i < end; i++) {
+    sum += (uint64_t)job->values[i];
+    job->values[i] = (int64_t)sum;
+  }
+}
+
+static void scan(eb_device *device, int64_t *values, int64_t count) {
+  const int threads = eb_cpu_team(device, count / 4);
+  scan_job job = {.values = values, .count = count, .parts = EB_MIN(threads, SCAN_PARTS)};
+  eb_cpu_run(threads, job.parts - 1, sum_part, &job);
+  for (int64_t part = 1; part < job.parts; part++) job.before[part] += job.before[part - 1];
+  eb_cpu_run(threads, job.parts, scan_part, &job);
+}
+
+const eb_backend eb_cpu_backend = {.allocate = allocate,
+                                   .release = release,
+                                   .clear = clear,
+                                   .copy = copy,
+                                   .stage = stage,
+                                   .fetch = copy,
+                                   .map = eb_cpu_map,
+                                   .sort = eb_cpu_sort,
+                                   .scan = scan,
+                                   .open_grower = eb_cpu_open_grower,
+                                   .grow = eb_cpu_grow};

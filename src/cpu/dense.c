@@ -1,0 +1,226 @@
+// Sums and searches the dense columns of a step's nodes, in one parallel region.
+//
+// Large nodes keep their histogram, in a slot of a bounded pool, so that their larger child is had by subtraction.
+// Other nodes are summed into a thread's own memory, searched there, and forgotten.
+#include "cpu/panel.h"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+enum {
+  KEEP_ROWS = 512,   // below this, summing both children costs less than storing a histogram and subtracting
+  SHARE_ROWS = 8192, // the least that is worth merging into a histogram that threads share
+  TASKS_A_THREAD = 3,
+  LOCKS = 16
+};
+#define POOL_BYTES ((int64_t)256 << 20)
+
+// A node to sum from its rows. A task takes one share of those rows for one band of panels.
+typedef struct {
+  int32_t node;
+  int32_t sibling; // to subtract it from, in the parent's slot; or -1
+  int32_t shares;
+  int64_t tasks_up_to;
+} order;
+
+typedef struct {
+  eb_ticks ticks[2 * EB_BINS];
+  eb_panel_bin histograms[2][EB_BINS];
+} thread_memory;
+
+struct eb_dense {
+  const eb_tree *tree;
+  eb_panel *panels;
+  int32_t panel_count, panel_capacity;
+  thread_memory *memory;
+
+  eb_panel_bin *pool;
+  int64_t pool_bins, slot_bins;
+  int32_t keep_rows, free_count;
+  int32_t *free_slots;
+  int32_t *slots; // [node], or -1
+
+  order orders[2 * EB_BATCH];
+  int order_count;
+  int band;             // panels in a task: two share the cache lines of a tile, one gives more tasks
+  eb_split *splits;     // [order][panel][the node, its sibling]
+  int32_t *shares_done; // [order][panel]
+#ifdef _OPENMP
+  omp_lock_t locks[LOCKS];
+#endif
+};
+
+eb_dense *eb_dense_open(eb_device *device, const eb_tree *tree) {
+  const eb_grow_job *job = tree->job;
+  eb_dense *d = eb_alloc(device, 1, sizeof *d);
+  if (!eb_ok(device)) return NULL;
+  d->tree = tree;
+  d->panel_capacity = eb_arrange_panels(tree, true, NULL);
+  d->panels = eb_alloc(device, d->panel_capacity, sizeof *d->panels);
+  d->memory = eb_alloc(device, tree->threads, sizeof *d->memory);
+  d->slots = eb_alloc(device, tree->node_capacity, sizeof *d->slots);
+  d->free_slots = eb_alloc(device, tree->node_capacity, sizeof *d->free_slots);
+  const int64_t results = (int64_t)d->panel_capacity * (tree->threads > 1 ? 2 * EB_BATCH : 2);
+  d->splits = eb_alloc(device, 2 * results, sizeof *d->splits);
+  d->shares_done = eb_alloc(device, results, sizeof *d->shares_done);
+  // Room for any one histogram, and then for as many as there can be large leaves or as the cap allows.
+  const int64_t largest = (int64_t)d->panel_capacity * EB_BINS;
+  const int64_t cap = EB_MAX(POOL_BYTES, (int64_t)job->bins.rows * d->panel_capacity * EB_LANES / 2);
+  const int64_t leaves = EB_MIN(job->rules.max_leaves, job->bins.rows / KEEP_ROWS);
+  d->pool_bins = EB_MAX(largest, EB_MIN(largest * leaves, cap / (int64_t)sizeof *d->pool));
+  d->pool = eb_alloc(device, d->pool_bins, sizeof *d->pool);
+  if (eb_ok(device)) d->panel_count = eb_arrange_panels(tree, true, d->panels);
+  return d;
+}
+
+void eb_dense_begin(eb_dense *d) {
+  const eb_tree *tree = d->tree;
+  const eb_rules *rules = &tree->job->rules;
+  if (rules->tree_features < rules->features) d->panel_count = eb_arrange_panels(tree, false, d->panels);
+  d->slot_bins = d->panel_count ? d->panels[d->panel_count - 1].offset + d->panels[d->panel_count - 1].bins : 0;
+  d->free_count = d->slot_bins ? (int32_t)EB_MIN(d->pool_bins / d->slot_bins, rules->max_leaves) : 0;
+  for (int32_t i = 0; i < d->free_count; i++) d->free_slots[i] = d->free_count - 1 - i;
+  // When slots are short, they go to the leaves that are so large that there cannot be more of them.
+  const bool short_of_slots = d->free_count && d->free_count < rules->max_leaves;
+  d->keep_rows = EB_MAX(KEEP_ROWS, short_of_slots ? tree->nodes[0].sums.n / d->free_count : 0);
+}
+
+void eb_dense_forget(eb_dense *d, int32_t id) {
+  if (d->slots[id] >= 0) d->free_slots[d->free_count++] = d->slots[id];
+  d->slots[id] = -1;
+}
+
+static eb_panel_bin *kept_histogram(const eb_dense *d, int32_t id, const eb_panel *panel) {
+  return d->slots[id] < 0 ? NULL : d->pool + d->slots[id] * d->slot_bins + panel->offset;
+}
+
+static bool has_children_to_search(const eb_dense *d, int32_t id) {
+  const eb_node *node = &d->tree->nodes[id];
+  return node->sums.n >= d->keep_rows && eb_worth_searching(&d->tree->job->rules, node->sums.n, node->depth + 1);
+}
+
+// Returns the histogram once all shares are in it, and NULL before.
+static eb_panel_bin *merge_share(eb_dense *d, int index, int32_t panel, const eb_panel_bin *share) {
+  const order *o = &d->orders[index];
+  const int64_t place = (int64_t)index * d->panel_count + panel;
+  eb_panel_bin *histogram = kept_histogram(d, o->node, &d->panels[panel]);
+#ifdef _OPENMP
+  omp_set_lock(&d->locks[place % LOCKS]);
+#endif
+  if (d->shares_done[place]) {
+    eb_add_histogram(d->tree->isa, histogram, share, d->panels[panel].bins, 1);
+  } else {
+    memcpy(histogram, share, (size_t)d->panels[panel].bins * sizeof *share);
+  }
+  d->shares_done[place] = (d->shares_done[place] + 1) % o->shares;
+  const bool complete = !d->shares_done[place];
+#ifdef _OPENMP
+  omp_unset_lock(&d->locks[place % LOCKS]);
+#endif
+  return complete ? histogram : NULL;
+}
+
+static void search_panel(eb_dense *d, int index, int32_t panel_index, const eb_panel_bin *histogram) {
+  const order *o = &d->orders[index];
+  const eb_panel *panel = &d->panels[panel_index];
+  eb_split *splits = d->splits + 2 * ((int64_t)index * d->panel_count + panel_index);
+  splits[0].key = splits[1].key = 0;
+  if (eb_needs_search(d->tree, o->node)) splits[0] = eb_search_panel(d->tree, o->node, panel, histogram);
+  if (o->sibling < 0) return;
+  eb_panel_bin *rest = kept_histogram(d, o->sibling, panel);
+  eb_add_histogram(d->tree->isa, rest, histogram, panel->bins, -1);
+  splits[1] = eb_search_panel(d->tree, o->sibling, panel, rest);
+}
+
+static void run_task(void *context, int64_t task, int thread) {
+  eb_dense *d = context;
+  int index = 0;
+  while (task >= d->orders[index].tasks_up_to) index++;
+  const order *o = &d->orders[index];
+  if (index) task -= o[-1].tasks_up_to;
+  const int32_t first_panel = (int32_t)(task / o->shares) * d->band, rows = d->tree->nodes[o->node].sums.n;
+  const int panels = EB_MIN(d->band, d->panel_count - first_panel);
+  eb_panel_bin *histograms[2] = {NULL, NULL};
+  for (int i = 0; i < panels; i++) {
+    if (o->shares == 1) histograms[i] = kept_histogram(d, o->node, &d->panels[first_panel + i]);
+    if (!histograms[i]) histograms[i] = d->memory[thread].histograms[i];
+  }
+  const int64_t first = eb_part_start(rows, o->shares, task % o->shares);
+  const int64_t end = eb_part_start(rows, o->shares, task % o->shares + 1);
+  eb_sum_panels(d->tree->isa, d->panels + first_panel, panels, eb_drawn_rows(d->tree, o->node) + first,
+                (int32_t)(end - first), d->memory[thread].ticks, histograms);
+  for (int i = 0; i < panels; i++) {
+    const eb_panel_bin *whole = o->shares > 1 ? merge_share(d, index, first_panel + i, histograms[i]) : histograms[i];
+    if (whole) search_panel(d, index, first_panel + i, whole);
+  }
+}
+
+// The largest come first, so that the threads finish together.
+static void add_order(eb_dense *d, int32_t id, int32_t sibling) {
+  const eb_node *nodes = d->tree->nodes;
+  int at = d->order_count++;
+  for (; at && nodes[d->orders[at - 1].node].sums.n < nodes[id].sums.n; at--) d->orders[at] = d->orders[at - 1];
+  d->orders[at] = (order){.node = id, .sibling = sibling};
+}
+
+static void order_family(eb_dense *d, eb_family family) {
+  const bool subtract = family.parent >= 0 && d->slots[family.parent] >= 0;
+  d->slots[family.small] = -1;
+  if (family.large >= 0) {
+    d->slots[family.large] = d->slots[family.parent];
+    d->slots[family.parent] = -1;
+    if (!subtract) add_order(d, family.large, -1);
+  }
+  if (subtract || eb_needs_search(d->tree, family.small)) add_order(d, family.small, subtract ? family.large : -1);
+}
+
+// Cuts the orders into tasks, and returns the threads to run them.
+static int plan_tasks(eb_dense *d) {
+  const eb_node *nodes = d->tree->nodes;
+  int64_t rows = 0, tasks = 0;
+  for (int i = 0; i < d->order_count; i++) rows += nodes[d->orders[i].node].sums.n;
+  const int threads = eb_tree_team(d->tree, EB_LANES * (rows * d->panel_count + 4 * d->order_count * d->slot_bins));
+  const int64_t wanted = threads > 1 ? (int64_t)threads * TASKS_A_THREAD : 1;
+  d->band = (int64_t)d->order_count * d->panel_count >= 2 * wanted || rows >= threads * (int64_t)SHARE_ROWS ? 2 : 1;
+  const int64_t bands = eb_divide_up(d->panel_count, d->band);
+  for (order *o = d->orders; o < d->orders + d->order_count; o++) {
+    const int64_t own = nodes[o->node].sums.n;
+    int64_t shares = EB_MIN(eb_divide_up(own * wanted, rows * bands), own / SHARE_ROWS);
+    if (d->free_count && (shares > 1 || has_children_to_search(d, o->node))) {
+      d->slots[o->node] = d->free_slots[--d->free_count];
+    } else {
+      shares = 1;
+    }
+    o->shares = (int32_t)EB_MAX(shares, 1);
+    o->tasks_up_to = tasks += o->shares * bands;
+  }
+  return threads;
+}
+
+static void collect(eb_dense *d, int32_t id, const eb_split *splits) {
+  eb_split *best = &d->tree->nodes[id].split;
+  for (int64_t panel = 0; panel < d->panel_count; panel++) {
+    if (splits[2 * panel].key > best->key) *best = splits[2 * panel];
+  }
+  if (!has_children_to_search(d, id)) eb_dense_forget(d, id);
+}
+
+void eb_dense_search(eb_dense *d, const eb_family *families, int count) {
+  d->order_count = 0;
+  for (int i = 0; i < count; i++) order_family(d, families[i]);
+  if (!d->panel_count) return;
+  const int threads = plan_tasks(d);
+#ifdef _OPENMP
+  for (int i = 0; i < LOCKS; i++) omp_init_lock(&d->locks[i]);
+#endif
+  eb_cpu_run(threads, d->orders[d->order_count - 1].tasks_up_to, run_task, d);
+#ifdef _OPENMP
+  for (int i = 0; i < LOCKS; i++) omp_destroy_lock(&d->locks[i]);
+#endif
+  for (int i = 0; i < d->order_count; i++) {
+    const eb_split *splits = d->splits + 2 * (int64_t)i * d->panel_count;
+    collect(d, d->orders[i].node, splits);
+    if (d->orders[i].sibling >= 0) collect(d, d->orders[i].sibling, splits + 1);
+  }
+}

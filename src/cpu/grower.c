@@ -1,0 +1,221 @@
+// Grows trees best first. One thread splits one leaf at a time. Several threads also split, in the same step, the
+// leaves that will probably be kept, and those that are not are pruned at the end.
+#include "cpu/grower.h"
+
+// Above this many rows, lists for several trees at once would cost more memory than their threads gain time.
+enum { ROWS_FOR_A_TREE_A_THREAD = 1 << 17 };
+
+// Nodes, with the one that precedes all others on top.
+typedef struct {
+  int32_t *ids;
+  int32_t count;
+} queue;
+
+typedef struct {
+  eb_tree tree;
+  eb_dense *dense;
+  queue open;      // leaves that have a split
+  queue tentative; // split already, but open leaves still precede them
+  bool *kept;      // [node]: the finished tree splits it
+  int32_t *order;  // the finished tree's nodes, breadth first
+  int32_t *places; // [node]: where it, or the leaf that it was pruned into, is in `order`
+} workspace;
+
+typedef struct {
+  eb_grow_job job;
+  const eb_grow_round *round;
+  workspace *workspaces;
+  int workspace_count;
+  double *bars; // [tree]: in the last round, the priority that a split needed, in the units of the gradients
+} grower;
+
+static void push(queue *q, const eb_node *nodes, int32_t id) {
+  int32_t at = q->count++;
+  for (; at && eb_node_precedes(nodes, id, q->ids[(at - 1) / 2]); at = (at - 1) / 2) q->ids[at] = q->ids[(at - 1) / 2];
+  q->ids[at] = id;
+}
+
+static int32_t pop(queue *q, const eb_node *nodes) {
+  const int32_t top = q->ids[0], last = q->ids[--q->count];
+  int32_t at = 0;
+  for (int32_t child = 1; child < q->count; at = child, child = 2 * at + 1) {
+    if (child + 1 < q->count && eb_node_precedes(nodes, q->ids[child + 1], q->ids[child])) child++;
+    if (!eb_node_precedes(nodes, q->ids[child], last)) break;
+    q->ids[at] = q->ids[child];
+  }
+  q->ids[at] = last;
+  return top;
+}
+
+static int32_t add_node(workspace *w, eb_node node) {
+  const int32_t id = w->tree.node_count++;
+  w->tree.nodes[id] = node;
+  w->tree.rows[id].moved = false;
+  w->kept[id] = false;
+  return id;
+}
+
+static eb_family add_children(workspace *w, int32_t id) {
+  eb_tree *tree = &w->tree;
+  const eb_rules *rules = &tree->job->rules;
+  eb_node *node = &tree->nodes[id];
+  const int32_t left = add_node(w, eb_child(tree->job, tree->limits.scales, node, id, false));
+  const int32_t right = add_node(w, eb_child(tree->job, tree->limits.scales, node, id, true));
+  node->left = left;
+  const int64_t words = rules->set_words, feature = tree->job->bins.columns[eb_key_column(node->split.key)].feature;
+  for (int64_t word = 0; word < words; word++) {
+    tree->sets[left * words + word] = tree->sets[id * words + word] & rules->feature_sets[feature * words + word];
+    tree->sets[right * words + word] = tree->sets[left * words + word];
+  }
+  const bool left_is_small = tree->nodes[left].sums.n <= tree->nodes[right].sums.n;
+  return (eb_family){id, left_is_small ? left : right, left_is_small ? right : left};
+}
+
+static void forget(workspace *w, int32_t id) { eb_dense_forget(w->dense, id); }
+
+static void offer(workspace *w, int32_t id) {
+  if (id < 0) return;
+  eb_node *nodes = w->tree.nodes;
+  if (nodes[id].split.key) {
+    eb_set_split(nodes, id, nodes[id].split);
+    push(&w->open, nodes, id);
+  } else {
+    forget(w, id);
+  }
+}
+
+static void search(workspace *w, const eb_family *families, int count) {
+  eb_dense_search(w->dense, families, count);
+  for (int i = 0; i < count; i++) {
+    offer(w, families[i].small);
+    offer(w, families[i].large);
+  }
+}
+
+// Splits leaf `first`, and up to `room` more whose priority reaches the bar.
+static void step(workspace *w, int32_t first, int32_t room, float bar) {
+  eb_tree *tree = &w->tree;
+  eb_family families[EB_BATCH];
+  int count = 0;
+  for (int32_t id = first;;) {
+    families[count] = add_children(w, id);
+    if (eb_needs_search(tree, families[count].large)) {
+      count++;
+    } else {
+      forget(w, id);
+    }
+    if (room-- <= 0 || count == EB_BATCH || !w->open.count || tree->nodes[w->open.ids[0]].priority < bar) break;
+    id = pop(&w->open, tree->nodes);
+    push(&w->tentative, tree->nodes, id);
+  }
+  if (!count) return;
+  eb_move_rows(tree, families, count);
+  search(w, families, count);
+}
+
+// Returns the priority of the last split if the cap on leaves was reached, and otherwise 0.
+static float split_best_first(workspace *w, float bar) {
+  const eb_rules *rules = &w->tree.job->rules;
+  const eb_node *nodes = w->tree.nodes;
+  const bool capped = rules->max_depth > 30 || 1 << rules->max_depth > rules->max_leaves;
+  for (int32_t wanted = rules->max_leaves - 1; w->open.count || w->tentative.count;) {
+    const bool ready =
+        w->tentative.count && (!w->open.count || eb_node_precedes(nodes, w->tentative.ids[0], w->open.ids[0]));
+    const int32_t id = pop(ready ? &w->tentative : &w->open, nodes);
+    w->kept[id] = true;
+    if (!--wanted) {
+      if (!ready) add_children(w, id);
+      return capped ? nodes[id].priority : 0;
+    }
+    const int32_t room = (wanted - w->tentative.count) / (capped ? 2 : 1);
+    if (!ready) step(w, id, w->tree.threads > 1 ? room : 0, bar);
+  }
+  return 0;
+}
+
+static void finish(workspace *w, const eb_grow_round *round) {
+  const eb_tree *tree = &w->tree;
+  const eb_grow_job *job = tree->job;
+  int32_t count = 1;
+  w->order[0] = w->places[0] = 0;
+  for (int32_t at = 0; at < count; at++) {
+    for (int side = 0; side < 2 && w->kept[w->order[at]]; side++) {
+      w->order[count] = tree->nodes[w->order[at]].left + side;
+      w->places[w->order[count]] = count;
+      count++;
+    }
+  }
+  for (int32_t id = 1; id < tree->node_count; id++) {
+    if (!w->kept[tree->nodes[id].parent]) w->places[id] = w->places[tree->nodes[id].parent];
+  }
+  const int64_t first = eb_atomic_add(job->nodes_used, count);
+  round->spans[tree->index] = (eb_tree_span){first, count};
+  for (int32_t at = 0; at < count; at++) {
+    const eb_node *node = &tree->nodes[w->order[at]];
+    job->nodes[first + at] = eb_finish_node(&job->rules, tree->limits.scales, node, at ? w->places[node->parent] : -1,
+                                            w->kept[w->order[at]] ? w->places[node->left] : 0);
+    job->leaf_of[(int64_t)tree->index * job->node_capacity + at] = (uint16_t)at;
+  }
+  eb_label_rows(tree, w->places);
+}
+
+static void grow_tree(void *context, int64_t index, int thread) {
+  grower *g = context;
+  workspace *w = &g->workspaces[thread];
+  eb_tree *tree = &w->tree;
+  const eb_scales scales = eb_scales_for(g->job.precision, &g->round->peaks[index]);
+  tree->index = (int32_t)index;
+  tree->feature_key = eb_tree_key(g->job.seed, EB_FOR_TREE_FEATURES, g->round->round, tree->index);
+  tree->limits = eb_limits_for(&g->job.rules, scales);
+  tree->node_count = w->open.count = w->tentative.count = 0;
+  add_node(w, eb_root(&g->job, g->round, tree->index));
+  eb_list_rows(tree);
+  eb_dense_begin(w->dense);
+  if (eb_needs_search(tree, 0)) search(w, &(eb_family){-1, 0, -1}, 1);
+  // Gains shrink from round to round, so the bar is set a little lower than the last one.
+  const double steps = (double)scales.g * scales.g / scales.h;
+  g->bars[index] = split_best_first(w, (float)EB_MIN(0.8 * g->bars[index] * steps, 1e38)) / steps;
+  finish(w, g->round);
+}
+
+static void open_workspace(eb_device *device, const eb_grow_job *job, int threads, workspace *w) {
+  // Tentative splits never outnumber the splits that are still wanted, so a tree grows under twice its nodes.
+  const int32_t capacity = 4 * job->rules.max_leaves, words = job->rules.set_words;
+  eb_tree *tree = &w->tree;
+  *tree = (eb_tree){.job = job, .device = device, .threads = threads, .isa = eb_cpu_isa(), .node_capacity = capacity};
+  tree->nodes = eb_alloc(device, capacity, sizeof *tree->nodes);
+  tree->sets = eb_alloc(device, (int64_t)capacity * words + 1, sizeof *tree->sets);
+  tree->rows = eb_alloc(device, capacity, sizeof *tree->rows);
+  for (int i = 0; i < 2; i++) tree->lists[i] = eb_alloc(device, job->bins.rows, sizeof(eb_entry));
+  w->open.ids = eb_alloc(device, capacity, sizeof(int32_t));
+  w->tentative.ids = eb_alloc(device, capacity, sizeof(int32_t));
+  w->kept = eb_alloc(device, capacity, sizeof *w->kept);
+  w->order = eb_alloc(device, capacity, sizeof *w->order);
+  w->places = eb_alloc(device, capacity, sizeof *w->places);
+  w->dense = eb_dense_open(device, tree);
+  if (eb_ok(device)) memset(tree->sets, 0xff, (size_t)words * sizeof *tree->sets);
+}
+
+void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins) {
+  (void)host_bins;
+  const int threads = eb_cpu_team(device, INT64_MAX / 2);
+  const bool tree_a_thread = job->trees >= threads && job->bins.rows <= ROWS_FOR_A_TREE_A_THREAD;
+  grower *g = eb_alloc(device, 1, sizeof *g);
+  if (!eb_ok(device)) return NULL;
+  g->job = *job;
+  g->workspace_count = tree_a_thread ? threads : 1;
+  g->workspaces = eb_alloc(device, g->workspace_count, sizeof *g->workspaces);
+  g->bars = eb_alloc(device, job->trees, sizeof *g->bars);
+  for (int i = 0; i < g->workspace_count && eb_ok(device); i++) {
+    open_workspace(device, &g->job, tree_a_thread ? 1 : threads, &g->workspaces[i]);
+  }
+  return g;
+}
+
+void eb_cpu_grow(eb_device *device, void *opened, const eb_grow_round *round) {
+  grower *g = opened;
+  g->round = round;
+  const int64_t work = (int64_t)g->job.trees * (g->job.bins.rows + EB_BINS) * (g->job.bins.column_count + 1);
+  const int threads = eb_cpu_team(device, work);
+  eb_cpu_run(EB_MIN(threads, g->workspace_count), g->job.trees, grow_tree, g);
+}

@@ -1,0 +1,104 @@
+// The CPU's tree grower. A step splits a batch of leaves: it moves their rows (rows.c), then sums and searches their
+// children, for dense columns (dense.c) and for sparse ones (sparse.c). grower.c chooses the batches.
+#ifndef EB_CPU_GROWER_H
+#define EB_CPU_GROWER_H
+
+#include "cpu/cpu.h"
+
+enum { EB_BATCH = 128 }; // the most leaves that a step splits
+
+typedef struct {
+  int32_t row;
+  uint32_t packed;
+} eb_entry;
+
+typedef struct {
+  int32_t begin, end;
+} eb_range;
+
+// Where a node's rows are, in the list for its depth's parity.
+typedef struct {
+  eb_range drawn, left_out;
+  bool moved; // its children have their own ranges, and its own may have been overwritten
+} eb_node_rows;
+
+// Two nodes to search, of which `small` has no more rows. The root comes as a `small` with no parent and no `large`.
+typedef struct {
+  int32_t parent, small, large;
+} eb_family;
+
+// One tree while it grows, and the threads that work on it.
+typedef struct {
+  const eb_grow_job *job;
+  const eb_device *device;
+  int threads;
+  eb_isa isa;
+
+  int32_t index; // of the tree in its round
+  uint32_t feature_key;
+  eb_limits limits;
+  int32_t node_count, node_capacity;
+  eb_node *nodes;
+  uint64_t *sets; // [node][set_words]
+  eb_node_rows *rows;
+  eb_entry *lists[2];
+} eb_tree;
+
+static inline int eb_tree_team(const eb_tree *tree, int64_t work) {
+  return tree->threads > 1 ? eb_cpu_team(tree->device, work) : 1;
+}
+
+static inline const eb_entry *eb_drawn_rows(const eb_tree *tree, int32_t id) {
+  return tree->lists[tree->nodes[id].depth & 1] + tree->rows[id].drawn.begin;
+}
+
+static inline bool eb_needs_search(const eb_tree *tree, int32_t id) {
+  return id >= 0 && eb_worth_searching(&tree->job->rules, tree->nodes[id].sums.n, tree->nodes[id].depth);
+}
+
+// Whether the tree drew the column's feature, and whether one of its nodes may split on it.
+static inline bool eb_tree_may_use(const eb_tree *tree, int32_t column) {
+  eb_rules rules = tree->job->rules;
+  rules.node_features = rules.tree_features;
+  rules.set_words = 0;
+  return eb_may_use(&rules, tree->feature_key, 0, tree->sets, tree->job->bins.columns[column].feature);
+}
+static inline bool eb_node_may_use(const eb_tree *tree, int32_t id, int32_t column) {
+  const eb_rules *rules = &tree->job->rules;
+  return eb_may_use(rules, tree->feature_key, tree->nodes[id].path, tree->sets + (int64_t)id * rules->set_words,
+                    tree->job->bins.columns[column].feature);
+}
+
+static inline eb_search eb_node_search(const eb_tree *tree, int32_t id) {
+  return eb_search_for(&tree->limits, tree->nodes[id].sums, tree->nodes[id].low, tree->nodes[id].high);
+}
+
+static inline float eb_direction(const eb_tree *tree, int32_t column) {
+  const int8_t *monotone = tree->job->rules.monotone;
+  return monotone ? (float)monotone[tree->job->bins.columns[column].feature] : 0;
+}
+
+// rows.c
+void eb_list_rows(eb_tree *tree);
+void eb_move_rows(eb_tree *tree, const eb_family *families, int count);
+// Writes to job->node_of the place that each row's node has in `leaves`.
+void eb_label_rows(const eb_tree *tree, const int32_t *leaves);
+
+// search.c
+typedef struct {
+  int64_t g, h;
+  int32_t n;
+  uint32_t key; // column << 8 | bin
+} eb_bin_sums;
+// Improves on `best` from one column's bins that have rows in the node, ascending.
+void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, const eb_bin_sums *bins, int count,
+                      eb_split *best);
+
+// dense.c and sparse.c. A search improves on the `split` of the nodes that need one.
+typedef struct eb_dense eb_dense;
+eb_dense *eb_dense_open(eb_device *device, const eb_tree *tree);
+void eb_dense_begin(eb_dense *dense);
+void eb_dense_search(eb_dense *dense, const eb_family *families, int count);
+void eb_dense_forget(eb_dense *dense, int32_t id); // the node will not be split
+
+#endif

@@ -1,0 +1,85 @@
+// Makes a loop of each operation in math/ops.h, and shares a map's items among the threads.
+#include "cpu/cpu.h"
+
+#include "math/ops.h"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+enum { PARTS_A_THREAD = 8 };
+
+typedef void item_loop(const void *args, int64_t lane, int64_t first, int64_t end, eb_tally *tally);
+
+// Nothing else can point to the local copies, so the compiler keeps them in registers.
+#define DEFINE_LOOP(name)                                                                                      \
+  EB_INLINE void name##_loop(const void *args, int64_t lane, int64_t first, int64_t end, eb_tally *tally) {    \
+    const eb_##name##_args local = *(const eb_##name##_args *)args;                                            \
+    eb_tally totals = {{0}, {0}};                                                                              \
+    EB_INDEPENDENT for (int64_t item = first; item < end; item++) eb_##name##_op(&local, lane, item, &totals); \
+    *tally = totals;                                                                                           \
+  }                                                                                                            \
+  EB_FOR_EACH_ISA(name##_loop, (const void *args, int64_t lane, int64_t first, int64_t end, eb_tally *tally),  \
+                  (args, lane, first, end, tally))
+EB_OPS(DEFINE_LOOP)
+
+#define LIST_LOOP(name) name##_loop_for,
+static item_loop *const *const loops[EB_OP_COUNT] = {EB_OPS(LIST_LOOP)};
+
+typedef struct {
+  item_loop *loop;
+  const void *args;
+  int64_t lanes, items, parts;
+  eb_tally *tallies;
+  double nanoseconds; // an item, as the first part measured it
+} map_job;
+
+static void merge_tally(eb_tally *to, const eb_tally *from) {
+  for (int i = 0; i < EB_TALLY_SUMS; i++) {
+    if (from->sum[i]) eb_atomic_add(&to->sum[i], from->sum[i]);
+  }
+  for (int i = 0; i < EB_TALLY_PEAKS; i++) {
+    uint32_t seen = __atomic_load_n(&to->peak[i], __ATOMIC_RELAXED);
+    while (seen < from->peak[i] &&
+           !__atomic_compare_exchange_n(&to->peak[i], &seen, from->peak[i], true, __ATOMIC_RELAXED, __ATOMIC_RELAXED)) {
+    }
+  }
+}
+
+static double seconds(void) {
+#ifdef _OPENMP
+  return omp_get_wtime();
+#else
+  return 0;
+#endif
+}
+
+// A part is a stretch of the lanes laid end to end.
+static void map_part(void *context, int64_t part, int thread) {
+  (void)thread;
+  map_job *job = context;
+  const double start = part ? 0 : seconds();
+  const int64_t total = job->lanes * job->items, end = eb_part_start(total, job->parts, part + 1);
+  int64_t at = eb_part_start(total, job->parts, part);
+  for (int64_t lane = at / job->items; at < end; lane++) {
+    const int64_t lane_start = lane * job->items, stop = EB_MIN(end, lane_start + job->items);
+    eb_tally tally;
+    job->loop(job->args, lane, at - lane_start, stop - lane_start, &tally);
+    if (job->tallies) merge_tally(&job->tallies[lane], &tally);
+    at = stop;
+  }
+  if (!part) job->nanoseconds = (seconds() - start) * 1e9 / (double)end;
+}
+
+void eb_cpu_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies) {
+  // An item may be one addition or a whole ranking group, so an operation's last run says whether threads will pay.
+  static double nanoseconds[EB_OP_COUNT];
+  const int64_t total = lanes * items;
+  if (total <= 0) return;
+  const double work = (double)total * EB_MAX(nanoseconds[op] > 0 ? nanoseconds[op] : 100, 1.0);
+  const int threads = eb_cpu_team(device, (int64_t)EB_MIN(work, 1e18));
+  const int64_t parts = threads > 1 ? EB_MIN(total, (int64_t)threads * PARTS_A_THREAD) : 1;
+  map_job job = {loops[op][eb_cpu_isa()], args, lanes, items, parts, tallies, 0};
+  eb_cpu_run(threads, parts, map_part, &job);
+  nanoseconds[op] = job.nanoseconds;
+}

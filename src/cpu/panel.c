@@ -1,0 +1,140 @@
+// Arranges dense columns in panels, and sums rows into their histograms.
+#include "cpu/panel.h"
+
+enum {
+  BLOCK = 2048, // rows that stay in the second-level cache from one panel to its neighbour
+  AHEAD = 24    // rows between a prefetch and its use
+};
+
+static void add_lane(eb_panel *panel, const eb_column *column, int32_t index, const uint8_t *bytes) {
+  panel->adjacent = !panel->lanes || (panel->adjacent && bytes == panel->bytes[0] + panel->lanes);
+  for (int32_t lane = panel->lanes; lane < EB_LANES; lane++) panel->bytes[lane] = bytes;
+  panel->column[panel->lanes++] = index;
+  panel->bins = EB_MAX(panel->bins, eb_column_bins(column) + 1);
+}
+
+int32_t eb_arrange_panels(const eb_tree *tree, bool all_columns, eb_panel *panels) {
+  const eb_bins *bins = &tree->job->bins;
+  // With few columns drawn, most of a tile's row would be fetched for nothing.
+  const bool by_column = tree->job->rules.tree_features <= tree->job->rules.features / 8;
+  eb_panel panel = {.lanes = 0};
+  int32_t count = 0;
+  for (const eb_group *group = bins->groups; group < bins->groups + bins->group_count; group++) {
+    const int32_t stride = by_column ? 1 : group->width;
+    for (int place = 0; group->tile && place < EB_GROUP && group->column[place] >= 0; place++) {
+      const int32_t index = group->column[place];
+      if (!all_columns && !eb_tree_may_use(tree, index)) continue;
+      if (!count || panel.lanes == EB_LANES || panel.stride != stride) {
+        panel = (eb_panel){.stride = stride, .offset = panel.offset + panel.bins};
+        count++;
+      }
+      add_lane(&panel, &bins->columns[index], index, by_column ? bins->columns[index].bins : group->tile + place);
+      if (panels) panels[count - 1] = panel;
+    }
+  }
+  return count;
+}
+
+typedef struct {
+  const eb_panel *panel;
+  eb_ticks *ticks;
+  eb_panel_bin *histogram;
+  bool spilled; // until then the histogram holds rubbish
+} summer;
+
+__attribute__((noinline, cold)) static void spill(summer *s, uint64_t *tick) {
+  const int64_t place = tick - s->ticks->lane, lane = place % EB_LANES;
+  if (!s->spilled) memset(s->histogram, 0, (size_t)s->panel->bins * sizeof *s->histogram);
+  s->spilled = true;
+  eb_panel_bin *bin = &s->histogram[place / EB_LANES];
+  bin->g[lane] += eb_tick_g(*tick, EB_TICK_ROWS);
+  bin->h[lane] += eb_tick_h(*tick);
+  bin->n[lane] += EB_TICK_ROWS;
+  *tick = 0;
+}
+
+EB_INLINE void tick_lanes(summer *s, const eb_entry *rows, int32_t count, int32_t readable, int lanes, bool adjacent) {
+  const eb_panel panel = *s->panel;
+  eb_ticks *ticks = s->ticks;
+  for (int32_t i = 0; i < count; i++) {
+    const int64_t ahead = (int64_t)rows[EB_MIN(i + AHEAD, readable - 1)].row * panel.stride;
+    __builtin_prefetch(panel.bytes[0] + ahead);
+    if (!adjacent) __builtin_prefetch(panel.bytes[lanes - 1] + ahead);
+    const int64_t at = (int64_t)rows[i].row * panel.stride;
+    const uint64_t amount = eb_tick_for(rows[i].packed);
+    _Pragma("GCC unroll 16") for (int lane = 0; lane < lanes; lane++) {
+      uint64_t *tick = &ticks[adjacent ? panel.bytes[0][at + lane] : panel.bytes[lane][at]].lane[lane];
+      if (__builtin_expect(__builtin_add_overflow(*tick, amount, tick), 0)) spill(s, tick);
+    }
+  }
+}
+
+// The first `readable` rows may be prefetched. Each case is a loop with its lanes unrolled.
+static void tick_rows(summer *s, const eb_entry *rows, int32_t count, int32_t readable) {
+#define TICK_CASE(lanes)                                  \
+  case lanes:                                             \
+    if (adjacent) {                                       \
+      tick_lanes(s, rows, count, readable, lanes, true);  \
+    } else {                                              \
+      tick_lanes(s, rows, count, readable, lanes, false); \
+    }                                                     \
+    break;
+  const bool adjacent = s->panel->adjacent;
+  switch (s->panel->lanes) {
+    // clang-format off
+    TICK_CASE(1) TICK_CASE(2) TICK_CASE(3) TICK_CASE(4) TICK_CASE(5) TICK_CASE(6) TICK_CASE(7) TICK_CASE(8)
+    TICK_CASE(9) TICK_CASE(10) TICK_CASE(11) TICK_CASE(12) TICK_CASE(13) TICK_CASE(14) TICK_CASE(15) TICK_CASE(16)
+        // clang-format on
+        default : break;
+  }
+}
+
+EB_INLINE void drain_bins(eb_ticks *restrict ticks, eb_panel_bin *restrict histogram, int32_t bins, bool add) {
+  for (int32_t bin = 0; bin < bins; bin++) {
+    EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {
+      const uint64_t tick = ticks[bin].lane[lane];
+      const int32_t n = eb_tick_n(tick), g = eb_tick_g(tick, n), h = eb_tick_h(tick);
+      histogram[bin].g[lane] = add ? histogram[bin].g[lane] + g : g;
+      histogram[bin].h[lane] = add ? histogram[bin].h[lane] + h : h;
+      histogram[bin].n[lane] = add ? histogram[bin].n[lane] + n : n;
+      ticks[bin].lane[lane] = 0;
+    }
+  }
+}
+
+EB_INLINE void drain(const summer *s) {
+  if (s->spilled) {
+    drain_bins(s->ticks, s->histogram, s->panel->bins, true);
+  } else {
+    drain_bins(s->ticks, s->histogram, s->panel->bins, false);
+  }
+}
+EB_FOR_EACH_ISA(drain, (const summer *s), (s))
+
+void eb_sum_panels(eb_isa isa, const eb_panel *panels, int panel_count, const eb_entry *rows, int32_t count,
+                   eb_ticks *ticks, eb_panel_bin *const *histograms) {
+  summer summers[2];
+  for (int i = 0; i < panel_count; i++) {
+    summers[i] = (summer){&panels[i], ticks + (int64_t)i * EB_BINS, histograms[i], false};
+  }
+  for (int64_t first = 0; first < count; first += BLOCK) {
+    const int32_t rest = (int32_t)(count - first);
+    for (int i = 0; i < panel_count; i++) tick_rows(&summers[i], rows + first, EB_MIN(rest, BLOCK), rest);
+  }
+  for (int i = 0; i < panel_count; i++) drain_for[isa](&summers[i]);
+}
+
+EB_INLINE void add_bins(eb_panel_bin *restrict to, const eb_panel_bin *restrict from, int32_t bins, int sign) {
+  for (int32_t bin = 0; bin < bins; bin++) {
+    EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {
+      to[bin].g[lane] += sign * from[bin].g[lane];
+      to[bin].h[lane] += sign * from[bin].h[lane];
+      to[bin].n[lane] += sign * from[bin].n[lane];
+    }
+  }
+}
+EB_FOR_EACH_ISA(add_bins, (eb_panel_bin * to, const eb_panel_bin *from, int32_t bins, int sign), (to, from, bins, sign))
+
+void eb_add_histogram(eb_isa isa, eb_panel_bin *to, const eb_panel_bin *from, int32_t bins, int sign) {
+  add_bins_for[isa](to, from, bins, sign);
+}

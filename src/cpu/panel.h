@@ -1,0 +1,62 @@
+// A panel is up to 16 dense columns that are summed and searched together. Its histograms lie bin after bin, with a
+// lane for each column, so that a search takes all the columns in one vector.
+#ifndef EB_CPU_PANEL_H
+#define EB_CPU_PANEL_H
+
+#include "cpu/grower.h"
+
+enum { EB_LANES = 16 };
+
+// Before a loop over the lanes. Compilers would otherwise unroll it first, and then miss that it is a vector.
+#ifdef __clang__
+#define EB_LANE_LOOP _Pragma("clang loop unroll(disable)")
+#else
+#define EB_LANE_LOOP _Pragma("GCC unroll 4")
+#endif
+
+typedef struct {
+  const uint8_t *bytes[EB_LANES]; // a row's bin is bytes[lane][row * stride]; spare lanes repeat the last
+  int32_t column[EB_LANES];
+  int32_t lanes, stride;
+  int32_t bins;   // of its widest column, with the missing bin
+  int64_t offset; // of its bins in a node's histogram
+  bool adjacent;  // the lanes are consecutive bytes of one tile
+} eb_panel;
+
+// Doubles hold these integers exactly, and unlike 64-bit integers they turn into floats in every vector unit.
+typedef struct {
+  double g[EB_LANES], h[EB_LANES];
+  int32_t n[EB_LANES];
+} eb_panel_bin;
+
+// A tick holds g, h and the count of fewer than 1,024 rows in one word, so that a row costs one addition a column and
+// a panel fits the first-level cache. From the top: 10 bits of count, 27 of h, and 27 of g + 32,768 a row.
+// The 1,024th row carries out of the word, which then spills into the histogram.
+typedef struct {
+  uint64_t lane[EB_LANES];
+} eb_ticks;
+
+enum { EB_TICK_ROWS = 1024, EB_TICK_FIELD = 27, EB_TICK_BIAS = 32768 };
+
+EB_INLINE uint64_t eb_tick_for(uint32_t packed) {
+  return (uint64_t)1 << 2 * EB_TICK_FIELD | (uint64_t)eb_packed_h(packed) << EB_TICK_FIELD |
+         (uint64_t)(eb_packed_g(packed) + EB_TICK_BIAS);
+}
+EB_INLINE int32_t eb_tick_n(uint64_t tick) { return (int32_t)(tick >> 2 * EB_TICK_FIELD); }
+EB_INLINE int32_t eb_tick_h(uint64_t tick) { return (int32_t)(tick >> EB_TICK_FIELD) & ((1 << EB_TICK_FIELD) - 1); }
+EB_INLINE int32_t eb_tick_g(uint64_t tick, int32_t rows) {
+  return ((int32_t)tick & ((1 << EB_TICK_FIELD) - 1)) - rows * EB_TICK_BIAS;
+}
+
+// Deals the dense columns that the tree drew into panels, and returns how many. With NULL it only counts.
+int32_t eb_arrange_panels(const eb_tree *tree, bool all_columns, eb_panel *panels);
+
+// Writes the histograms of `count` rows for one or two panels. `ticks` is [2][EB_BINS], and zero before and after.
+void eb_sum_panels(eb_isa isa, const eb_panel *panels, int panel_count, const eb_entry *rows, int32_t count,
+                   eb_ticks *ticks, eb_panel_bin *const *histograms);
+// Adds `sign` times one histogram to another.
+void eb_add_histogram(eb_isa isa, eb_panel_bin *to, const eb_panel_bin *from, int32_t bins, int sign);
+
+eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel, const eb_panel_bin *histogram);
+
+#endif

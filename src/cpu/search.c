@@ -1,0 +1,183 @@
+// Finds a node's best split: among a panel's numbers in vectors, and in any other column one position at a time.
+#include "cpu/panel.h"
+
+static eb_sums sums_of_bin(const eb_bin_sums *bin) { return eb_sums_of(bin->g, bin->h, bin->n); }
+
+EB_INLINE float gain_of(const eb_search *search, eb_sums total, eb_sums left, float direction) {
+  const eb_sums right = eb_sums_subtract(total, left);
+  return eb_gain(search, search->limits.plain, (float)left.g, (float)left.h, left.n, (float)right.g, (float)right.h,
+                 right.n, direction);
+}
+
+// What one column's positions share.
+typedef struct {
+  const eb_search *search;
+  eb_sums total, missing;
+  int32_t column;
+  float direction;
+} candidates;
+
+EB_INLINE void try_position(const candidates *c, int32_t position, eb_sums values, uint32_t left_levels,
+                            uint32_t seen_levels, eb_split *best) {
+  for (int missing_left = 0; missing_left <= (c->missing.n > 0); missing_left++) {
+    const eb_sums left = missing_left ? eb_sums_add(values, c->missing) : values;
+    const uint64_t key =
+        eb_split_key(gain_of(c->search, c->total, left, c->direction), c->column, position, missing_left);
+    if (key > best->key) *best = eb_split_for(key, c->total, values, c->missing, left_levels, seen_levels);
+  }
+}
+
+// `only` is the one position to try, or negative for all.
+static void search_number(const candidates *c, const eb_bin_sums *bins, int count, int32_t only, eb_split *best) {
+  eb_sums values = {0, 0, 0};
+  for (int i = 0; i < count; i++) {
+    const int32_t bin = (int32_t)(bins[i].key % EB_BINS);
+    if (only >= 0 && bin > only) break;
+    values = eb_sums_add(values, sums_of_bin(&bins[i]));
+    if (only < 0) try_position(c, bin, values, 0, 0, best);
+  }
+  if (only > 0) try_position(c, only, values, 0, 0, best);
+}
+
+static uint32_t level_bit(const eb_bin_sums *bin) { return 1U << (bin->key % EB_BINS - 1); }
+
+static void search_factor(const candidates *c, const eb_bin_sums *bins, int count, int32_t only, eb_split *best) {
+  float orders[EB_DIRECT_LEVELS];
+  const eb_bin_sums *sorted[EB_DIRECT_LEVELS];
+  uint32_t seen_levels = 0, left_levels = 0;
+  for (int i = 0; i < count; i++) {
+    const float order = eb_level_order(c->search, sums_of_bin(&bins[i]));
+    int at = i;
+    for (; at && order < orders[at - 1]; at--) {
+      orders[at] = orders[at - 1];
+      sorted[at] = sorted[at - 1];
+    }
+    orders[at] = order;
+    sorted[at] = &bins[i];
+    seen_levels |= level_bit(&bins[i]);
+  }
+  eb_sums values = {0, 0, 0};
+  for (int i = 0; i < count; i++) {
+    values = eb_sums_add(values, sums_of_bin(sorted[i]));
+    left_levels |= level_bit(sorted[i]);
+    if (only < 0 || only == i + 1) try_position(c, i + 1, values, left_levels, seen_levels, best);
+  }
+}
+
+void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, const eb_bin_sums *bins, int count,
+                      eb_split *best) {
+  if (count < 2) return;
+  const int32_t index = (int32_t)(bins->key / EB_BINS);
+  const eb_column *column = &tree->job->bins.columns[index];
+  candidates c = {search, tree->nodes[id].sums, {0, 0, 0}, index, eb_direction(tree, index)};
+  if (bins->key % EB_BINS == 0) {
+    c.missing = sums_of_bin(bins++);
+    count--;
+  }
+  const int32_t positions = column->is_factor ? count : column->feature_bins;
+  const int32_t only = tree->job->rules.extra_trees ? eb_random_position(tree->nodes[id].path, column, positions) : -1;
+  if (column->is_factor) {
+    search_factor(&c, bins, count, only, best);
+  } else {
+    search_number(&c, bins, count, only, best);
+  }
+}
+
+typedef struct {
+  eb_search search;
+  eb_sums total;
+  int32_t least_rows;     // in a bin whose position is tried
+  int32_t only[EB_LANES]; // a position that is tried whatever its rows
+  float direction[EB_LANES];
+  float gain[EB_LANES];    // out: each lane's best
+  int32_t place[EB_LANES]; // out: its position << 1 | missing_left
+} lane_search;
+
+// Candidates come in the order that wins ties. Where a lane has no missing values, its two candidates tie.
+EB_INLINE void scan_bins(lane_search *s, const eb_panel_bin *histogram, int32_t bins, bool plain, bool missing) {
+  lane_search local = *s;
+  eb_panel_bin left = {{0}, {0}, {0}};
+  const double total_g = (double)s->total.g, total_h = (double)s->total.h;
+  for (int32_t bin = 1; bin < bins; bin++) {
+    EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {
+      double g = left.g[lane] += histogram[bin].g[lane], h = left.h[lane] += histogram[bin].h[lane];
+      int32_t n = left.n[lane] += histogram[bin].n[lane];
+      const bool tried = (histogram[bin].n[lane] >= local.least_rows) | (bin == local.only[lane]);
+      _Pragma("GCC unroll 2") for (int missing_left = 0; missing_left <= missing; missing_left++) {
+        const float gain = eb_gain(&local.search, plain, (float)g, (float)h, n, (float)(total_g - g),
+                                   (float)(total_h - h), local.total.n - n, local.direction[lane]);
+        const bool better = tried & (gain > local.gain[lane]);
+        local.gain[lane] = better ? gain : local.gain[lane];
+        local.place[lane] = better ? bin << 1 | missing_left : local.place[lane];
+        g += histogram->g[lane];
+        h += histogram->h[lane];
+        n += histogram->n[lane];
+      }
+    }
+  }
+  *s = local;
+}
+
+EB_INLINE void scan_lanes(lane_search *s, const eb_panel_bin *histogram, int32_t bins, bool missing) {
+  if (s->search.limits.plain) {
+    missing ? scan_bins(s, histogram, bins, true, true) : scan_bins(s, histogram, bins, true, false);
+  } else {
+    missing ? scan_bins(s, histogram, bins, false, true) : scan_bins(s, histogram, bins, false, false);
+  }
+}
+EB_FOR_EACH_ISA(scan_lanes, (lane_search * s, const eb_panel_bin *histogram, int32_t bins, bool missing),
+                (s, histogram, bins, missing))
+
+static eb_sums sums_of_lane(const eb_panel_bin *bin, int lane) {
+  return eb_sums_of((int64_t)bin->g[lane], (int64_t)bin->h[lane], bin->n[lane]);
+}
+
+static void search_factor_lane(const eb_tree *tree, int32_t id, const eb_search *search, int32_t column,
+                               const eb_panel_bin *histogram, int lane, eb_split *best) {
+  eb_bin_sums bins[EB_DIRECT_LEVELS + 1];
+  int count = 0;
+  for (int32_t bin = 0; bin <= eb_column_bins(&tree->job->bins.columns[column]); bin++) {
+    const eb_sums sums = sums_of_lane(&histogram[bin], lane);
+    bins[count] = (eb_bin_sums){sums.g, sums.h, sums.n, (uint32_t)column * EB_BINS + (uint32_t)bin};
+    count += sums.n > 0;
+  }
+  eb_search_column(tree, id, search, bins, count, best);
+}
+
+eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel, const eb_panel_bin *histogram) {
+  const eb_node *node = &tree->nodes[id];
+  const bool extra = tree->job->rules.extra_trees;
+  lane_search s = {.search = eb_node_search(tree, id), .total = node->sums, .least_rows = extra ? INT32_MAX : 1};
+  eb_split best = {.key = 0};
+  int numbers[EB_LANES], number_count = 0, winner = -1;
+  int32_t bins = 0;
+  bool missing = false;
+  for (int lane = 0; lane < panel->lanes; lane++) {
+    const int32_t index = panel->column[lane];
+    const eb_column *column = &tree->job->bins.columns[index];
+    if (!eb_node_may_use(tree, id, index)) continue;
+    if (column->is_factor) {
+      search_factor_lane(tree, id, &s.search, index, histogram, lane, &best);
+      continue;
+    }
+    numbers[number_count++] = lane;
+    bins = EB_MAX(bins, eb_column_bins(column) + 1);
+    missing |= histogram->n[lane] > 0;
+    s.direction[lane] = eb_direction(tree, index);
+    if (extra) s.only[lane] = eb_random_position(node->path, column, column->feature_bins);
+  }
+  scan_lanes_for[tree->isa](&s, histogram, bins, missing);
+  for (int i = 0; i < number_count; i++) {
+    const int lane = numbers[i];
+    const uint64_t key = eb_split_key(s.gain[lane], panel->column[lane], s.place[lane] >> 1, s.place[lane] & 1);
+    if (key <= best.key) continue;
+    best.key = key;
+    winner = lane;
+  }
+  if (winner < 0) return best;
+  eb_sums values = {0, 0, 0};
+  for (int32_t bin = 1; bin <= eb_key_position(best.key); bin++) {
+    values = eb_sums_add(values, sums_of_lane(&histogram[bin], winner));
+  }
+  return eb_split_for(best.key, node->sums, values, sums_of_lane(histogram, winner), 0, 0);
+}

@@ -1,0 +1,239 @@
+// A stable radix sort, from the most significant digit. Each pass takes its digit from the range that its keys really
+// span and makes about a bucket for each key, so doubles need two or three passes and not eight.
+#include "cpu/cpu.h"
+
+enum {
+  FEW = 24, // keys that are left to insertion
+  DIGIT_BITS = 16,
+  BUCKETS = 1 << DIGIT_BITS,
+  STACKED_COUNTS = 5 * BUCKETS, // of all passes under way, whose digits share 64 bits
+  LONG_LANE = 1 << 16,
+  BUCKETS_A_TASK = 16
+};
+
+typedef struct {
+  uint64_t *keys;
+  uint32_t *values; // can be NULL
+} pairs;
+
+typedef struct {
+  uint64_t low, high;
+} key_range;
+
+// A key's bucket is (key - low) >> shift.
+typedef struct {
+  uint64_t low;
+  int shift;
+  uint32_t buckets;
+} digit;
+
+typedef struct {
+  pairs data, spare;
+  int64_t items, parts;
+  eb_isa isa;
+  uint32_t *counts;  // [thread][STACKED_COUNTS]
+  key_range *ranges; // [part]; the rest is for a long lane only
+  uint32_t *ends;
+  digit top;
+} sort_job;
+
+static pairs pairs_from(pairs all, int64_t first) {
+  return (pairs){all.keys + first, all.values ? all.values + first : NULL};
+}
+
+static void copy_pairs(pairs to, pairs from, int64_t count) {
+  memcpy(to.keys, from.keys, (size_t)count * sizeof *to.keys);
+  if (to.values) memcpy(to.values, from.values, (size_t)count * sizeof *to.values);
+}
+
+EB_INLINE void find_range(const uint64_t *keys, int64_t count, key_range *range) {
+  uint64_t low = UINT64_MAX, high = 0;
+  for (int64_t i = 0; i < count; i++) {
+    low = EB_MIN(low, keys[i]);
+    high = EB_MAX(high, keys[i]);
+  }
+  *range = (key_range){low, high};
+}
+EB_FOR_EACH_ISA(find_range, (const uint64_t *keys, int64_t count, key_range *range), (keys, count, range))
+
+static int bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x) : 0; }
+
+static digit digit_for(key_range range, int64_t count) {
+  const int bits = EB_MIN(bit_length((uint64_t)count) + 1, DIGIT_BITS);
+  const int shift = EB_MAX(bit_length(range.high - range.low) - bits, 0);
+  return (digit){range.low, shift, (uint32_t)((range.high - range.low) >> shift) + 1};
+}
+
+static void count_digits(const uint64_t *keys, int64_t count, digit by, uint32_t *counts) {
+  memset(counts, 0, by.buckets * sizeof *counts);
+  for (int64_t i = 0; i < count; i++) counts[(keys[i] - by.low) >> by.shift]++;
+}
+
+// `places` holds where each bucket starts, and afterwards where it ends.
+static void scatter(pairs to, pairs from, int64_t count, digit by, uint32_t *places) {
+  for (int64_t i = 0; i < count; i++) {
+    const uint64_t key = from.keys[i];
+    const uint32_t place = places[(key - by.low) >> by.shift]++;
+    to.keys[place] = key;
+    if (from.values) to.values[place] = from.values[i];
+  }
+}
+
+// Swaps with the neighbour without a branch, since nearly sorted keys seldom go further.
+static void insert_keys(uint64_t *keys, int64_t count) {
+  uint64_t largest = keys[0], second = 0;
+  for (int64_t i = 1; i < count; i++) {
+    const uint64_t key = keys[i], smaller = EB_MIN(key, largest);
+    largest = EB_MAX(key, largest);
+    int64_t at = i - 1;
+    if (key < second) {
+      for (; at > 0 && key < keys[at - 1]; at--) keys[at] = keys[at - 1];
+    }
+    keys[at] = smaller;
+    second = EB_MAX(second, smaller);
+  }
+  keys[count - 1] = largest;
+}
+
+static void insert_pairs(pairs data, int64_t count) {
+  if (!data.values) {
+    insert_keys(data.keys, count);
+    return;
+  }
+  for (int64_t i = 1; i < count; i++) {
+    const uint64_t key = data.keys[i];
+    const uint32_t value = data.values[i];
+    int64_t at = i;
+    for (; at > 0 && key < data.keys[at - 1]; at--) {
+      data.keys[at] = data.keys[at - 1];
+      data.values[at] = data.values[at - 1];
+    }
+    data.keys[at] = key;
+    data.values[at] = value;
+  }
+}
+
+// Sorts up to disorder within stretches of FEW keys.
+static void sort_roughly(eb_isa isa, pairs data, pairs spare, int64_t count, uint32_t *counts) {
+  if (count <= FEW) return;
+  key_range range;
+  find_range_for[isa](data.keys, count, &range);
+  if (range.low == range.high) return;
+  const digit by = digit_for(range, count);
+  count_digits(data.keys, count, by, counts);
+  uint32_t start = 0, fullest = 0;
+  for (uint32_t bucket = 0; bucket < by.buckets; bucket++) {
+    const uint32_t size = counts[bucket];
+    counts[bucket] = start;
+    start += size;
+    fullest = EB_MAX(fullest, size);
+  }
+  scatter(spare, data, count, by, counts);
+  copy_pairs(data, spare, count);
+  if (fullest <= FEW || !by.shift) return;
+  start = 0;
+  for (uint32_t bucket = 0; bucket < by.buckets; start = counts[bucket++]) {
+    const uint32_t size = counts[bucket] - start;
+    if (size > FEW) sort_roughly(isa, pairs_from(data, start), spare, size, counts + by.buckets);
+  }
+}
+
+static void sort_pairs(const sort_job *job, pairs data, pairs spare, int64_t count, int thread) {
+  if (count < 2) return;
+  sort_roughly(job->isa, data, spare, count, job->counts + (int64_t)thread * STACKED_COUNTS);
+  insert_pairs(data, count);
+}
+
+static void sort_lane(void *context, int64_t lane, int thread) {
+  const sort_job *job = context;
+  sort_pairs(job, pairs_from(job->data, lane * job->items), pairs_from(job->spare, thread * job->items), job->items,
+             thread);
+}
+
+static pairs part_of(const sort_job *job, int64_t part, int64_t *count) {
+  const int64_t first = eb_part_start(job->items, job->parts, part);
+  *count = eb_part_start(job->items, job->parts, part + 1) - first;
+  return pairs_from(job->data, first);
+}
+
+static void range_part(void *context, int64_t part, int thread) {
+  (void)thread;
+  const sort_job *job = context;
+  int64_t count;
+  const pairs data = part_of(job, part, &count);
+  find_range_for[job->isa](data.keys, count, &job->ranges[part]);
+}
+
+static void count_part(void *context, int64_t part, int thread) {
+  (void)thread;
+  const sort_job *job = context;
+  int64_t count;
+  const pairs data = part_of(job, part, &count);
+  count_digits(data.keys, count, job->top, job->counts + part * STACKED_COUNTS);
+}
+
+static void scatter_part(void *context, int64_t part, int thread) {
+  (void)thread;
+  const sort_job *job = context;
+  int64_t count;
+  const pairs data = part_of(job, part, &count);
+  scatter(job->spare, data, count, job->top, job->counts + part * STACKED_COUNTS);
+}
+
+static void sort_buckets(void *context, int64_t task, int thread) {
+  const sort_job *job = context;
+  const int64_t end = EB_MIN((task + 1) * BUCKETS_A_TASK, job->top.buckets);
+  for (int64_t bucket = task * BUCKETS_A_TASK; bucket < end; bucket++) {
+    const int64_t first = bucket ? job->ends[bucket - 1] : 0, count = job->ends[bucket] - first;
+    if (!count) continue;
+    copy_pairs(pairs_from(job->data, first), pairs_from(job->spare, first), count);
+    sort_pairs(job, pairs_from(job->data, first), pairs_from(job->spare, first), count, thread);
+  }
+}
+
+// The threads share the first pass, and then its buckets.
+static void sort_long_lane(sort_job *job, int threads) {
+  eb_cpu_run(threads, job->parts, range_part, job);
+  key_range range = job->ranges[0];
+  for (int64_t part = 1; part < job->parts; part++) {
+    range = (key_range){EB_MIN(range.low, job->ranges[part].low), EB_MAX(range.high, job->ranges[part].high)};
+  }
+  if (range.low == range.high) return;
+  job->top = digit_for(range, job->items);
+  eb_cpu_run(threads, job->parts, count_part, job);
+  uint32_t start = 0;
+  for (uint32_t bucket = 0; bucket < job->top.buckets; bucket++) {
+    for (int64_t part = 0; part < job->parts; part++) {
+      uint32_t *count = &job->counts[part * STACKED_COUNTS + bucket];
+      start += *count;
+      *count = start - *count;
+    }
+    job->ends[bucket] = start;
+  }
+  eb_cpu_run(threads, job->parts, scatter_part, job);
+  eb_cpu_run(threads, eb_divide_up(job->top.buckets, BUCKETS_A_TASK), sort_buckets, job);
+}
+
+void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits) {
+  (void)bits;
+  if (lanes < 1 || items < 2) return;
+  const int threads = eb_cpu_team(device, lanes * items * 8);
+  const bool shared = threads > 1 && items >= LONG_LANE && lanes % threads && lanes < 2 * (int64_t)threads;
+  const int64_t spare = shared ? items : threads * items, counts = (int64_t)threads * STACKED_COUNTS + BUCKETS;
+  sort_job job = {.data = {keys, values}, .items = items, .parts = threads, .isa = eb_cpu_isa()};
+  job.ranges = eb_scratch(device, threads * sizeof *job.ranges + (size_t)spare * sizeof *keys +
+                                      (size_t)(counts + (values ? spare : 0)) * sizeof *values);
+  if (!eb_ok(device)) return;
+  job.spare.keys = (uint64_t *)(job.ranges + threads);
+  job.ends = (uint32_t *)(job.spare.keys + spare);
+  job.counts = job.ends + BUCKETS;
+  job.spare.values = values ? job.ends + counts : NULL;
+  if (!shared) {
+    eb_cpu_run(threads, lanes, sort_lane, &job);
+    return;
+  }
+  for (int64_t lane = 0; lane < lanes; lane++) {
+    job.data = pairs_from((pairs){keys, values}, lane * items);
+    sort_long_lane(&job, threads);
+  }
+}
