@@ -29,7 +29,8 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
   eb_device *device = &fit->device;
   fit->dataset = dataset;
   fit->settings = *settings;
-  if (!eb_objective_open(device, &fit->objective, &settings->loss, labels, NULL)) return false;
+  fit->settings.loss.learning_rate = settings->rules.learning_rate;
+  if (!eb_objective_open(device, &fit->objective, &fit->settings.loss, labels, NULL)) return false;
 
   eb_grow_job *job = &fit->job;
   const int64_t trees = fit->objective.outputs, cells = trees * dataset->rows;

@@ -2,35 +2,40 @@
 #ifndef EB_OBJECTIVE_H
 #define EB_OBJECTIVE_H
 
-#include "device.h"
-
-// The caller's vectors, already checked. They are read only while the objective opens.
-typedef struct {
-  int32_t rows;
-  const double *y;         // [y_columns][rows]; NULL where `classes` is set
-  int32_t y_columns;
-  const int32_t *classes;  // from 1
-  const double *weights;   // NULL for equal weights; on any scale
-  const double *offset;    // NULL, or [outputs][rows]; a continued model's scores are part of it
-  const int32_t *groups;   // NULL, or each row's ranking group, from 1
-} eb_labels;
+#include "labels.h"
+#include "math/gradient_ops.h"
 
 typedef struct {
-  int32_t loss;
+  int32_t loss; // an eb_loss
   int32_t outputs;
-  const double *parameters;  // the loss's own
-  bool continued;            // the offset holds an earlier model, so the base score is zero
+  const double *parameters; // NULL, or [outputs]: each quantile, Huber's delta, Tweedie's power or the AFT scale
+  double learning_rate;     // for the safeguard on the curvature
+  bool continued;           // the offset holds an earlier model, so the base score is zero
+  // For "custom": the base scores, and the first round's gradients and hessians, each [outputs][rows].
+  const double *base, *gradient, *hessian;
 } eb_loss_settings;
 
-// On the device a score is a float: (the user's score - whatever the objective takes out of the labels) / unit.
+// On the device everything is a float, and near 1 whatever the user's units:
+//   the user's score = centre + unit * score, plus the offset for a location loss (see eb_is_location)
+//   the user's label = centre + unit * y + the offset for a location loss, and otherwise label_unit * y
 typedef struct {
   int32_t rows, outputs;
-  double *base;       // host memory, [outputs], in the user's units
-  double unit;        // a power of two: the user's score in one unit of the device's
-  double slope_unit;  // likewise for gradients, so that l1 is divided by it, and min_gain by it and by `unit`
-  bool unit_hessian;  // see eb_precision
-  float *scores;      // device memory, [outputs][rows]
+  double *base, *centre; // host memory, [outputs], in the user's units
+  double unit;           // a power of two
+  double label_unit;     // `unit` for a location loss
+  double slope_unit;     // likewise for gradients, so that l1 is divided by it, and min_gain by it and by `unit`
+  double loss_unit;      // times a mean of eb_terms.value: the mean squared error, deviance, pinball loss and so on
+  bool unit_hessian;     // see eb_precision
+  float *scores;         // device memory, [outputs][rows]
+  eb_scored scored;      // the scores again, with the labels
+  float least_curvature;
+
+  eb_softmax_row *softmax; // for "multiclass"
+  eb_gradient *given;      // for "custom"
 } eb_objective;
+
+// The eb_loss of that name, or -1.
+int32_t eb_loss_named(const char *name);
 
 // `like` is NULL for training rows. For other rows it is the training objective, whose base and units are kept.
 bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,
@@ -40,5 +45,14 @@ bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss
 // largest |g| and h into peaks[output]. It queues work, and does not wait for the device.
 void eb_objective_gradients(eb_device *device, eb_objective *objective, const eb_grown *pending, int32_t round,
                             eb_gradient *gradients, eb_tally *peaks);
+
+// Adds the `pending` trees, if any, to the scores, and marks them as added.
+void eb_objective_advance(eb_device *device, eb_objective *objective, eb_grown *pending);
+
+// Writes the scores in the user's units to scores[outputs][rows]. `offset` is the one that the objective opened with.
+bool eb_objective_fetch_scores(eb_device *device, const eb_objective *objective, const double *offset, double *scores);
+
+// Sets the next round's gradients of a "custom" objective, before weights.
+void eb_objective_give(eb_device *device, eb_objective *objective, const double *gradient, const double *hessian);
 
 #endif

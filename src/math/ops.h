@@ -9,6 +9,7 @@
 
 #include "math/binning_ops.h"
 #include "math/cut_ops.h"
+#include "math/gradient_ops.h"
 #include "math/level_ops.h"
 #include "math/quantize.h"
 
@@ -16,6 +17,7 @@
 #define EB_OPS(X) \
   EB_BINNING_OPS(X) \
   EB_CUT_OPS(X) \
+  EB_GRADIENT_OPS(X) \
   EB_LEVEL_OPS(X) \
   EB_QUANTIZE_OPS(X)
 // clang-format on

@@ -3,6 +3,7 @@
 #define EB_R_GLUE_H
 
 #include "dataset.h"
+#include "objective.h"
 
 #define R_NO_REMAP
 #include <R.h>
@@ -25,5 +26,10 @@ eb_table r_table(SEXP encoded);
 
 // The dataset behind an ember_dataset's `pointer`.
 eb_dataset *r_dataset(SEXP pointer);
+
+// Read the results of objective_labels() and resolve_objective() in place. `continued` is left false.
+eb_labels r_labels(SEXP labels);
+eb_loss_settings r_loss_settings(SEXP objective);
+int32_t r_loss(SEXP objective); // its eb_loss
 
 #endif

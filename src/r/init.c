@@ -17,6 +17,8 @@
   X(ffi_dataset_free, 1) \
   X(ffi_dataset_alive, 1) \
   /* objectives */ \
+  X(ffi_inverse_link, 3) \
+  X(ffi_is_zero_one, 2) \
   /* fitting */ \
   /* forests and prediction */ \
   /* end */

@@ -1,0 +1,82 @@
+# An objective that is the user's function(score, y), which returns list(gradient, hessian) before weights.
+
+# The function's checked result, as doubles. `scores` is rows x outputs; a vector will do for one output.
+custom_gradients <- function(objective, scores, y) {
+  result <- call_objective(objective, scores, y)
+  for (part in names(result)) {
+    cell <- first_outside(result[[part]], if (part == "hessian") 0 else -1e30, 1e30)
+    if (cell > 0) {
+      stop_input(c(
+        paste(
+          "The {part} from {.arg objective} is {format(result[[part]][[cell]])}",
+          "in row {format((cell - 1) %% NROW(y) + 1, scientific = FALSE)}."
+        ),
+        "It must be finite and at most 1e30 in size, and a hessian cannot be negative."
+      ))
+    }
+  }
+  result
+}
+
+call_objective <- function(objective, scores, y) {
+  if (!is.function(objective$fn)) {
+    stop_input("The model was fitted with an R function as its objective: give it again as {.arg objective}.")
+  }
+  attributes(scores) <- if (objective$outputs > 1L) {
+    list(dim = c(NROW(y), objective$outputs), dimnames = list(NULL, objective$output_names))
+  }
+  # Two classes arrive as 0 and 1, which is what formulas for them are written in.
+  if (length(objective$levels) == 2L) y <- as.double(y == objective$levels[[2L]])
+  if (length(objective$levels) > 2L && !identical(levels(y), objective$levels)) y <- factor(y, objective$levels)
+  result <- objective$fn(scores, y)
+  if (!is.list(result) || length(result) != 2L) {
+    stop_input("{.arg objective} must return {.code list(gradient, hessian)}, not {describe_value(result)}.")
+  }
+  if (startsWith(c(names(result), "")[[1L]], "h")) result <- rev(result)
+  list(gradient = result_part(result[[1L]], "gradient", scores), hessian = result_part(result[[2L]], "hessian", scores))
+}
+
+result_part <- function(values, part, scores) {
+  if (!is.numeric(values)) stop_input("The {part} from {.arg objective} must be numeric, not {describe_value(values)}.")
+  if (part == "hessian" && length(values) == 1L) values <- rep(values, length(scores))
+  if (length(values) != length(scores) || (is.matrix(values) && nrow(values) != NROW(scores))) {
+    stop_input(paste(
+      "The {part} from {.arg objective} must have the shape of the scores, {NROW(scores)} by {NCOL(scores)},",
+      "not {NROW(values)} by {NCOL(values)}."
+    ))
+  }
+  as.double(values)
+}
+
+# Adds what a fit opens with: the base scores and the first round's gradients. `labels` is from objective_labels().
+start_custom_objective <- function(objective, labels, y, continued) {
+  offset <- as.vector(labels$offset %||% 0)
+  scores_at <- function(base) rep(base, each = labels$rows) + offset
+  base <- numeric(objective$outputs)
+  first <- custom_gradients(objective, scores_at(base), y)
+  if (!continued) {
+    weights <- if (is.null(labels$weights)) 1 else labels$weights / max(labels$weights)
+    totals <- function(result) lapply(result, function(part) colSums(matrix(part * weights, labels$rows)))
+    base <- newton_root(totals(first), function(base) totals(call_objective(objective, scores_at(base), y)))
+    first <- custom_gradients(objective, scores_at(base), y)
+  }
+  c(objective, list(base = base), first)
+}
+
+# Where the summed gradients vanish, from zero. Nothing is known of the loss, so each step stays within a reach that
+# grows while steps keep their direction and shrinks when they turn.
+newton_root <- function(total, total_at) {
+  root <- last <- numeric(length(total$gradient))
+  reach <- rep(1, length(root))
+  first_size <- abs(total$gradient)
+  for (pass in seq_len(40L)) {
+    step <- ifelse(total$hessian > 0, -total$gradient / total$hessian, 0)
+    if (all(abs(total$gradient) <= 1e-13 * first_size | abs(step) <= 1e-9 * abs(last))) break
+    reach <- ifelse(step * last < 0, abs(last) / 2, pmax(reach, 3 * abs(last)))
+    last <- pmin(pmax(step, -reach), reach)
+    total <- total_at(root + last)
+    if (!all(is.finite(unlist(total)))) break
+    root <- root + last
+  }
+  root
+}

@@ -1,0 +1,83 @@
+# Checks a dataset's response against an objective, and gives it in the form that r_labels() reads. The dataset has
+# already refused missing and infinite values. Nothing is copied in the common cases.
+
+objective_labels <- function(objective, dataset, extra_offset = NULL) {
+  if (is.null(dataset$y)) stop_input("There is no response: give {.arg y}.")
+  if (objective$name == "lambdarank" && is.null(dataset$group)) {
+    stop_input("The objective {.val lambdarank} needs {.arg group}, which says which rows are ranked together.")
+  }
+  response <- if (is.null(objective$levels)) numeric_labels(objective, dataset$y) else class_labels(objective, dataset$y)
+  c(response, list(
+    rows = dataset$rows, weights = dataset$weights, groups = dataset$group,
+    offset = total_offset(objective, dataset, extra_offset)
+  ))
+}
+
+# Classes match by label, so that other rows may order or drop levels differently.
+class_labels <- function(objective, y) {
+  check_response_type(objective$name, y)
+  levels <- objective$levels
+  if (is.factor(y) && identical(levels(y), levels)) {
+    return(list(y = y, first_class = 1L))
+  }
+  if (objective$name == "binary" && !is.factor(y) && identical(levels, zero_one_levels(y)) && is_zero_one(y)) {
+    return(list(y = y, first_class = 0L))
+  }
+  seen <- if (is.factor(y)) levels(y) else unique(as.vector(y))
+  labels <- as.character(if (is.integer(seen)) as.double(seen) else seen)
+  codes <- match(labels, levels)[if (is.factor(y)) y else match(y, seen)]
+  if (anyNA(codes)) {
+    stop_input(c(
+      "Row {which.max(is.na(codes))} of {.arg y} has the class {.val {as.character(y[which.max(is.na(codes))])}}.",
+      "The model's classes are {.val {levels}}."
+    ))
+  }
+  list(y = codes, first_class = 1L)
+}
+
+numeric_labels <- function(objective, y) {
+  name <- objective$name
+  check_response_type(name, y)
+  if (inherits(y, "Surv")) {
+    return(list(y = switch(name, cox = cox_labels(y), aft = aft_labels(y)), first_class = 0L))
+  }
+  if (is.factor(y)) stop_input("The model has a numeric response, but {.arg y} holds classes.")
+  columns <- if (name == "quantile") 1L else objective$outputs
+  if (NCOL(y) != columns) stop_input("{.arg y} must have {columns} column{?s}, not {NCOL(y)}.")
+  if (columns > 1L) y <- match_outputs(y, objective$output_names)
+  switch(name,
+    poisson = check_range(y, name, 0, 1e150, "counts of zero or more"),
+    tweedie = check_range(y, name, 0, 1e150, "a response of zero or more"),
+    gamma = check_range(y, name, .Machine$double.xmin, 1e150, "a response above zero"),
+    lambdarank = check_range(y, name, 0, 31, "relevance from 0 to 31"),
+    check_range(y, name, -1e150, 1e150, "a response no larger than 1e150")
+  )
+  list(y = y, first_class = 0L)
+}
+
+match_outputs <- function(y, names) {
+  if (!identical(colnames(y), names) && !anyDuplicated(names) && setequal(colnames(y), names)) y <- y[, names, drop = FALSE]
+  if (!is.double(y)) storage.mode(y) <- "double"
+  y
+}
+
+check_range <- function(y, name, low, high, wanted) {
+  cell <- first_outside(y, low, high)
+  if (cell > 0) {
+    stop_input(paste(
+      "The objective {.val {name}} needs {wanted},",
+      "but row {format((cell - 1) %% NROW(y) + 1, scientific = FALSE)} of {.arg y} is {format(y[[cell]])}."
+    ))
+  }
+}
+
+# NULL, or rows x outputs doubles. One column serves every output.
+total_offset <- function(objective, dataset, extra) {
+  offset <- dataset$offset
+  outputs <- objective$outputs
+  if (!is.null(offset) && NCOL(offset) != outputs) {
+    if (NCOL(offset) != 1L) stop_input("{.arg offset} must have {outputs} column{?s}, not {NCOL(offset)}.")
+    offset <- rep(offset, outputs)
+  }
+  if (is.null(extra) || is.null(offset)) offset %||% extra else as.vector(offset) + as.vector(extra)
+}

@@ -1,0 +1,132 @@
+# Chooses the objective from the settings and the response. An objective is a plain list:
+#   name        as the user gives it, or "custom" with the user's function in `fn`
+#   outputs     scores a row, and `output_names` where there are several
+#   levels      the classes, or NULL
+#   parameters  NULL, or one for each output: the quantile, Huber's delta, Tweedie's power or the AFT scale
+
+max_outputs <- 1000L
+
+# Base R has this only from 4.4.
+`%||%` <- function(value, otherwise) if (is.null(value)) otherwise else value
+
+objective_name <- function(asked, y) {
+  if (!is.null(asked)) {
+    if (is.function(asked)) "custom" else asked
+  } else if (inherits(y, "Surv")) {
+    "cox"
+  } else if (is.factor(y) || is.logical(y)) {
+    if (length(class_levels(y)) > 2L) "multiclass" else "binary"
+  } else {
+    "squared"
+  }
+}
+
+resolve_objective <- function(settings, dataset) {
+  y <- dataset$y
+  if (is.null(y)) stop_input("There is no response to fit: give {.arg y}.")
+  name <- objective_name(settings$objective, y)
+  check_response_type(name, y)
+  objective <- list(name = name, outputs = 1L, output_names = NULL, levels = NULL, parameters = NULL)
+  if (name %in% c("binary", "multiclass") || (name == "custom" && is.factor(y))) {
+    objective$levels <- checked_levels(name, y)
+    if (name == "multiclass" || length(objective$levels) > 2L) objective$output_names <- objective$levels
+  } else if (name == "quantile") {
+    quantiles <- sort(settings$quantiles %||% 0.5)
+    if (length(quantiles) > 1L) objective$output_names <- paste0(signif(100 * quantiles, 12), "%")
+  } else if (NCOL(y) > 1L && !inherits(y, "Surv")) {
+    objective$output_names <- colnames(y) %||% paste0("y", seq_len(ncol(y)))
+  }
+  objective$outputs <- max(1L, length(objective$output_names))
+  if (objective$outputs > max_outputs) {
+    stop_input("A model has at most {max_outputs} classes or outputs, but this one would have {objective$outputs}.")
+  }
+  if (name == "custom") objective$fn <- settings$objective
+  objective["parameters"] <- list(switch(name,
+    quantile = quantiles,
+    tweedie = settings$tweedie_power %||% 1.5,
+    huber = huber_deltas(settings$huber_delta, dataset, objective$outputs),
+    aft = settings$aft_scale %||% aft_scale(dataset)
+  ))
+  objective
+}
+
+check_response_type <- function(name, y) {
+  if (name == "custom") {
+    return(invisible())
+  }
+  if (inherits(y, "Surv") != name %in% c("cox", "aft")) {
+    stop_input(if (inherits(y, "Surv")) {
+      "A {.cls Surv} response needs the objective {.val cox} or {.val aft}, not {.val {name}}."
+    } else {
+      "The objective {.val {name}} needs a response made by {.fn survival::Surv}."
+    })
+  }
+  if (is.factor(y) && !name %in% c("binary", "multiclass")) {
+    stop_input("The objective {.val {name}} needs a numeric response, but {.arg y} holds classes.")
+  }
+  if (NCOL(y) > 1L && !name %in% c("squared", "absolute", "huber", "cox", "aft")) {
+    stop_input("The objective {.val {name}} takes one response, but {.arg y} has {ncol(y)} columns.")
+  }
+}
+
+first_outside <- function(values, low, high) .Call(ffi_first_outside, values, low, high, resolve_threads(NULL))
+
+is_zero_one <- function(y) {
+  if (is.double(y)) .Call(ffi_is_zero_one, y, resolve_threads(NULL)) else first_outside(y, 0, 1) == 0
+}
+
+# The labels of the classes that occur.
+class_levels <- function(y) {
+  if (is.factor(y)) {
+    both <- nlevels(y) == 2L && first_outside(y, 1, 1) > 0 && first_outside(y, 2, 2) > 0
+    if (both) levels(y) else levels(y)[tabulate(y, nlevels(y)) > 0L]
+  } else if (is_zero_one(y)) {
+    zero_one_levels(y)[c(first_outside(y, 1, 1), first_outside(y, 0, 0)) > 0]
+  } else {
+    unique(as.character(sort(as.double(unique(y)))))
+  }
+}
+
+zero_one_levels <- function(y) if (is.logical(y)) c("FALSE", "TRUE") else c("0", "1")
+
+checked_levels <- function(name, y) {
+  levels <- class_levels(y)
+  if (length(levels) < 2L) stop_input("{.arg y} has only one class, {.val {levels}}, so there is nothing to tell apart.")
+  if (name == "binary" && length(levels) > 2L) {
+    stop_input("The objective {.val binary} needs two classes, but {.arg y} has {length(levels)}: {.val {levels}}.")
+  }
+  levels
+}
+
+# At most `size` rows with weight, spread evenly: enough to estimate a scale.
+sample_rows <- function(dataset, size) {
+  rows <- if (is.null(dataset$weights)) seq_len(dataset$rows) else which(dataset$weights > 0)
+  if (length(rows) <= size) rows else rows[ceiling(length(rows) * (seq_len(size) * 0.6180339887498949) %% 1)]
+}
+
+weighted_median <- function(values, weights) {
+  ranked <- order(values)
+  below <- cumsum(if (is.null(weights)) rep(1, length(values)) else weights[ranked] / max(weights))
+  values[ranked][which.max(below >= below[length(below)] / 2 * (1 - 1e-11))]
+}
+
+# Huber's 1.345 standard deviations, with the standard deviation taken from the median distance to the median. Values
+# at the median are left out of that, since they may be most of them.
+huber_deltas <- function(delta, dataset, outputs) {
+  if (!is.null(delta)) {
+    return(rep_len(as.double(delta), outputs))
+  }
+  rows <- sample_rows(dataset, 1e5)
+  vapply(seq_len(outputs), function(output) {
+    cells <- rows + (output - 1) * dataset$rows
+    y <- as.double(dataset$y[cells]) - (dataset$offset[if (NCOL(dataset$offset) > 1L) cells else rows] %||% 0)
+    distance <- abs(y - weighted_median(y, dataset$weights[rows]))
+    away <- distance > 0
+    if (any(away)) 1.345 * 1.4826 * weighted_median(distance[away], dataset$weights[rows][away]) else 1
+  }, 0)
+}
+
+# Maps a rows x outputs matrix of scores to the response scale.
+inverse_link <- function(objective, scores, threads = NULL) {
+  .Call(ffi_inverse_link, objective, scores, resolve_threads(threads))
+}

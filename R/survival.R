@@ -1,0 +1,65 @@
+# Surv responses, read as the plain matrices that they are, so that the survival package need not be loaded.
+
+surv_kinds <- c(
+  right = "right-censored", left = "left-censored", interval = "interval-censored",
+  counting = "start-stop", mright = "multi-state", mcounting = "multi-state"
+)
+
+check_surv_kind <- function(y, name, kinds) {
+  kind <- attr(y, "type")
+  if (!isTRUE(kind %in% kinds)) {
+    stop_input(c(
+      "The objective {.val {name}} takes {.or {surv_kinds[kinds]}} times, but {.arg y} holds {surv_kinds[kind]} ones.",
+      if (isTRUE(kind %in% c("left", "interval"))) "The objective {.val aft} takes those."
+    ))
+  }
+}
+
+# Time and event.
+cox_labels <- function(y) {
+  check_surv_kind(y, "cox", "right")
+  y
+}
+
+# The two ends of the interval that holds each time.
+aft_labels <- function(y) {
+  check_surv_kind(y, "aft", c("right", "left", "interval"))
+  kind <- attr(y, "type")
+  y <- unclass(y)
+  # As in an interval's status: 0 for right-censored, 1 for exact, 2 for left-censored and 3 for an interval.
+  status <- if (kind == "left") 2 - y[, 2L] else y[, ncol(y)]
+  lower <- upper <- y[, 1L]
+  lower[status == 2] <- 0
+  upper[status == 0] <- Inf
+  upper[status == 3] <- y[status == 3, 2L]
+  if (min(lower) < 0 || min(upper) <= 0) {
+    row <- which.max(lower < 0 | upper <= 0)
+    stop_input("The objective {.val aft} needs times above zero, but row {row} of {.arg y} has {format(y[row, 1L])}.")
+  }
+  cbind(lower, upper)
+}
+
+# The standard deviation of log time, by maximum likelihood without features.
+aft_scale <- function(dataset) {
+  rows <- sample_rows(dataset, 2e4)
+  ends <- log(aft_labels(dataset$y)[rows, , drop = FALSE]) - (dataset$offset[rows] %||% 0)
+  known <- ends[is.finite(ends)]
+  spread <- if (length(known) > 1L) stats::sd(known) else 0
+  if (spread == 0) {
+    return(1)
+  }
+  ends <- (ends - mean(known)) / spread
+  exact <- ends[, 2L] - ends[, 1L] < 1e-6
+  weights <- dataset$weights[rows] %||% rep(1, length(rows))
+  weights <- weights / max(weights)
+  mean_loss <- function(at) {
+    z <- (ends - at[[1L]]) / exp(at[[2L]])
+    # Mirrored into the lower tail, where pnorm() keeps its digits.
+    low <- stats::pnorm(pmin(z[!exact, 1L], -z[!exact, 2L]), log.p = TRUE)
+    high <- stats::pnorm(pmin(z[!exact, 2L], -z[!exact, 1L]), log.p = TRUE)
+    censored <- sum(weights[!exact] * (high + log1p(-exp(low - high))))
+    (sum(weights[exact] * (z[exact, 1L]^2 / 2 + at[[2L]])) - censored) / sum(weights)
+  }
+  best <- stats::optim(c(0, 0), mean_loss, method = "L-BFGS-B", lower = c(-50, -3), upper = c(50, 3))
+  spread * exp(best$par[[2L]])
+}

@@ -1,0 +1,164 @@
+// Scores to gradients, for the losses that look at one row at a time. Lanes are outputs and items are rows.
+#ifndef EB_MATH_GRADIENT_OPS_H
+#define EB_MATH_GRADIENT_OPS_H
+
+#include "math/losses.h"
+#include "math/tree.h"
+
+// Labels and scores on a device, in its units: see eb_objective.
+typedef struct {
+  int32_t loss, outputs;
+  int64_t rows;
+  float *scores;           // [outputs][rows]
+  const float *y;          // output k's labels begin at y + k * y_stride; a class counts from 0; 1 for a Cox event
+  int64_t y_stride;        // 0 where the outputs share their labels
+  const float *upper;      // y itself, but for "aft"
+  const float *weights;    // NULL for equal weights; those above zero have a mean of 1
+  const float *parameters; // [outputs]
+} eb_scored;
+
+EB_INLINE eb_point eb_point_at(const eb_scored *s, int64_t output, int64_t row, float score) {
+  const int64_t label = output * s->y_stride + row;
+  const eb_point point = {score, s->y[label], s->upper[label], s->parameters[output]};
+  return point;
+}
+
+EB_INLINE float eb_row_weight(const eb_scored *s, int64_t row) { return s->weights ? s->weights[row] : 1; }
+
+// What every stage that writes gradients takes.
+typedef struct {
+  eb_scored scored;
+  eb_grown pending;
+  eb_gradient *gradients;
+  float least_curvature; // times |g|: it bounds a Newton step where the true curvature vanishes
+} eb_gradient_job;
+
+EB_INLINE float eb_advance_score(const eb_gradient_job *job, int64_t output, int64_t row) {
+  return job->scored.scores[output * job->scored.rows + row] += eb_grown_value(&job->pending, output, row);
+}
+
+EB_INLINE void eb_put_gradient(const eb_gradient_job *job, int64_t output, int64_t row, float g, float h, float weight,
+                               eb_tally *peaks) {
+  g *= weight;
+  h *= weight;
+  eb_tally_peak(peaks, 0, g);
+  eb_tally_peak(peaks, 1, h);
+  eb_gradient *to = job->gradients + output * job->scored.rows + row;
+  to->g = g;
+  to->h = h - (float)(weight == 0);
+}
+
+EB_INLINE float eb_safe_curvature(const eb_gradient_job *job, float g, float h) {
+  const float least = fabsf(g) * job->least_curvature;
+  return EB_MAX(h, least);
+}
+
+EB_INLINE void eb_pointwise_gradient(const eb_gradient_job *job, int32_t loss, int64_t output, int64_t row,
+                                     float weight, eb_tally *peaks) {
+  const float score = eb_advance_score(job, output, row);
+  const eb_terms terms = eb_pointwise_terms(loss, eb_point_at(&job->scored, output, row, score));
+  const float h = eb_is_location(loss) ? terms.h : eb_safe_curvature(job, terms.g, terms.h);
+  eb_put_gradient(job, output, row, terms.g, h, weight, peaks);
+}
+
+// Each loss has an operation for equal weights, and one after it for others, so that neither loop has a branch.
+#define EB_DEFINE_POINTWISE_OPS(name, link)                                                                          \
+  typedef eb_gradient_job eb_##name##_gradient_args, eb_##name##_weighted_args;                                      \
+  EB_INLINE void eb_##name##_gradient_op(const eb_gradient_job *job, int64_t output, int64_t row, eb_tally *peaks) { \
+    eb_pointwise_gradient(job, eb_##name##_loss, output, row, 1, peaks);                                             \
+  }                                                                                                                  \
+  EB_INLINE void eb_##name##_weighted_op(const eb_gradient_job *job, int64_t output, int64_t row, eb_tally *peaks) { \
+    eb_pointwise_gradient(job, eb_##name##_loss, output, row, job->scored.weights[row], peaks);                      \
+  }
+EB_POINTWISE_LOSSES(EB_DEFINE_POINTWISE_OPS)
+
+// Adds the pending trees, for a loss that needs all scores before any gradient.
+typedef eb_gradient_job eb_advance_scores_args;
+EB_INLINE void eb_advance_scores_op(const eb_gradient_job *job, int64_t output, int64_t row, eb_tally *tally) {
+  (void)tally;
+  eb_advance_score(job, output, row);
+}
+
+// A row's probability of class k is exp(score k - top) * share.
+typedef struct __attribute__((aligned(8))) {
+  float top, share;
+} eb_softmax_row;
+
+typedef struct {
+  eb_gradient_job job;
+  eb_softmax_row *softmax;
+} eb_softmax_rows_args, eb_softmax_gradient_args;
+
+// One lane.
+EB_INLINE void eb_softmax_rows_op(const eb_softmax_rows_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+  (void)lane, (void)tally;
+  const eb_scored *s = &a->job.scored;
+  float top = -INFINITY, sum = 0;
+  for (int32_t k = 0; k < s->outputs; k++) {
+    const float score = eb_advance_score(&a->job, k, row);
+    top = EB_MAX(top, score);
+  }
+  for (int32_t k = 0; k < s->outputs; k++) sum += eb_expf(s->scores[k * s->rows + row] - top);
+  a->softmax[row].top = top;
+  a->softmax[row].share = 1 / sum;
+}
+
+// All K classes step at once, and the factor K / (K - 1) keeps their joint step a Newton step.
+EB_INLINE void eb_softmax_gradient_op(const eb_softmax_gradient_args *a, int64_t k, int64_t row, eb_tally *peaks) {
+  const eb_scored *s = &a->job.scored;
+  const float p = eb_expf(s->scores[k * s->rows + row] - a->softmax[row].top) * a->softmax[row].share;
+  const float g = p - (float)(s->y[row] == (float)(int32_t)k);
+  const float h = (float)s->outputs / (float)(s->outputs - 1) * p * (1 - p);
+  eb_put_gradient(&a->job, k, row, g, eb_safe_curvature(&a->job, g, h), eb_row_weight(s, row), peaks);
+}
+
+// Gradients that the user's function gave.
+typedef struct {
+  eb_gradient_job job;
+  const eb_gradient *given;
+} eb_given_gradient_args;
+
+EB_INLINE void eb_given_gradient_op(const eb_given_gradient_args *a, int64_t output, int64_t row, eb_tally *peaks) {
+  const eb_gradient given = a->given[output * a->job.scored.rows + row];
+  eb_advance_score(&a->job, output, row);
+  eb_put_gradient(&a->job, output, row, given.g, given.h, eb_row_weight(&a->job.scored, row), peaks);
+}
+
+// What to multiply floats of magnitude up to `peak` by, so that they lie within 2^31 and their sums fit 64 bits.
+EB_INLINE double eb_fixed_scale(float peak) { return eb_power_of_two(30 - eb_exponent(peak)); }
+
+// Sums g and h, each times the eb_fixed_scale() of its peak.
+typedef struct {
+  const eb_gradient *gradients;
+  const eb_tally *peaks;
+  int64_t rows;
+} eb_sum_gradients_args;
+
+EB_INLINE void eb_sum_gradients_op(const eb_sum_gradients_args *a, int64_t output, int64_t row, eb_tally *tally) {
+  const eb_gradient gradient = a->gradients[output * a->rows + row];
+  const double g = gradient.g * eb_fixed_scale(eb_peak(a->peaks + output, 0));
+  const double h = EB_MAX(gradient.h, 0.0F) * eb_fixed_scale(eb_peak(a->peaks + output, 1));
+  tally->sum[0] += (int64_t)(g + (g < 0 ? -0.5 : 0.5));
+  tally->sum[1] += (int64_t)(h + 0.5);
+}
+
+typedef struct {
+  float *scores;
+  const float *steps; // [outputs]
+  int64_t rows;
+} eb_shift_scores_args;
+
+EB_INLINE void eb_shift_scores_op(const eb_shift_scores_args *a, int64_t output, int64_t row, eb_tally *tally) {
+  (void)tally;
+  a->scores[output * a->rows + row] += a->steps[output];
+}
+
+// The list of operations is made from the list of losses, by passing X through it.
+// clang-format off
+#define EB_POINTWISE_OP_PAIR(X, name, link) X(name##_gradient) X(name##_weighted)
+#define EB_GRADIENT_OPS(X) \
+  EB_POINTWISE_LOSSES_WITH(EB_POINTWISE_OP_PAIR, X) \
+  X(advance_scores) X(softmax_rows) X(softmax_gradient) X(given_gradient) X(sum_gradients) X(shift_scores)
+// clang-format on
+
+#endif

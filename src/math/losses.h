@@ -1,0 +1,159 @@
+// The formulas of the losses. A pointwise loss is one function here and one line of the list: gradients,
+// base scores, the metric and refits all come from it. The compiler drops the terms that a caller does not use.
+#ifndef EB_MATH_LOSSES_H
+#define EB_MATH_LOSSES_H
+
+#include "math/exp_log.h"
+
+// How a score becomes a prediction. Losses with one of the first two links depend on (label - score) alone.
+typedef enum { EB_IDENTITY, EB_LOG_TIME, EB_LOG, EB_LOGIT, EB_SOFTMAX, EB_RAW } eb_link;
+
+// EB_POINTWISE_LOSSES(X) and EB_LOSSES(X) call X(name, link).
+// clang-format off
+#define EB_POINTWISE_LOSSES_WITH(X, extra) \
+  X(extra, squared, EB_IDENTITY) \
+  X(extra, absolute, EB_IDENTITY) \
+  X(extra, huber, EB_IDENTITY) \
+  X(extra, quantile, EB_IDENTITY) \
+  X(extra, aft, EB_LOG_TIME) \
+  X(extra, binary, EB_LOGIT) \
+  X(extra, poisson, EB_LOG) \
+  X(extra, gamma, EB_LOG) \
+  X(extra, tweedie, EB_LOG)
+#define EB_CALL(X, name, link) X(name, link)
+#define EB_POINTWISE_LOSSES(X) EB_POINTWISE_LOSSES_WITH(EB_CALL, X)
+#define EB_LOSSES(X) \
+  EB_POINTWISE_LOSSES(X) \
+  X(multiclass, EB_SOFTMAX) \
+  X(cox, EB_LOG) \
+  X(lambdarank, EB_RAW) \
+  X(custom, EB_RAW)
+// clang-format on
+
+#define EB_LOSS_ID(name, link) eb_##name##_loss,
+typedef enum { EB_LOSSES(EB_LOSS_ID) EB_LOSS_COUNT } eb_loss;
+
+EB_INLINE eb_link eb_link_of(int32_t loss) {
+#define EB_LOSS_LINK(name, link) \
+  if (loss == eb_##name##_loss) return link;
+  EB_LOSSES(EB_LOSS_LINK)
+  return EB_RAW;
+}
+
+EB_INLINE bool eb_is_location(int32_t loss) { return eb_link_of(loss) <= EB_LOG_TIME; }
+
+// One row and output. `upper` ends a censored label's interval, and otherwise equals y.
+typedef struct {
+  float score, y, upper, parameter;
+} eb_point;
+
+// The loss, its derivative by the score, and the curvature that Newton steps use.
+typedef struct {
+  float value, g, h;
+} eb_terms;
+
+EB_INLINE eb_terms eb_terms_of(float value, float g, float h) {
+  const eb_terms terms = {value, g, h};
+  return terms;
+}
+
+EB_INLINE eb_terms eb_squared_terms(eb_point p) {
+  const float excess = p.score - p.y;
+  return eb_terms_of(excess * excess / 2, excess, 1);
+}
+
+// The parameter is the quantile. The gradient only shapes the tree: leaves are renewed from the residuals.
+EB_INLINE eb_terms eb_quantile_terms(eb_point p) {
+  const float excess = p.score - p.y;
+  const float slope = (excess > 0 ? 1 - p.parameter : 0) - (excess < 0 ? p.parameter : 0);
+  return eb_terms_of(slope * excess, slope, 1);
+}
+
+EB_INLINE eb_terms eb_absolute_terms(eb_point p) {
+  const float excess = p.score - p.y;
+  return eb_terms_of(fabsf(excess), (float)((excess > 0) - (excess < 0)), 1);
+}
+
+// The parameter is delta. The curvature is that of the parabola which touches the loss from above, so that far rows
+// are reached in few rounds and no step overshoots.
+EB_INLINE eb_terms eb_huber_terms(eb_point p) {
+  const float excess = p.score - p.y, size = fabsf(excess);
+  const float share = p.parameter / EB_MAX(size, p.parameter), slope = share * excess;
+  return eb_terms_of(slope * (excess - slope / 2), slope, share);
+}
+
+// y is 0 or 1. Working from the smaller probability keeps its digits.
+EB_INLINE eb_terms eb_binary_terms(eb_point p) {
+  const float odds = eb_expf(-fabsf(p.score)), larger = 1 / (1 + odds), smaller = odds * larger;
+  const float positive = (float)(eb_float_bits(p.score) >> 31 ^ 1), miss = positive - p.y;
+  return eb_terms_of(eb_log1pf(odds) + miss * p.score, miss + (1 - 2 * positive) * smaller, smaller * larger);
+}
+
+// The values of the next three are half the unit deviance.
+EB_INLINE eb_terms eb_poisson_terms(eb_point p) {
+  const float mean = eb_expf(p.score);
+  return eb_terms_of(p.y * (eb_logf(p.y) - p.score) + (mean - p.y), mean - p.y, mean);
+}
+
+EB_INLINE eb_terms eb_gamma_terms(eb_point p) {
+  const float ratio = p.y * eb_expf(-p.score);
+  return eb_terms_of((ratio - 1) - (eb_logf(p.y) - p.score), 1 - ratio, ratio);
+}
+
+// The parameter is the variance's power, between 1 and 2.
+EB_INLINE eb_terms eb_tweedie_terms(eb_point p) {
+  const float rise = 2 - p.parameter, fall = p.parameter - 1;
+  const float up = eb_expf(rise * p.score), down = p.y * eb_expf(-fall * p.score);
+  const float least = p.y > 0 ? eb_expf(rise * eb_logf(p.y)) / (rise * fall) : 0;
+  return eb_terms_of(up / rise + down / fall - least, up - down, rise * up + fall * down);
+}
+
+// The normal's upper tail over its density, for z of at least zero: a least-squares fit, right to a float's precision.
+EB_INLINE float eb_mills_ratio(float z) {
+  const float t = 3 / (3 + z), u = 2 * t - 1, u2 = u * u;
+  const float even = -8.734867366e-3F + u2 * (8.316270157e-4F + u2 * (-1.674952755e-4F + u2 * 2.495774326e-5F));
+  const float odd = 3.948792302e-2F + u2 * (-5.811829660e-3F + u2 * (8.400855460e-4F + u2 * -9.454880655e-5F));
+  return t * (0.6091806099F + u * (0.4255687560F + u * (0.1921888971F + u * (odd + u * even))));
+}
+
+#define EB_LOG_ROOT_TWO_PI 0.918938533F
+
+// -log of the probability that a standard normal lies in [a, b], where b >= |a|, and its derivatives by the mean.
+// Tails are taken relative to the density at a, so that nothing underflows.
+EB_INLINE eb_terms eb_normal_interval_terms(float a, float b) {
+  const float fall = eb_expf((a - b) * (a + b) / 2), near_tail = eb_mills_ratio(fabsf(a));
+  const float far_tail = fall * eb_mills_ratio(b), density = eb_expf(-a * a / 2 - EB_LOG_ROOT_TWO_PI);
+  const bool straddles = a < 0;
+  const float mass = straddles ? 1 - density * (near_tail + far_tail) : near_tail - far_tail;
+  const float hazard = (straddles ? density : 1) / mass, mean = hazard * (1 - fall);
+  const float curvature = mean * mean - hazard * (a - b * fall);
+  const float value = (straddles ? 0 : a * a / 2 + EB_LOG_ROOT_TWO_PI) - eb_logf(mass);
+  return eb_terms_of(value, -mean, EB_CLAMP(curvature, 0.0F, 1.0F));
+}
+
+// Log time is normal about the score, and lies in [y, upper]; the parameter is its standard deviation. The loss is
+// that of the standardized log time, times the variance, so that an exact time counts as it does in squared error.
+EB_INLINE eb_terms eb_aft_terms(eb_point p) {
+  const float scale = p.parameter, from = (p.y - p.score) / scale, to = (p.upper - p.score) / scale;
+  const float a = EB_CLAMP(from, -300.0F, 300.0F), b = EB_CLAMP(to, -300.0F, 300.0F), width = b - a;
+  eb_terms terms;
+  if (width < 0.03F) {
+    const float middle = (a + b) / 2;
+    terms = eb_terms_of(middle * middle / 2 + EB_LOG_ROOT_TWO_PI - (width > 0 ? eb_logf(width) : 0), -middle, 1);
+  } else {
+    const bool mirrored = a + b < 0;
+    terms = eb_normal_interval_terms(mirrored ? -b : a, mirrored ? -a : b);
+    terms.g = mirrored ? -terms.g : terms.g;
+  }
+  return eb_terms_of(terms.value * scale * scale, terms.g * scale, terms.h);
+}
+
+// Any pointwise loss. Where `loss` is a constant, only its formula is compiled.
+EB_INLINE eb_terms eb_pointwise_terms(int32_t loss, eb_point p) {
+#define EB_LOSS_TERMS(name, link) \
+  if (loss == eb_##name##_loss) return eb_##name##_terms(p);
+  EB_POINTWISE_LOSSES(EB_LOSS_TERMS)
+  return eb_terms_of(0, 0, 0);
+}
+
+#endif

@@ -1,0 +1,166 @@
+#include "objective.h"
+
+#include "base_score.h"
+#include "math/ops.h"
+
+// No round moves a score by more than this, under a link on which Newton steps can run away.
+static const double longest_step = 4;
+
+int32_t eb_loss_named(const char *name) {
+#define NAME(name, link) #name,
+  static const char *const names[] = {EB_LOSSES(NAME)};
+  for (int32_t loss = 0; loss < EB_LOSS_COUNT; loss++) {
+    if (strcmp(name, names[loss]) == 0) return loss;
+  }
+  return -1;
+}
+
+static void derive_units(eb_objective *objective, const eb_loss_settings *settings) {
+  const double unit = objective->label_unit, parameter = settings->parameters ? settings->parameters[0] : 0;
+  objective->slope_unit = objective->unit;
+  switch (settings->loss) {
+  case eb_squared_loss: objective->loss_unit = 2 * unit * unit; break;
+  case eb_huber_loss: objective->loss_unit = unit * unit; break;
+  case eb_aft_loss: objective->loss_unit = unit / parameter * (unit / parameter); break;
+  case eb_poisson_loss: objective->loss_unit = 2 * unit; break;
+  case eb_gamma_loss: objective->loss_unit = 2; break;
+  case eb_tweedie_loss: objective->loss_unit = 2 * eb_exp((2 - parameter) * eb_log(unit)); break;
+  default: objective->loss_unit = unit; objective->slope_unit = 1;
+  }
+}
+
+static const float *send_parameters(eb_device *device, const eb_objective *objective,
+                                    const eb_loss_settings *settings) {
+  const bool in_label_units = settings->loss == eb_huber_loss || settings->loss == eb_aft_loss;
+  float *values = eb_host_alloc(device, objective->outputs, sizeof *values);
+  for (int32_t output = 0; values && settings->parameters && output < objective->outputs; output++) {
+    const double value = settings->parameters[output] / (in_label_units ? objective->unit : 1);
+    values[output] = (float)EB_CLAMP(value, 1e-30, 1e30);
+  }
+  return eb_send_new(device, values, objective->outputs, sizeof *values);
+}
+
+static void send_labels(eb_device *device, eb_objective *objective, const eb_labels *labels) {
+  eb_scored *scored = &objective->scored;
+  const bool location = eb_is_location(scored->loss), interval = scored->loss == eb_aft_loss;
+  const int32_t columns = interval ? 2 : (location ? scored->outputs : 1);
+  float *y = eb_alloc(device, columns * scored->rows, sizeof *y);
+  if (!y) return;
+  for (int32_t column = 0; column < columns; column++) {
+    const int32_t output = interval ? 0 : column;
+    eb_series series = eb_label_series(objective, labels, output);
+    if (interval) series.column = column;
+    if (location) series.shift = objective->centre[output];
+    eb_series_send(device, y + column * scored->rows, &series, 1 / objective->label_unit);
+  }
+  scored->y = y;
+  scored->upper = interval ? y + scored->rows : y;
+}
+
+static void send_first_scores(eb_device *device, eb_objective *objective, const eb_labels *labels) {
+  const bool offset = labels->offset && !eb_is_location(objective->scored.loss);
+  for (int32_t output = 0; output < objective->outputs && eb_ok(device); output++) {
+    const int64_t first = (int64_t)output * objective->rows;
+    const eb_series negated = {.labels = labels,
+                               .column = -1,
+                               .offset = offset ? labels->offset + first : NULL,
+                               .shift = objective->base[output] - objective->centre[output]};
+    if (offset || negated.shift != 0) eb_series_send(device, objective->scores + first, &negated, -1 / objective->unit);
+  }
+}
+
+// What only some losses need, and only to make gradients.
+static void open_gradients(eb_device *device, eb_objective *objective, const eb_loss_settings *settings) {
+  const int64_t rows = objective->rows;
+  if (settings->loss == eb_multiclass_loss) objective->softmax = eb_alloc(device, rows, sizeof(eb_softmax_row));
+  if (settings->loss == eb_custom_loss) {
+    objective->given = eb_alloc(device, objective->outputs * rows, sizeof(eb_gradient));
+    if (settings->gradient) eb_objective_give(device, objective, settings->gradient, settings->hessian);
+  }
+}
+
+bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,
+                       const eb_labels *labels, const eb_objective *like) {
+  const int32_t loss = settings->loss, outputs = settings->outputs, rows = labels->rows;
+  const eb_weights weights = eb_send_weights(device, labels);
+  const bool flat = loss == eb_squared_loss || loss == eb_absolute_loss || loss == eb_quantile_loss;
+  *objective = (eb_objective){.rows = rows,
+                              .outputs = outputs,
+                              .base = like ? like->base : eb_host_alloc(device, outputs, sizeof(double)),
+                              .centre = like ? like->centre : eb_host_alloc(device, outputs, sizeof(double)),
+                              .unit = like ? like->unit : 1,
+                              .label_unit = like ? like->label_unit : 1,
+                              .unit_hessian = flat && weights.uniform,
+                              .least_curvature = (float)(EB_MIN(settings->learning_rate, 1.0) / longest_step)};
+  objective->scores = eb_alloc(device, (int64_t)outputs * rows, sizeof(float));
+  objective->scored = (eb_scored){.loss = loss,
+                                  .outputs = outputs,
+                                  .rows = rows,
+                                  .scores = objective->scores,
+                                  .y_stride = eb_is_location(loss) ? rows : 0,
+                                  .weights = weights.values};
+  if (!eb_ok(device)) return false;
+
+  const bool final = like || eb_choose_base(device, objective, settings, labels);
+  derive_units(objective, settings);
+  objective->scored.parameters = send_parameters(device, objective, settings);
+  if (labels->y || labels->classes) send_labels(device, objective, labels);
+  send_first_scores(device, objective, labels);
+  if (!like) open_gradients(device, objective, settings);
+  if (!final) eb_polish_base(device, objective);
+  return eb_ok(device);
+}
+
+void eb_objective_gradients(eb_device *device, eb_objective *objective, const eb_grown *pending, int32_t round,
+                            eb_gradient *gradients, eb_tally *peaks) {
+  const eb_gradient_job job = {objective->scored, pending ? *pending : (eb_grown){0}, gradients,
+                               objective->least_curvature};
+  const int64_t rows = objective->rows, outputs = objective->outputs;
+  (void)round;
+  switch (job.scored.loss) {
+  case eb_multiclass_loss:
+    EB_MAP(device, softmax_rows, 1, rows, NULL, job, objective->softmax);
+    EB_MAP(device, softmax_gradient, outputs, rows, peaks, job, objective->softmax);
+    break;
+  case eb_custom_loss: EB_MAP(device, given_gradient, outputs, rows, peaks, job, objective->given); break;
+  default:
+    eb_map(device, eb_squared_gradient_id + 2 * job.scored.loss + (job.scored.weights != NULL), &job, outputs, rows,
+           peaks);
+  }
+}
+
+void eb_objective_advance(eb_device *device, eb_objective *objective, eb_grown *pending) {
+  if (!pending->spans) return;
+  EB_MAP(device, advance_scores, objective->outputs, objective->rows, NULL, .scored = objective->scored,
+         .pending = *pending);
+  pending->spans = NULL;
+}
+
+bool eb_objective_fetch_scores(eb_device *device, const eb_objective *objective, const double *offset, double *scores) {
+  const int64_t rows = objective->rows;
+  float *fetched = eb_host_alloc(device, rows, sizeof *fetched);
+  if (!eb_is_location(objective->scored.loss)) offset = NULL;
+  for (int64_t output = 0; output < objective->outputs && eb_ok(device); output++) {
+    if (!eb_fetch(device, fetched, objective->scores + output * rows, rows, sizeof *fetched)) break;
+#pragma omp parallel for num_threads(eb_threads(device, rows))
+    for (int64_t row = 0; row < rows; row++) {
+      const int64_t at = output * rows + row;
+      scores[at] = objective->centre[output] + objective->unit * fetched[row] + (offset ? offset[at] : 0);
+    }
+  }
+  eb_release(device, fetched);
+  return eb_ok(device);
+}
+
+static void fill_given(const void *source, int64_t first, int64_t count, void *out) {
+  const double *const *given = source;
+  eb_gradient *gradients = out;
+  for (int64_t i = 0; i < count; i++)
+    gradients[i] = (eb_gradient){(float)given[0][first + i], (float)given[1][first + i]};
+}
+
+void eb_objective_give(eb_device *device, eb_objective *objective, const double *gradient, const double *hessian) {
+  const double *const given[] = {gradient, hessian};
+  eb_send_filled(device, objective->given, (int64_t)objective->outputs * objective->rows, sizeof(eb_gradient),
+                 fill_given, (const void *)given, false);
+}

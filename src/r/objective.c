@@ -1,0 +1,73 @@
+// Reads the results of R/objective.R, and gives it the inverse link and summaries of labels.
+#include "r/glue.h"
+
+#include "math/inverse_link.h"
+
+static const double *doubles_or_null(SEXP list, const char *name, R_xlen_t multiple_of) {
+  SEXP values = r_field(list, name);
+  if (Rf_isNull(values)) return NULL;
+  if (TYPEOF(values) != REALSXP || XLENGTH(values) == 0 || XLENGTH(values) % multiple_of != 0) {
+    r_stop(EB_ERROR_INPUT, "`%s` has the wrong type or length.", name);
+  }
+  return REAL_RO(values);
+}
+
+eb_labels r_labels(SEXP labels) {
+  SEXP y = r_field(labels, "y"), groups = r_field(labels, "groups");
+  const int32_t rows = Rf_asInteger(r_field(labels, "rows"));
+  if (rows < 1 || (!Rf_isNull(y) && XLENGTH(y) < rows) || (!Rf_isNull(groups) && XLENGTH(groups) != rows)) {
+    r_stop(EB_ERROR_INPUT, "The labels do not match the rows.");
+  }
+  const bool whole = TYPEOF(y) == INTSXP || TYPEOF(y) == LGLSXP;
+  return (eb_labels){.rows = rows,
+                     .y = whole ? NULL : doubles_or_null(labels, "y", rows),
+                     .y_columns = (int32_t)(Rf_xlength(y) / rows),
+                     .classes = whole ? INTEGER_RO(y) : NULL,
+                     .first_class = Rf_asInteger(r_field(labels, "first_class")),
+                     .weights = doubles_or_null(labels, "weights", rows),
+                     .offset = doubles_or_null(labels, "offset", rows),
+                     .groups = Rf_isNull(groups) ? NULL : INTEGER_RO(groups)};
+}
+
+int32_t r_loss(SEXP objective) {
+  SEXP name = r_field(objective, "name");
+  const int32_t loss = Rf_isString(name) && XLENGTH(name) == 1 ? eb_loss_named(CHAR(STRING_ELT(name, 0))) : -1;
+  if (loss < 0) r_stop(EB_ERROR_MODEL, "The model's objective is not one that this version knows.");
+  return loss;
+}
+
+eb_loss_settings r_loss_settings(SEXP objective) {
+  const int32_t outputs = Rf_asInteger(r_field(objective, "outputs"));
+  if (outputs < 1) r_stop(EB_ERROR_MODEL, "The model's objective has no outputs.");
+  return (eb_loss_settings){.loss = r_loss(objective),
+                            .outputs = outputs,
+                            .parameters = doubles_or_null(objective, "parameters", outputs),
+                            .base = doubles_or_null(objective, "base", outputs),
+                            .gradient = doubles_or_null(objective, "gradient", outputs),
+                            .hessian = doubles_or_null(objective, "hessian", outputs)};
+}
+
+SEXP ffi_inverse_link(SEXP objective, SEXP scores, SEXP threads) {
+  const int32_t loss = r_loss(objective), outputs = Rf_ncols(scores);
+  const int64_t rows = Rf_nrows(scores);
+  const eb_device host = {.threads = Rf_asInteger(threads)};
+  SEXP result = PROTECT(Rf_duplicate(scores));
+  double *values = REAL(result);
+#pragma omp parallel for num_threads(eb_threads(&host, 10 * rows * outputs))
+  for (int64_t row = 0; row < rows; row++) eb_inverse_link(loss, values + row, rows, outputs);
+  (void)host;
+  UNPROTECT(1);
+  return result;
+}
+
+// Whether a vector of doubles holds nothing but 0 and 1.
+SEXP ffi_is_zero_one(SEXP y, SEXP threads) {
+  const double *values = REAL_RO(y);
+  const int64_t count = XLENGTH(y);
+  const eb_device host = {.threads = Rf_asInteger(threads)};
+  int others = 0;
+#pragma omp parallel for num_threads(eb_threads(&host, count)) reduction(| : others)
+  for (int64_t i = 0; i < count; i++) others |= (values[i] != 0) & (values[i] != 1);
+  (void)host;
+  return Rf_ScalarLogical(!others);
+}
