@@ -1,0 +1,25 @@
+test_that("a model says what it is, what was left out and how its rounds were chosen", {
+  shown <- capture.output(seeded_fit(Ozone > 50 ~ ., airquality, rounds = NULL, device = "cpu"))
+  expect_identical(shown[1:4], c(
+    "An emberboost model, trained on the CPU", "  Objective: binary (\"TRUE\" against \"FALSE\")",
+    "  Rows:      116 (37 with a missing response left out)", "  Features:  5 numeric"
+  ))
+  expect_match(shown[[5]], "chosen by early stopping on held-out rows")
+})
+
+test_that("a model with validation shows its best round and score", {
+  fit <- seeded_fit(y ~ b, mixed_frame(), validation = mixed_frame(seed = 2), metric = "rmse", rounds = 30)
+  expect_output(print(fit), paste("30; predictions use the best,", fit$best_round))
+  best <- min(fit$history$value[fit$history$set == "validation"])
+  expect_output(print(fit), paste("Validation: +rmse", format(best, digits = 4)))
+})
+
+test_that("a dataset shows its size and labels, with users' text quoted", {
+  data <- transform(mixed_frame(1200), y = ifelse(y > 0, "a,\nb", "{c}"))
+  dataset <- ember_dataset(y ~ ., data, weights = b, device = "cpu")
+  expect_identical(capture.output(dataset), c(
+    "An emberboost dataset, binned on the CPU", "  Rows:     1,200", "  Features: 4 (2 numeric, 2 factor)",
+    "  Response: classes (\"a,\\nb\", \"{c}\")", "  With:     weights", "  Bins:     at most 255 a column"
+  ))
+  expect_output(print(unserialize(serialize(dataset, NULL))), "rebuild")
+})
