@@ -3,12 +3,12 @@
 booster_version <- 1L
 
 # All that a booster records beside its trees. It holds no training data, so that closures may keep it.
-booster_facts <- function(dataset, objective, settings, call, chosen) {
+booster_facts <- function(dataset, objective, settings, call) {
   if (is.function(objective$fn)) objective$fn <- detach_function(objective$fn)
   call[[1L]] <- quote(emberboost)
   list(
     schema = dataset$schema, cuts = dataset$cuts, objective = objective, settings = settings[model_settings],
-    device = dataset$device, chosen = chosen, rows = dataset$weighted_rows, omitted = dataset$omitted,
+    device = dataset$device, chosen = NULL, rows = dataset$weighted_rows, omitted = dataset$omitted,
     call = slim_call(call)
   )
 }

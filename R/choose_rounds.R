@@ -11,7 +11,10 @@ stopping_settings <- function(settings) {
 }
 
 # Gives list(rounds, how). Small data is parted several times, since one small held-out part says little.
-choose_rounds <- function(dataset, objective, settings) {
+choose_rounds <- function(dataset, objective, settings, as_booster) {
+  if (objective$name == "custom" && is.null(settings$metric)) {
+    return(list(rounds = 100L, how = "no metric"))
+  }
   rows <- dataset$weighted_rows
   trial <- stopping_settings(settings)
   trial["callbacks"] <- list(NULL)
@@ -21,7 +24,7 @@ choose_rounds <- function(dataset, objective, settings) {
     held <- hold_out(dataset, if (rows > 5e5) 1e5 / rows else 0.2)
     if (is.null(held)) break
     parts <- split_dataset(dataset, held)
-    best[[attempt]] <- boost(parts$train, objective, trial, parts$validation)$best_round - earlier
+    best[[attempt]] <- boost(parts$train, objective, trial, parts$validation, as_booster)$best_round - earlier
   }
   if (!length(best)) {
     return(list(rounds = 100L, how = "too few rows"))

@@ -38,8 +38,9 @@
 #'   is the event), `"multiclass"` for more, and `"cox"` for `Surv`. Also `"absolute"`, `"huber"`, `"quantile"`,
 #'   `"poisson"`, `"gamma"`, `"tweedie"`, `"aft"`, `"lambdarank"`, or a `function(score, y)` that returns
 #'   `list(gradient, hessian)`.}
-#' \item{`quantiles`, `huber_delta`, `tweedie_power`}{For those objectives: probabilities, whose predictions never
-#'   cross; a width in the response's units; and a power between 1 and 2.}
+#' \item{`quantiles`, `huber_delta`, `tweedie_power`, `aft_scale`}{For those objectives: probabilities (0.5), whose
+#'   predictions never cross; a width in the response's units (from the data); a power between 1 and 2 (1.5); and the
+#'   spread of log times (from the data).}
 #' }
 #'
 #' @section Rounds:
@@ -186,23 +187,25 @@ fit_training <- function(training, given, call) {
 fit_dataset <- function(dataset, validation, given, call) {
   settings <- complete_settings(given, dataset)
   objective <- if (is.null(settings$init)) resolve_objective(settings, dataset) else continued_objective(given)
+  for (name in intersect(names(given), names(objective_settings)[objective_settings != objective$name])) {
+    stop_input("{.arg {name}} is for the objective {.val {objective_settings[[name]]}}, not {.val {objective$name}}.")
+  }
   if (!is.null(validation) && !inherits(validation, "ember_dataset")) {
     validation <- bin_validation(validation_rows(validation, dataset$schema), dataset, settings$threads)
     on.exit(free_dataset(validation))
   }
   if (!is.null(validation)) check_validation(validation, dataset)
 
-  chosen <- NULL
+  facts <- booster_facts(dataset, objective, settings, call)
   if (is.null(settings$rounds) && is.null(validation)) {
-    choice <- choose_rounds(dataset, objective, settings)
+    choice <- choose_rounds(dataset, objective, settings, booster_maker(facts))
     settings[c("rounds", "patience")] <- list(choice$rounds, NULL)
-    chosen <- choice$how
+    facts$chosen <- choice$how
   } else if (is.null(settings$rounds)) {
     settings <- stopping_settings(settings)
-    chosen <- "validation"
+    facts$chosen <- "validation"
   }
-  as_booster <- booster_maker(booster_facts(dataset, objective, settings, call, chosen))
-  boost(dataset, objective, settings, validation, as_booster)
+  boost(dataset, objective, settings, validation, booster_maker(facts))
 }
 
 # The objective of `init`, which settings may repeat but not change. A function takes the place of its function.
@@ -213,7 +216,7 @@ continued_objective <- function(given) {
     objective$fn <- given[["objective"]]
     given[["objective"]] <- NULL
   }
-  used <- c(list(objective = objective$name), init$settings[c("quantiles", "huber_delta", "tweedie_power")])
+  used <- c(list(objective = objective$name), init$settings[names(objective_settings)])
   for (name in intersect(names(used), names(given))) {
     if (!identical(given[[name]], used[[name]])) {
       stop_input("{.arg {name}} cannot change in a continued model: leave it out, and that of {.arg init} is used.")

@@ -21,6 +21,8 @@ training_from_formula <- function(method, caller, reference) {
     evaluate_argument(name, method, data, caller, env)
   })
   terms <- read_terms(formula[[3L]], function() dot_columns(data, formula[[2L]], extras$group$code))
+  # A misspelt `- id` would otherwise leave the id among the features.
+  for (stray in setdiff(terms$strays, names(data))) stop_no_column(stray, names(data))
   labels <- setdiff(terms$labels, term_label(formula[[2L]]))
   features <- evaluate_features(labels, terms$calls, data, env, rows, reference)
   offsets <- c(lapply(terms$offsets, evaluate_term, data, env), list(extras$offset$value))
@@ -53,10 +55,14 @@ formula_data <- function(data, name) {
   data
 }
 
+stop_no_column <- function(name, present) {
+  stop_input("There is no column {.val {name}}.{suggest(name, as.character(present))}")
+}
+
 evaluate_term <- function(code, data, env) {
   tryCatch(eval(code, data, env), error = function(error) {
     name <- term_label(code)
-    if (is.symbol(code)) stop_input("There is no column {.val {name}}.{suggest(name, as.character(names(data)))}")
+    if (is.symbol(code)) stop_no_column(name, names(data))
     stop_input("Cannot evaluate {.code {name}}: {conditionMessage(error)}")
   })
 }
@@ -100,7 +106,7 @@ evaluate_features <- function(labels, calls, data, env, rows, reference) {
     # scale(), poly() and splines keep what they learned from the first training data.
     if (label %in% names(earlier)) code <- earlier[[label]]
     column <- evaluate_term(code, data, env)
-    if (is.function(column)) stop_input("There is no column {.val {label}}.{suggest(label, present)}")
+    if (is.function(column)) stop_no_column(label, present)
     check_column(column, label, rows)
     columns[[j]] <- column
     if (is.call(code)) calls[[label]] <- stats::makepredictcall(column, code)

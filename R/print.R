@@ -89,6 +89,7 @@ rounds_line <- function(fit) {
   reasons <- c(
     "held out" = ", chosen by early stopping on held-out rows, then refitted on all rows",
     "too few rows" = ", a fixed number: there is too little data to hold some out",
+    "no metric" = ", a fixed number: choosing it for an objective function takes a metric",
     validation = ", by early stopping on the validation rows"
   )
   paste0(

@@ -4,7 +4,7 @@ leaf_limit <- 16384
 
 # NULL leaves the choice to the data, the objective or the boosting loop.
 default_settings <- list(
-  objective = NULL, quantiles = NULL, huber_delta = NULL, tweedie_power = NULL,
+  objective = NULL, quantiles = NULL, huber_delta = NULL, tweedie_power = NULL, aft_scale = NULL,
   rounds = NULL, learning_rate = NULL, max_depth = Inf, max_leaves = 31, min_rows = NULL, min_hessian = 1e-3,
   min_gain = 0, l1 = 0, l2 = 1, max_step = NULL,
   row_fraction = 1, sampling = "uniform", column_fraction = 1, node_fraction = 1, extra_trees = FALSE,
@@ -19,7 +19,11 @@ model_settings <- setdiff(
   c("objective", "rounds", "validation", "metric", "patience", "init", "callbacks", "device", "threads", "verbose")
 )
 
+# The objective that each of these settings belongs to.
+objective_settings <- c(quantiles = "quantile", huber_delta = "huber", tweedie_power = "tweedie", aft_scale = "aft")
+
 check_amount <- function(value, name) check_number(value, name)
+check_width <- function(value, name) check_number(value, name, open = "low")
 check_fraction <- function(value, name) check_number(value, name, 0, 1, open = "low")
 check_count <- function(value, name) as.integer(check_number(value, name, 1, .Machine$integer.max, whole = TRUE))
 
@@ -55,7 +59,7 @@ check_init <- function(value, name) {
 # Settings without an entry are checked where they are used, since that takes the data or the objective.
 setting_checks <- list(
   objective = check_objective, quantiles = check_quantiles, init = check_init,
-  huber_delta = function(value, name) check_number(value, name, open = "low"),
+  huber_delta = check_width, aft_scale = check_width,
   tweedie_power = function(value, name) check_number(value, name, 1, 2, open = c("low", "high")),
   rounds = check_count, patience = check_count, min_rows = check_count,
   learning_rate = check_fraction, row_fraction = check_fraction,
@@ -87,7 +91,7 @@ check_settings <- function(given) {
   given
 }
 
-given_or_default <- function(given, name) if (is.null(given[[name]])) default_settings[[name]] else given[[name]]
+given_or_default <- function(given, name) given[[name]] %||% default_settings[[name]]
 
 stop_unknown_setting <- function(name) {
   if (name %in% names(peer_settings)) {

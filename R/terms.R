@@ -1,8 +1,8 @@
 # Reads the right side of a formula. stats::terms() takes time and memory in the square of the number of columns, and
 # trees need none of what it works out: they find interactions themselves, so a:b and a*b just name a and b.
 
-# Gives `labels` (the variables, in order), `calls` (those that are computed, by label) and `offsets` (a list of
-# calls). `dot` holds the columns that `.` stands for.
+# Gives `labels` (the variables, in order), `calls` (those that are computed, by label), `offsets` (a list of calls)
+# and `strays` (variables that are taken away without having been there). dot() gives the columns that `.` stands for.
 read_terms <- function(side, dot) {
   operands <- split_operands(side)
   read <- lapply(operands$terms, read_term, dot)
@@ -10,11 +10,14 @@ read_terms <- function(side, dot) {
   step <- rep(seq_along(labels), lengths(labels))
   labels <- as.character(unlist(labels))
   last_mention <- !duplicated(labels, fromLast = TRUE)
-  labels <- setdiff(labels[!operands$removed[step]], labels[last_mention & operands$removed[step]])
+  removed <- operands$removed[step]
+  strays <- c(setdiff(labels[removed], labels[!removed]), unlist(lapply(read, `[[`, "strays")))
+  labels <- setdiff(labels[!removed], labels[last_mention & removed])
   added <- read[!operands$removed]
   calls <- do.call(c, lapply(added, `[[`, "calls"))
   list(
     labels = labels,
+    strays = strays,
     calls = calls[intersect(labels, names(calls))],
     offsets = do.call(c, lapply(added, `[[`, "offsets"))
   )

@@ -1,7 +1,7 @@
 labels_of <- function(formula) read_terms(formula[[2]], function() c("a", "b", "c"))$labels
 
 test_that("a right side names the variables that terms() finds", {
-  data <- data.frame(a = 1, b = 1, c = 1, d = 1)[1:3]
+  data <- data.frame(a = 1, b = 1, c = 1)
   sides <- c(~., ~ . - b, ~ . - (a + c), ~ . - a + a, ~ a * b - 1, ~ 0 + c + a:b, ~ (a + b)^2, ~ a / b, ~ .^2 - a:b,
              ~ log(a) + I(b + c), ~ . + offset(log(a)), ~ -1 + a + a)
   for (side in sides) {
@@ -10,8 +10,8 @@ test_that("a right side names the variables that terms() finds", {
   }
 })
 
-test_that("an interaction's variables stay when a main effect is taken away", {
-  expect_setequal(labels_of(~ a * b - a), c("a", "b"))
+test_that("a variable that is taken away goes from interactions too", {
+  expect_identical(labels_of(~ .^2 - a), c("b", "c"))
 })
 
 test_that("a formula may spell out thousands of columns", {
