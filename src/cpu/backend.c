@@ -53,12 +53,16 @@ static void ask_for_huge_pages(char *memory, size_t bytes) {
 #endif
 }
 
+void eb_cpu_fail_memory(eb_status *status, size_t bytes) {
+  eb_fail(status, EB_ERROR_MEMORY, "Could not allocate %.0f bytes of main memory.", (double)bytes);
+}
+
 // Starts on a cache line, and the byte before says how far that is from the start of the block. Unlike an aligned
 // allocation and memset(), calloc() leaves pages untouched until they are used.
 static void *allocate(eb_device *device, size_t bytes) {
   char *block = bytes < PTRDIFF_MAX - CACHE_LINE ? calloc(bytes + CACHE_LINE, 1) : NULL;
   if (!block) {
-    eb_fail(&device->status, EB_ERROR_MEMORY, "Could not allocate %.0f bytes of main memory.", (double)bytes);
+    eb_cpu_fail_memory(&device->status, bytes);
     return NULL;
   }
   char *memory = block + CACHE_LINE - (uintptr_t)block % CACHE_LINE;

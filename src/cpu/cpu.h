@@ -54,6 +54,7 @@ static inline int64_t eb_part_start(int64_t count, int64_t parts, int64_t part) 
   return count / parts * part + EB_MIN(part, count % parts);
 }
 
+void eb_cpu_fail_memory(eb_status *status, size_t bytes);
 void eb_cpu_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
 void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
 void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);

@@ -95,9 +95,8 @@ static eb_panel_bin *kept_histogram(const eb_dense *d, int32_t id, const eb_pane
   return d->slots[id] < 0 ? NULL : d->pool + d->slots[id] * d->slot_bins + panel->offset;
 }
 
-static bool has_children_to_search(const eb_dense *d, int32_t id) {
-  const eb_node *node = &d->tree->nodes[id];
-  return node->sums.n >= d->keep_rows && eb_worth_searching(&d->tree->job->rules, node->sums.n, node->depth + 1);
+static bool worth_keeping(const eb_dense *d, int32_t id) {
+  return d->tree->nodes[id].sums.n >= d->keep_rows && eb_children_need_search(d->tree, id);
 }
 
 // Returns the histogram once all shares are in it, and NULL before.
@@ -187,7 +186,7 @@ static int plan_tasks(eb_dense *d) {
   for (order *o = d->orders; o < d->orders + d->order_count; o++) {
     const int64_t own = nodes[o->node].sums.n;
     int64_t shares = EB_MIN(eb_divide_up(own * wanted, rows * bands), own / SHARE_ROWS);
-    if (d->free_count && (shares > 1 || has_children_to_search(d, o->node))) {
+    if (d->free_count && (shares > 1 || worth_keeping(d, o->node))) {
       d->slots[o->node] = d->free_slots[--d->free_count];
     } else {
       shares = 1;
@@ -203,7 +202,7 @@ static void collect(eb_dense *d, int32_t id, const eb_split *splits) {
   for (int64_t panel = 0; panel < d->panel_count; panel++) {
     if (splits[2 * panel].key > best->key) *best = splits[2 * panel];
   }
-  if (!has_children_to_search(d, id)) eb_dense_forget(d, id);
+  if (!worth_keeping(d, id)) eb_dense_forget(d, id);
 }
 
 void eb_dense_search(eb_dense *d, const eb_family *families, int count) {

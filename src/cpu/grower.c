@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
   eb_tree tree;
   eb_dense *dense;
+  eb_sparse *sparse;
   queue open;      // leaves that have a split
   queue tentative; // split already, but open leaves still precede them
   bool *kept;      // [node]: the finished tree splits it
@@ -71,7 +72,10 @@ static eb_family add_children(workspace *w, int32_t id) {
   return (eb_family){id, left_is_small ? left : right, left_is_small ? right : left};
 }
 
-static void forget(workspace *w, int32_t id) { eb_dense_forget(w->dense, id); }
+static void forget(workspace *w, int32_t id) {
+  eb_dense_forget(w->dense, id);
+  eb_sparse_forget(w->sparse, id);
+}
 
 static void offer(workspace *w, int32_t id) {
   if (id < 0) return;
@@ -86,6 +90,7 @@ static void offer(workspace *w, int32_t id) {
 
 static void search(workspace *w, const eb_family *families, int count) {
   eb_dense_search(w->dense, families, count);
+  eb_sparse_search(w->sparse, families, count);
   for (int i = 0; i < count; i++) {
     offer(w, families[i].small);
     offer(w, families[i].large);
@@ -175,6 +180,7 @@ static void grow_tree(void *context, int64_t index, int thread) {
   // Gains shrink from round to round, so the bar is set a little lower than the last one.
   const double steps = (double)scales.g * scales.g / scales.h;
   g->bars[index] = split_best_first(w, (float)EB_MIN(0.8 * g->bars[index] * steps, 1e38)) / steps;
+  eb_sparse_end(w->sparse, &tree->device->status);
   finish(w, g->round);
 }
 
@@ -193,13 +199,16 @@ static void open_workspace(eb_device *device, const eb_grow_job *job, int thread
   w->order = eb_alloc(device, capacity, sizeof *w->order);
   w->places = eb_alloc(device, capacity, sizeof *w->places);
   w->dense = eb_dense_open(device, tree);
+  w->sparse = eb_sparse_open(device, tree);
   if (eb_ok(device)) memset(tree->sets, 0xff, (size_t)words * sizeof *tree->sets);
 }
 
 void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins) {
-  (void)host_bins;
+  // Each workspace would hold its own index of the sparse entries.
+  bool dense = true;
+  for (int32_t group = 0; group < host_bins->group_count; group++) dense &= host_bins->groups[group].tile != NULL;
   const int threads = eb_cpu_team(device, INT64_MAX / 2);
-  const bool tree_a_thread = job->trees >= threads && job->bins.rows <= ROWS_FOR_A_TREE_A_THREAD;
+  const bool tree_a_thread = dense && job->trees >= threads && job->bins.rows <= ROWS_FOR_A_TREE_A_THREAD;
   grower *g = eb_alloc(device, 1, sizeof *g);
   if (!eb_ok(device)) return NULL;
   g->job = *job;

@@ -30,7 +30,7 @@ typedef struct {
 // One tree while it grows, and the threads that work on it.
 typedef struct {
   const eb_grow_job *job;
-  const eb_device *device;
+  eb_device *device;
   int threads;
   eb_isa isa;
 
@@ -54,6 +54,10 @@ static inline const eb_entry *eb_drawn_rows(const eb_tree *tree, int32_t id) {
 
 static inline bool eb_needs_search(const eb_tree *tree, int32_t id) {
   return id >= 0 && eb_worth_searching(&tree->job->rules, tree->nodes[id].sums.n, tree->nodes[id].depth);
+}
+
+static inline bool eb_children_need_search(const eb_tree *tree, int32_t id) {
+  return eb_worth_searching(&tree->job->rules, tree->nodes[id].sums.n, tree->nodes[id].depth + 1);
 }
 
 // Whether the tree drew the column's feature, and whether one of its nodes may split on it.
@@ -100,5 +104,11 @@ eb_dense *eb_dense_open(eb_device *device, const eb_tree *tree);
 void eb_dense_begin(eb_dense *dense);
 void eb_dense_search(eb_dense *dense, const eb_family *families, int count);
 void eb_dense_forget(eb_dense *dense, int32_t id); // the node will not be split
+
+typedef struct eb_sparse eb_sparse;
+eb_sparse *eb_sparse_open(eb_device *device, const eb_tree *tree);
+void eb_sparse_search(eb_sparse *sparse, const eb_family *families, int count);
+void eb_sparse_forget(eb_sparse *sparse, int32_t id);
+void eb_sparse_end(eb_sparse *sparse, eb_status *status);
 
 #endif

@@ -3,10 +3,6 @@
 
 #include "math/ops.h"
 
-#ifdef _OPENMP
-#include <omp.h>
-#endif
-
 enum { PARTS_A_THREAD = 8 };
 
 typedef void item_loop(const void *args, int64_t lane, int64_t first, int64_t end, eb_tally *tally);
@@ -46,19 +42,11 @@ static void merge_tally(eb_tally *to, const eb_tally *from) {
   }
 }
 
-static double seconds(void) {
-#ifdef _OPENMP
-  return omp_get_wtime();
-#else
-  return 0;
-#endif
-}
-
 // A part is a stretch of the lanes laid end to end.
 static void map_part(void *context, int64_t part, int thread) {
   (void)thread;
   map_job *job = context;
-  const double start = part ? 0 : seconds();
+  const double start = part ? 0 : eb_seconds();
   const int64_t total = job->lanes * job->items, end = eb_part_start(total, job->parts, part + 1);
   int64_t at = eb_part_start(total, job->parts, part);
   for (int64_t lane = at / job->items; at < end; lane++) {
@@ -68,7 +56,7 @@ static void map_part(void *context, int64_t part, int thread) {
     if (job->tallies) merge_tally(&job->tallies[lane], &tally);
     at = stop;
   }
-  if (!part) job->nanoseconds = (seconds() - start) * 1e9 / (double)end;
+  if (!part) job->nanoseconds = (eb_seconds() - start) * 1e9 / (double)end;
 }
 
 void eb_cpu_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies) {
