@@ -1,0 +1,249 @@
+# A naive tree grower to check both back ends against. It has no histograms, sums the rows of every candidate afresh,
+# writes gains as textbooks do, splits every node that it can, and only then keeps the best. It shares no code with src/.
+
+as_float <- function(x) readBin(writeBin(as.double(x), raw(), size = 4), "double", length(x), size = 4)
+
+# ---- Random numbers: unsigned 32-bit integers, held in doubles ----
+
+xor32 <- function(a, b) 65536 * bitwXor(a %/% 65536, b %/% 65536) + bitwXor(a %% 65536, b %% 65536)
+times32 <- function(a, b) ((a * (b %/% 65536)) %% 65536 * 65536 + a * (b %% 65536)) %% 2^32
+
+oracle_random <- function(key, index) {
+  x <- xor32(key, (times32(index, 0x9e3779b1) + 0x7f4a7c15) %% 2^32)
+  x <- times32(xor32(x, x %/% 2^16), 0x7feb352d)
+  x <- times32(xor32(x, x %/% 2^15), 0x846ca68b)
+  xor32(x, x %/% 2^16)
+}
+
+oracle_purpose <- c(rounding = 1, rows = 2, tree_features = 3, node_features = 4, threshold = 5, path = 7)
+
+oracle_keys <- function(seed, round, output) {
+  keys <- oracle_random(oracle_random(oracle_random(seed, oracle_purpose), round - 1), output - 1)
+  as.list(stats::setNames(keys, names(oracle_purpose)))
+}
+
+# Where each of 0 .. count - 1 lands.
+oracle_shuffle <- function(key, count) {
+  side <- 2^max(2, ceiling(log2(count) / 2))
+  places <- seq_len(side^2) - 1
+  for (pass in 0:3) {
+    low <- places %% side
+    places <- low * side + xor32(places %/% side, oracle_random(key, 4 * low + pass)) %% side
+  }
+  landed <- places[seq_len(count)]
+  while (any(landed >= count)) landed[landed >= count] <- places[landed[landed >= count] + 1]
+  landed
+}
+
+oracle_draw <- function(features, key, fraction) {
+  if (fraction == 1) {
+    return(features)
+  }
+  wanted <- max(1, round(fraction * length(features)))
+  if (wanted == length(features)) {
+    return(features)
+  }
+  features[order(oracle_shuffle(key, length(features)))[seq_len(wanted)]]
+}
+
+# Rounds to a whole number of steps, where `largest` steps are the largest value.
+oracle_round <- function(values, largest, noise) {
+  scale <- as_float(largest / max(abs(values), as_float(1e-30)))
+  scaled <- pmin(pmax(as_float(values * scale), -largest), largest)
+  list(steps = floor(scaled) + (as_float(scaled - floor(scaled)) * 65536 > noise), scale = scale)
+}
+
+# ---- One node ----
+
+oracle_value <- function(tree, node, g, h) {
+  s <- tree$settings
+  g <- g / tree$g$scale
+  weight <- h / tree$h$scale + s$l2
+  pmin(pmax(ifelse(weight > 0, -sign(g) * pmax(abs(g) - s$l1, 0) / weight, 0), node$low), node$high)
+}
+
+# Twice the fall in the objective that a leaf brings.
+oracle_score <- function(tree, node, g, h) {
+  s <- tree$settings
+  value <- oracle_value(tree, node, g, h)
+  -(2 * g / tree$g$scale * value + (h / tree$h$scale + s$l2) * value^2 + 2 * s$l1 * abs(value))
+}
+
+# One feature's candidates, in the order that wins ties: each has the bins that go left, and a side for missing values.
+oracle_candidates <- function(tree, node, feature) {
+  bins <- tree$bins[[feature]][node$rows]
+  present <- sort(unique(bins))
+  is_factor <- is.null(tree$cuts[[feature]])
+  if (is_factor) {
+    total <- function(part) vapply(present, function(level) sum(part$steps[node$rows[bins %in% level]]), 0)
+    weight <- as_float(as_float(total(tree$h) + as_float(tree$settings$l2 * tree$h$scale)) + 1)
+    present <- present[order(as_float(total(tree$g) / weight))]
+  }
+  positions <- if (is_factor) seq_along(present) else present
+  if (tree$settings$extra_trees && length(present)) {
+    count <- if (is_factor) length(present) else length(tree$cuts[[feature]]) + 1
+    random <- oracle_random(oracle_random(node$path, oracle_purpose[["threshold"]]), feature - 1)
+    positions <- 1 + floor(random * max(count - 1, 1) / 2^32)
+  }
+  sides <- if (anyNA(bins)) c(FALSE, TRUE) else FALSE
+  position <- rep(positions, each = length(sides))
+  missing_left <- rep(sides, length(positions))
+  left <- outer(position, if (is_factor) match(bins, present) else bins, ">=")
+  left[, is.na(bins)] <- missing_left
+  list(position = position, missing_left = missing_left, left = left, present = present, has_missing = anyNA(bins))
+}
+
+oracle_gains <- function(tree, node, feature, left) {
+  s <- tree$settings
+  sums <- cbind(tree$g$steps[node$rows], tree$h$steps[node$rows], 1)
+  l <- left %*% sums
+  r <- (!left) %*% sums
+  parent <- oracle_score(tree, node, node$g, node$h)
+  gain <- oracle_score(tree, node, l[, 1], l[, 2]) + oracle_score(tree, node, r[, 1], r[, 2]) - parent
+  rise <- oracle_value(tree, node, r[, 1], r[, 2]) - oracle_value(tree, node, l[, 1], l[, 2])
+  least_hessian <- as_float(max(s$min_hessian * tree$h$scale, s$l2 * tree$h$scale < 1))
+  allowed <- pmin(l[, 3], r[, 3]) >= s$min_rows & pmin(l[, 2], r[, 2]) >= least_hessian &
+    gain > s$min_gain + 1e-12 * abs(parent) & rise * tree$directions[[feature]] >= 0
+  # Candidates with the same two sums tie exactly, in any arithmetic.
+  list(gain = ifelse(allowed, gain, 0), sums = paste(pmin(l[, 1], r[, 1]), pmin(l[, 2], r[, 2]), l[, 1] < r[, 1] == (l[, 2] < r[, 2])))
+}
+
+# The back ends compare gains as floats, so they may order two that are this close either way.
+are_close <- function(a, b) abs(a - b) <= 2e-5 * pmax(a, b)
+
+oracle_best <- function(tree, node) {
+  s <- tree$settings
+  features <- oracle_draw(tree$features, oracle_random(node$path, oracle_purpose[["node_features"]]), s$node_fraction)
+  best <- list(gain = 0)
+  all <- list()
+  for (feature in sort(intersect(features, unlist(node$sets)))) {
+    candidates <- oracle_candidates(tree, node, feature)
+    scored <- oracle_gains(tree, node, feature, candidates$left)
+    all <- list(gain = c(all$gain, scored$gain), sums = c(all$sums, scored$sums))
+    if (max(scored$gain, 0) <= best$gain) next
+    k <- which.max(scored$gain)
+    left <- candidates$left[k, ]
+    best <- list(
+      gain = scored$gain[[k]], feature = feature, position = candidates$position[[k]], present = candidates$present,
+      left = left, missing_left = if (candidates$has_missing) candidates$missing_left[[k]] else mean(left) > 0.5
+    )
+  }
+  if (best$gain > 0) c(best, list(close_call = length(unique(all$sums[are_close(all$gain, best$gain)])) > 1))
+}
+
+# ---- One tree ----
+
+oracle_node <- function(tree, node, rows) {
+  node$rows <- rows
+  node$g <- sum(tree$g$steps[rows])
+  node$h <- sum(tree$h$steps[rows])
+  node$value <- oracle_value(tree, node, node$g, node$h)
+  node
+}
+
+oracle_children <- function(tree, node) {
+  split <- node$split
+  children <- lapply(0:1, function(turn) {
+    child <- list(
+      turns = paste0(node$turns, turn), path = oracle_random(oracle_random(node$path, oracle_purpose[["path"]]), turn),
+      low = node$low, high = node$high, priority = node$priority,
+      sets = Filter(function(set) split$feature %in% set, node$sets)
+    )
+    oracle_node(tree, child, node$rows[split$left != turn])
+  })
+  direction <- tree$directions[[split$feature]]
+  if (direction != 0) {
+    middle <- as_float((children[[1]]$value + children[[2]]$value) / 2)
+    children[[if (direction > 0) 1 else 2]]$high <- middle
+    children[[if (direction > 0) 2 else 1]]$low <- middle
+  }
+  lapply(children, function(child) oracle_node(tree, child, child$rows))
+}
+
+# The node and all that could grow below it.
+oracle_descend <- function(tree, node) {
+  if (nchar(node$turns) < tree$settings$max_depth && length(node$rows) > 1) node$split <- oracle_best(tree, node)
+  if (is.null(node$split)) {
+    return(list(node))
+  }
+  node$priority <- min(node$priority, node$split$gain)
+  c(list(node), unlist(lapply(oracle_children(tree, node), oracle_descend, tree = tree), recursive = FALSE))
+}
+
+oracle_prune <- function(nodes, max_leaves) {
+  splits <- Filter(function(node) !is.null(node$split), nodes)
+  turns <- vapply(splits, function(node) node$turns, "")
+  priority <- vapply(splits, function(node) node$priority, 0)
+  gain <- vapply(splits, function(node) node$split$gain, 0)
+  kept <- utils::head(order(-priority, nchar(turns), -gain, turns, method = "radix"), min(max_leaves - 1, length(turns)))
+  rivals <- if (length(kept) < length(turns)) gain[are_close(gain, min(priority[kept]))]
+  close_call <- length(rivals) > 1 || any(vapply(splits[kept], function(node) node$split$close_call, NA))
+
+  all_turns <- vapply(nodes, function(node) node$turns, "")
+  ranked <- order(nchar(all_turns), all_turns, method = "radix")
+  ranked <- ranked[all_turns[ranked] %in% c("", paste0(turns[kept], 0), paste0(turns[kept], 1))]
+  nodes <- lapply(nodes[ranked], function(node) if (node$turns %in% turns[kept]) node else node[names(node) != "split"])
+  list(nodes = nodes, close_call = close_call)
+}
+
+# A split in the user's terms. Levels that the node has not seen go with the missing values.
+oracle_rule <- function(tree, split) {
+  column <- tree$x[[split$feature]]
+  if (is.factor(column)) {
+    unseen <- if (split$missing_left) setdiff(as.integer(column), c(NA, split$present))
+    levels <- levels(column)[sort(c(split$present[seq_len(split$position)], unseen))]
+    list(threshold = NA_real_, levels = paste(levels, collapse = ","), left = column %in% levels)
+  } else {
+    all_left <- split$position >= max(split$present) && !split$missing_left
+    threshold <- if (all_left) Inf else tree$cuts[[split$feature]][[split$position]]
+    list(threshold = threshold, levels = "", left = column <= threshold)
+  }
+}
+
+# The nodes as ember_trees() lists them, and the leaf of every row, drawn or not.
+oracle_table <- function(tree, nodes) {
+  turns <- vapply(nodes, function(node) node$turns, "")
+  table <- data.frame(
+    feature = NA_character_, threshold = NA_real_, levels = "", missing = NA_character_,
+    left = match(paste0(turns, 0), turns), rows = vapply(nodes, function(node) length(node$rows), 0L),
+    value = vapply(nodes, function(node) node$value, 0) * tree$settings$learning_rate, gain = NA_real_,
+    cover = vapply(nodes, function(node) node$h, 0) / tree$h$scale
+  )
+  leaf <- rep(1L, nrow(tree$x))
+  for (k in which(!is.na(table$left))) {
+    split <- nodes[[k]]$split
+    rule <- oracle_rule(tree, split)
+    table[k, c("feature", "threshold", "levels", "missing", "gain")] <- list(
+      names(tree$x)[[split$feature]], rule$threshold, rule$levels, if (split$missing_left) "left" else "right", split$gain
+    )
+    left <- replace(rule$left, is.na(tree$x[[split$feature]]), split$missing_left)
+    leaf[leaf == k] <- table$left[[k]] + !left[leaf == k]
+  }
+  list(table = table, leaf = leaf)
+}
+
+# `x` is a data frame of numbers and small factors, and `cuts` has each number's cut points. A NULL hessian is 1, and
+# rows where `weighted` is FALSE are left out. `settings` names every setting that shapes a tree.
+oracle_tree <- function(x, cuts, gradient, hessian, weighted, settings, keys) {
+  noise <- oracle_random(keys$rounding, seq_len(nrow(x)) - 1)
+  drawn <- weighted & oracle_random(keys$rows, seq_len(nrow(x)) - 1) <= settings$row_fraction * (2^32 - 1)
+  bits <- settings$gradient_bits
+  tree <- list(
+    x = x, cuts = cuts[names(x)], settings = settings,
+    bins = lapply(names(x), function(name) {
+      if (is.factor(x[[name]])) as.integer(x[[name]]) else findInterval(x[[name]], cuts[[name]], left.open = TRUE) + 1
+    }),
+    g = oracle_round(as_float(gradient) * weighted, 2^(bits - 1) - 1, noise %/% 65536),
+    h = list(steps = rep(1, nrow(x)), scale = 1),
+    features = oracle_draw(seq_along(x), keys$tree_features, settings$column_fraction),
+    directions = replace(numeric(length(x)), match(names(settings$monotone), names(x)), settings$monotone)
+  )
+  if (!is.null(hessian)) tree$h <- oracle_round(as_float(hessian) * weighted, 2^bits - 1, noise %% 65536)
+  sets <- lapply(settings$interactions, match, names(x))
+  root <- list(
+    turns = "", path = keys$path, low = -as_float(settings$max_step), high = as_float(settings$max_step), priority = Inf,
+    sets = c(sets, list(setdiff(seq_along(x), unlist(sets))))
+  )
+  pruned <- oracle_prune(oracle_descend(tree, oracle_node(tree, root, which(drawn))), settings$max_leaves)
+  c(oracle_table(tree, pruned$nodes), list(close_call = pruned$close_call))
+}

@@ -1,0 +1,152 @@
+# The same seed must give the same model on any device, thread count and instruction set, and for sparse or dense input.
+
+# Sizes straddle a warp, a block, the CPU's 1,024-row counters, and what 32-bit sums hold.
+lattice_rows <- function(number) {
+  if (number %% 12 == 0) {
+    return(pick(65535, 65537, 70001, 140003))
+  }
+  pick(1, 2, 31, 32, 33, 255, 257, 1023, 1024, 1025, 2049, 4031, 4097, 4097, 9000, 9000, 20011, 33000)
+}
+
+lattice_features <- function(rows) {
+  columns <- min(pick(1, 2, 4, 5, 9, 16, 17, 31, 32, 33, 64, 65, 100), max(5e6 %/% rows, 1))
+  numbers <- c("normal", "normal", "skewed", "few", "rare", "sorted", "infinite", "constant")
+  switch(pick("matrix", "frame", "frame", "sparse"),
+    matrix = as.matrix(lattice_frame(rows, columns, numbers)) + 0,
+    frame = lattice_frame(rows, columns, pick(c("normal", names(lattice_kinds)), c("normal", "factor", "levels"))),
+    sparse = lattice_sparse(rows, columns)
+  )
+}
+
+lattice_classes <- function(signal, count) {
+  ranks <- rank(signal, ties.method = "first")
+  factor(ceiling(ranks / length(ranks) * count))
+}
+
+# Each gives the response, the objective's settings, and the metrics that suit it.
+lattice_objectives <- local({
+  errors <- list("rmse", "mae", c("mae", "rmse"))
+  plain <- function(name, response, ...) function(signal) list(y = response(signal), objective = name, metrics = errors)
+  amounts <- function(signal) exp(pmin(signal, 8) / 2)
+  events <- function(signal) survival::Surv(ceiling(20 * amounts(signal)), c(TRUE, stats::runif(length(signal) - 1) < 0.7))
+  list(
+    squared = plain("squared", function(signal) pick(signal, 1e9 + signal, 1e-12 * signal)),
+    outputs = plain("squared", function(signal) cbind(a = signal, b = rev(signal), c = signal^2)),
+    absolute = plain("absolute", identity),
+    poisson = plain("poisson", function(signal) c(1, stats::rpois(length(signal) - 1, amounts(signal)))),
+    gamma = plain("gamma", amounts),
+    huber = function(signal) list(y = signal, objective = "huber", huber_delta = pick(NULL, 0.5), metrics = errors),
+    quantile = function(signal) list(y = signal, objective = "quantile", quantiles = pick(0.5, 0.9, c(0.1, 0.5, 0.8))),
+    tweedie = function(signal) {
+      list(y = c(1, pmax(signal[-1], 0)), objective = "tweedie", tweedie_power = pick(1.1, 1.7), metrics = errors)
+    },
+    custom = function(signal) {
+      objective <- function(score, y) list(gradient = tanh(score - y), hessian = 1 / (1 + abs(score - y)))
+      list(y = signal, objective = objective, metrics = list(function(prediction, y) mean(abs(prediction - y))))
+    },
+    binary = function(signal) {
+      list(y = lattice_classes(signal, 2), metrics = list("auc", "error", "average_precision", c("logloss", "auc")))
+    },
+    multiclass = function(signal) list(y = lattice_classes(signal, pick(3, 7)), metrics = list("logloss", "error")),
+    cox = function(signal) list(y = events(signal), objective = "cox", metrics = list("concordance")),
+    aft = function(signal) list(y = events(signal), objective = "aft", metrics = list("concordance")),
+    lambdarank = function(signal) {
+      group <- sample.int(ceiling(length(signal) / pick(5, 40)), length(signal), TRUE)
+      y <- as.integer(lattice_classes(signal, 4)) - 1
+      list(y = y, objective = "lambdarank", group = group, metrics = list("ndcg", "map"))
+    }
+  )
+})
+
+# Weights, offsets and validation. Classes and groups need enough rows on each side of a split.
+lattice_extras <- function(rows, metrics, single) {
+  validation <- if (rows >= 255) sometimes(0.4, 0.3)
+  list(
+    weights = if (rows >= 31) sometimes(0.35, pick(stats::rlnorm(rows), stats::rpois(rows, 2), rep(3, rows))),
+    offset = if (single) sometimes(0.15, stats::rnorm(rows, sd = 0.3)),
+    validation = validation,
+    metric = if (!is.null(validation) && length(metrics)) metrics[[sample.int(length(metrics), 1)]],
+    patience = if (!is.null(validation)) sometimes(0.4, 1)
+  )
+}
+
+lattice_case <- function(number) {
+  set.seed(number)
+  rows <- lattice_rows(number)
+  x <- lattice_features(rows)
+  names <- c(names(lattice_objectives), "squared", "squared", "binary", "binary", "multiclass")
+  name <- sample(if (rows < 31) c("squared", "absolute", "quantile", "custom") else names, 1)
+  target <- lattice_objectives[[name]](lattice_signal(x))
+  unordered <- function(column) is.character(column) || (is.factor(column) && !is.ordered(column))
+  numbers <- if (is.data.frame(x)) names(Filter(Negate(unordered), x)) else colnames(x)
+  settings <- c(
+    target[!names(target) %in% c("y", "metrics")], lattice_tree_settings(colnames(x), numbers),
+    lattice_extras(rows, target$metrics, !name %in% c("outputs", "multiclass", "quantile")),
+    list(rounds = pick(1, 3, 3, 6), sampling = sometimes(0.25, "gradient"))
+  )
+  if (rows * ncol(x) > 1e5) settings$max_leaves <- min(settings$max_leaves, 1000)
+  then <- sometimes(0.2, pick("continue", "refit"))
+  list(number = number, x = x, y = target$y, settings = settings, name = name, then = then)
+}
+
+lattice_fit <- function(case, device = "cpu", threads = 1, x = case$x) {
+  set.seed(case$number)
+  place <- list(device = device, threads = threads)
+  train <- function(...) do.call(emberboost, c(list(x, case$y), case$settings, place, list(...)))
+  fit <- train()
+  if (identical(case$then, "continue")) fit <- train(init = fit)
+  if (identical(case$then, "refit") && case$name != "custom") {
+    labels <- case$settings[intersect(c("offset", "group"), names(case$settings))]
+    fit <- do.call(ember_refit, c(list(fit, x, case$y), labels, place))
+  }
+  list(
+    cuts = data.frame(feature = rep(seq_along(fit$cuts), lengths(fit$cuts)), cut = as.double(unlist(fit$cuts))),
+    base = data.frame(base = fit$forest$base), trees = ember_trees(fit), history = as.data.frame(fit$history)
+  )
+}
+
+# `fits` are two named functions of a case. A failure names the first stage that differs.
+expect_same_models <- function(case, fits) {
+  results <- lapply(fits, function(fit) tryCatch(fit(case), error = conditionMessage))
+  problem <- unlist(Filter(is.character, results))
+  for (stage in if (!length(problem)) names(results[[1]])) {
+    difference <- first_difference(lapply(results, `[[`, stage))
+    if (!length(problem) && !is.null(difference)) problem <- stats::setNames(difference, stage)
+  }
+  settings <- c(list(response = case$name, then = case$then), case$settings)
+  expect(
+    !length(problem),
+    paste0(describe_case(case$number, case$x, settings), "\n", paste(names(problem), problem, sep = ": ", collapse = "\n"))
+  )
+}
+
+local_lattice <- function(frame = parent.frame()) {
+  skip_if_not_installed("Matrix")
+  skip_if_not_installed("survival")
+  withr::local_preserve_seed(.local_envir = frame)
+}
+
+test_that("one thread and several, with any instruction set, give the same model", {
+  local_lattice()
+  several <- function(case) {
+    withr::local_envvar(EMBERBOOST_CPU_ISA = c("base", "avx2", "widest")[[case$number %% 3 + 1]])
+    lattice_fit(case, threads = as.integer(Sys.getenv("EMBERBOOST_TEST_THREADS", "2")))
+  }
+  for (number in lattice_numbers("48")) expect_same_models(lattice_case(number), list(one = lattice_fit, several = several))
+})
+
+test_that("a sparse matrix and its dense copy give the same model", {
+  local_lattice()
+  dense <- function(case) lattice_fit(case, x = as.matrix(case$x))
+  cases <- Filter(function(number) number %% 12 != 0, lattice_numbers("48"))
+  for (case in lapply(cases, lattice_case)) {
+    if (isS4(case$x)) expect_same_models(case, list(sparse = lattice_fit, dense = dense))
+  }
+})
+
+test_that("the CPU and the GPU give the same model", {
+  skip_without_gpu()
+  local_lattice()
+  fits <- list(cpu = lattice_fit, cuda = function(case) lattice_fit(case, "cuda"))
+  for (number in lattice_numbers("120")) expect_same_models(lattice_case(number), fits)
+})

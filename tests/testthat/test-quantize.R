@@ -1,0 +1,48 @@
+# Sums are integers in fields of limited width. These fits fill one bin with the most extreme rows that there can be.
+
+extreme_fit <- function(x, gradient, hessian, bits, device) {
+  objective <- function(score, y) list(gradient = gradient, hessian = hessian)
+  emberboost(
+    x, numeric(nrow(x)),
+    objective = objective, rounds = 1, learning_rate = 1, max_leaves = 3, min_rows = 1, l2 = 0, gradient_bits = bits,
+    device = device, threads = 2
+  )
+}
+
+edge_rows <- c(outer(-1:1, 2^c(10, 12:17), "+"), 4031, 4032)
+
+for (device in test_devices()) {
+  test_that(paste("no sum overflows when one bin takes every extreme row on", device), {
+    for (case in seq_along(edge_rows)) {
+      for (bits in unique(c(16, 2 + c(case, case + 7) %% 14))) {
+        rows <- edge_rows[[case]]
+        sign <- if ((case + bits) %% 2) 1 else -1
+        # The first `rows` share a bin. One more row pulls the other way, so that there is a split to find.
+        x <- cbind(x = c(numeric(rows), 1))
+        tree <- ember_trees(extreme_fit(x, sign * c(rep(1, rows), -1), 1, bits, device))
+        info <- paste(rows, "rows at", bits, "bits")
+        expect_identical(tree$rows, as.integer(c(rows + 1, rows, 1)), info = info)
+        expect_equal(tree$cover, c(rows + 1, rows, 1), tolerance = 1e-7, info = info)
+        expect_equal(tree$value[2:3], c(-sign, sign), tolerance = 1e-7, info = info)
+        expect_equal(tree$gain[[1]], 4 * rows / (rows + 1), tolerance = 1e-5, info = info)
+      }
+    }
+  })
+
+  test_that(paste("sums stay exact below the root, and with unit hessians, on", device), {
+    for (rows in edge_rows) {
+      # Four equal cells, whose gradients are -3, -1, 1 and 3: at 3 and 15 bits, whole numbers of steps.
+      x <- cbind(a = rep(0:1, each = 2 * rows), b = rep(0:1, 2 * rows))
+      y <- 4 * x[, "a"] + 2 * x[, "b"]
+      for (bits in c(3, 15)) {
+        fit <- emberboost(
+          x, y,
+          rounds = 1, learning_rate = 1, max_depth = 2, l2 = 0, gradient_bits = bits, device = device, threads = 2
+        )
+        tree <- ember_trees(fit)
+        expect_identical(tree$rows, as.integer(rows * c(4, 2, 2, 1, 1, 1, 1)))
+        expect_equal(tree$value, c(0, -2, 2, -3, -1, 1, 3), tolerance = 1e-6, info = paste(rows, "rows at", bits, "bits"))
+      }
+    }
+  })
+}
