@@ -6,16 +6,16 @@ objective_labels <- function(objective, dataset, extra_offset = NULL) {
   if (objective$name == "lambdarank" && is.null(dataset$group)) {
     stop_input("The objective {.val lambdarank} needs {.arg group}, which says which rows are ranked together.")
   }
-  response <- if (is.null(objective$levels)) numeric_labels(objective, dataset$y) else class_labels(objective, dataset$y)
-  c(response, list(
+  check_response_type(objective$name, dataset$y)
+  c(if (is.null(objective$levels)) numeric_labels(objective, dataset) else class_labels(objective, dataset), list(
     rows = dataset$rows, weights = dataset$weights, groups = dataset$group,
     offset = total_offset(objective, dataset, extra_offset)
   ))
 }
 
 # Classes match by label, so that other rows may order or drop levels differently.
-class_labels <- function(objective, y) {
-  check_response_type(objective$name, y)
+class_labels <- function(objective, dataset) {
+  y <- dataset$y
   levels <- objective$levels
   if (is.factor(y) && identical(levels(y), levels)) {
     return(list(y = y, first_class = 1L))
@@ -28,47 +28,49 @@ class_labels <- function(objective, y) {
   codes <- match(labels, levels)[if (is.factor(y)) y else match(y, seen)]
   if (anyNA(codes)) {
     stop_input(c(
-      "Row {which.max(is.na(codes))} of {.arg y} has the class {.val {as.character(y[which.max(is.na(codes))])}}.",
+      "{.arg y} is {describe_cell(dataset, which.max(is.na(codes)))}.",
       "The model's classes are {.val {levels}}."
     ))
   }
   list(y = codes, first_class = 1L)
 }
 
-numeric_labels <- function(objective, y) {
+numeric_labels <- function(objective, dataset) {
   name <- objective$name
-  check_response_type(name, y)
+  y <- dataset$y
   if (inherits(y, "Surv")) {
-    return(list(y = switch(name, cox = cox_labels(y), aft = aft_labels(y)), first_class = 0L))
+    return(list(y = switch(name, cox = cox_labels(y), aft = aft_labels(dataset), custom = NULL), first_class = 0L))
   }
   if (is.factor(y)) stop_input("The model has a numeric response, but {.arg y} holds classes.")
   columns <- if (name == "quantile") 1L else objective$outputs
   if (NCOL(y) != columns) stop_input("{.arg y} must have {columns} column{?s}, not {NCOL(y)}.")
-  if (columns > 1L) y <- match_outputs(y, objective$output_names)
   switch(name,
-    poisson = check_range(y, name, 0, 1e150, "counts of zero or more"),
-    tweedie = check_range(y, name, 0, 1e150, "a response of zero or more"),
-    gamma = check_range(y, name, .Machine$double.xmin, 1e150, "a response above zero"),
-    lambdarank = check_range(y, name, 0, 31, "relevance from 0 to 31"),
-    check_range(y, name, -1e150, 1e150, "a response no larger than 1e150")
+    poisson = check_range(dataset, name, 0, 1e150, "counts of zero or more"),
+    tweedie = check_range(dataset, name, 0, 1e150, "a response of zero or more"),
+    gamma = check_range(dataset, name, .Machine$double.xmin, 1e150, "a response above zero"),
+    lambdarank = check_range(dataset, name, 0, 31, "relevance from 0 to 31"),
+    check_range(dataset, name, -1e150, 1e150, "a response no larger than 1e150")
   )
-  list(y = y, first_class = 0L)
+  list(y = if (columns > 1L) match_outputs(y, objective$output_names) else y, first_class = 0L)
 }
 
 match_outputs <- function(y, names) {
-  if (!identical(colnames(y), names) && !anyDuplicated(names) && setequal(colnames(y), names)) y <- y[, names, drop = FALSE]
+  reordered <- !identical(colnames(y), names) && !anyDuplicated(names) && setequal(colnames(y), names)
+  if (reordered) y <- y[, match(names, colnames(y))]
   if (!is.double(y)) storage.mode(y) <- "double"
   y
 }
 
-check_range <- function(y, name, low, high, wanted) {
-  cell <- first_outside(y, low, high)
-  if (cell > 0) {
-    stop_input(paste(
-      "The objective {.val {name}} needs {wanted},",
-      "but row {format((cell - 1) %% NROW(y) + 1, scientific = FALSE)} of {.arg y} is {format(y[[cell]])}."
-    ))
-  }
+check_range <- function(dataset, name, low, high, wanted) {
+  cell <- first_outside(dataset$y, low, high)
+  if (cell > 0) stop_input("The objective {.val {name}} needs {wanted}, but {.arg y} is {describe_cell(dataset, cell)}.")
+}
+
+# Such as "-1 in row 7", with the row's number in the user's data.
+describe_cell <- function(dataset, cell) {
+  row <- as.integer((cell - 1) %% dataset$rows + 1)
+  value <- if (is.factor(dataset$y)) as.character(dataset$y[[cell]]) else unclass(dataset$y)[[cell]]
+  paste(describe_value(value), "in row", dataset$source_rows[row] %||% row)
 }
 
 # NULL, or rows x outputs doubles. One column serves every output.

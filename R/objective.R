@@ -26,6 +26,7 @@ resolve_objective <- function(settings, dataset) {
   if (is.null(y)) stop_input("There is no response to fit: give {.arg y}.")
   name <- objective_name(settings$objective, y)
   check_response_type(name, y)
+  if (inherits(y, "Surv")) check_events(y)
   objective <- list(name = name, outputs = 1L, output_names = NULL, levels = NULL, parameters = NULL)
   if (name %in% c("binary", "multiclass") || (name == "custom" && is.factor(y))) {
     objective$levels <- checked_levels(name, y)
@@ -68,8 +69,6 @@ check_response_type <- function(name, y) {
     stop_input("The objective {.val {name}} takes one response, but {.arg y} has {ncol(y)} columns.")
   }
 }
-
-first_outside <- function(values, low, high) .Call(ffi_first_outside, values, low, high, resolve_threads(NULL))
 
 is_zero_one <- function(y) {
   if (is.double(y)) .Call(ffi_is_zero_one, y, resolve_threads(NULL)) else first_outside(y, 0, 1) == 0

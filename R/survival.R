@@ -15,6 +15,12 @@ check_surv_kind <- function(y, name, kinds) {
   }
 }
 
+check_events <- function(y) {
+  if (identical(attr(y, "type"), "right") && first_outside(unclass(y)[, 2L], 0, 0) == 0) {
+    stop_input("{.arg y} has no events: every time is censored, so there is nothing to fit.")
+  }
+}
+
 # Time and event.
 cox_labels <- function(y) {
   check_surv_kind(y, "cox", "right")
@@ -22,10 +28,10 @@ cox_labels <- function(y) {
 }
 
 # The two ends of the interval that holds each time.
-aft_labels <- function(y) {
-  check_surv_kind(y, "aft", c("right", "left", "interval"))
-  kind <- attr(y, "type")
-  y <- unclass(y)
+aft_labels <- function(dataset) {
+  check_surv_kind(dataset$y, "aft", c("right", "left", "interval"))
+  kind <- attr(dataset$y, "type")
+  y <- unclass(dataset$y)
   # As in an interval's status: 0 for right-censored, 1 for exact, 2 for left-censored and 3 for an interval.
   status <- if (kind == "left") 2 - y[, 2L] else y[, ncol(y)]
   lower <- upper <- y[, 1L]
@@ -33,8 +39,10 @@ aft_labels <- function(y) {
   upper[status == 0] <- Inf
   upper[status == 3] <- y[status == 3, 2L]
   if (min(lower) < 0 || min(upper) <= 0) {
-    row <- which.max(lower < 0 | upper <= 0)
-    stop_input("The objective {.val aft} needs times above zero, but row {row} of {.arg y} has {format(y[row, 1L])}.")
+    stop_input(paste(
+      "The objective {.val aft} needs times above zero,",
+      "but {.arg y} is {describe_cell(dataset, which.max(lower < 0 | upper <= 0))}."
+    ))
   }
   cbind(lower, upper)
 }
@@ -42,7 +50,7 @@ aft_labels <- function(y) {
 # The standard deviation of log time, by maximum likelihood without features.
 aft_scale <- function(dataset) {
   rows <- sample_rows(dataset, 2e4)
-  ends <- log(aft_labels(dataset$y)[rows, , drop = FALSE]) - (dataset$offset[rows] %||% 0)
+  ends <- log(aft_labels(dataset)[rows, , drop = FALSE]) - (dataset$offset[rows] %||% 0)
   known <- ends[is.finite(ends)]
   spread <- if (length(known) > 1L) stats::sd(known) else 0
   if (spread == 0) {

@@ -70,6 +70,11 @@ static void choose_log_shares(eb_device *device, eb_objective *objective, const 
   for (int32_t k = 0; k < objective->outputs; k++) base[k] = eb_log(EB_MAX(base[k], least_mean));
 }
 
+static double mean_offset(eb_device *device, const eb_labels *labels, int32_t output) {
+  const eb_series negated = {.labels = labels, .column = -1, .offset = labels->offset + (int64_t)output * labels->rows};
+  return -eb_summarize(device, &negated).mean;
+}
+
 bool eb_choose_base(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,
                     const eb_labels *labels) {
   const int32_t loss = settings->loss, outputs = objective->outputs;
@@ -82,6 +87,7 @@ bool eb_choose_base(eb_device *device, eb_objective *objective, const eb_loss_se
     memcpy(objective->base, settings->base, (size_t)outputs * sizeof(double));
     memcpy(objective->centre, settings->base, (size_t)outputs * sizeof(double));
   }
+  if (loss == eb_cox_loss && labels->offset) objective->centre[0] = mean_offset(device, labels, 0);
   if (link == EB_RAW || loss == eb_cox_loss) return true;
 
   if (link == EB_LOG) choose_log_mean(device, objective, labels);
@@ -89,11 +95,7 @@ bool eb_choose_base(eb_device *device, eb_objective *objective, const eb_loss_se
   if (link == EB_SOFTMAX) choose_log_shares(device, objective, labels);
   if (settings->continued) memset(objective->base, 0, (size_t)outputs * sizeof(double));
   if (settings->continued || !labels->offset) return true;
-  for (int32_t output = 0; output < outputs; output++) {
-    const eb_series negated = {
-        .labels = labels, .column = -1, .offset = labels->offset + (int64_t)output * labels->rows};
-    objective->base[output] += eb_summarize(device, &negated).mean;
-  }
+  for (int32_t output = 0; output < outputs; output++) objective->base[output] -= mean_offset(device, labels, output);
   return false;
 }
 

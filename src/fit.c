@@ -50,6 +50,14 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
   job->leaf_of = eb_alloc(device, trees * job->node_capacity, sizeof *job->leaf_of);
   job->nodes = eb_alloc(device, fit->batch_capacity * round_nodes, sizeof *job->nodes);
   job->nodes_used = eb_alloc(device, 1, sizeof *job->nodes_used);
+  if (settings->gradient_sampling && settings->row_fraction < 1) {
+    fit->sampler = eb_sampler_open(device, dataset->rows, job->trees, settings->row_fraction, job->seed);
+  }
+  if (eb_needs_renewal(&fit->objective, settings->gradient_bits)) {
+    fit->renewal = eb_renewal_open(device, &fit->objective, &job->rules);
+    fit->renewal.gradients = fit->gradients;
+    fit->renewal.packed = fit->packed;
+  }
   return eb_ok(device);
 }
 
@@ -59,6 +67,7 @@ static void open_grower(eb_fit *fit, const eb_tally *peaks) {
   fit->layout = eb_level_stats_learn(device, &fit->level_stats, fit->dataset, fit->gradients, peaks, fit->job.trees,
                                      fit->job.seed);
   fit->job.bins = fit->layout.device;
+  fit->renewal.columns = fit->job.bins.columns;
   if (eb_ok(device)) fit->grower = device->backend->open_grower(device, &fit->job, &fit->layout.host);
 }
 
@@ -72,6 +81,7 @@ static void queue_round(eb_fit *fit, int32_t slot) {
   eb_range_begin(device, "gradients");
   eb_objective_gradients(device, &fit->objective, &fit->pending, round.round, fit->gradients, peaks);
   if (!fit->grower) open_grower(fit, peaks);
+  eb_sample_gradients(device, &fit->sampler, round.round, fit->gradients, peaks);
   const double uniform_fraction = fit->settings.gradient_sampling ? 1 : fit->settings.row_fraction;
   EB_MAP(device, quantize, trees, rows, totals, fit->gradients, fit->packed, peaks, rows, job->precision, job->seed,
          round.round, (uint32_t)(uniform_fraction * UINT32_MAX));
@@ -81,6 +91,7 @@ static void queue_round(eb_fit *fit, int32_t slot) {
   if (eb_ok(device)) device->backend->grow(device, fit->grower, &round);
   fit->pending =
       (eb_grown){job->node_of, job->leaf_of, job->nodes, round.spans, fit->dataset->rows, job->node_capacity};
+  if (fit->renewal.table) eb_renew(device, &fit->renewal, &fit->pending, peaks, round.round);
   eb_range_end(device);
 }
 

@@ -5,6 +5,8 @@
 #include "forest.h"
 #include "level_stats.h"
 #include "objective.h"
+#include "renewal.h"
+#include "sampling.h"
 
 typedef struct {
   eb_loss_settings loss;
@@ -33,6 +35,8 @@ typedef struct {
   eb_layout layout;
   eb_grow_job job;
   void *grower;
+  eb_sampler sampler;
+  eb_renewal_job renewal; // its table is NULL where leaves keep the grower's values
   eb_gradient *gradients;
   uint32_t *packed;
   eb_grown pending;  // trees that the training scores do not hold yet

@@ -144,17 +144,17 @@ eb_summary eb_summarize(eb_device *device, const eb_series *series) {
 }
 
 eb_weights eb_send_weights(eb_device *device, const eb_labels *labels) {
-  if (!labels->weights) return (eb_weights){NULL, true};
+  if (!labels->weights) return (eb_weights){NULL, true, labels->rows};
   const eb_labels as_labels = {.rows = labels->rows, .y = labels->weights, .weights = labels->weights};
   const eb_series series = {.labels = &as_labels};
   const extent range = find_extent(device, &series);
   const bool uniform = range.low == range.high;
-  if (uniform && range.rows == labels->rows) return (eb_weights){NULL, true};
+  if (uniform && range.rows == labels->rows) return (eb_weights){NULL, true, labels->rows};
   const double mean = uniform ? range.low : summarize_within(device, &series, NULL, range).mean;
   const scaled_series scaled = {&series, 1 / mean, 1e-30F};
   float *values = eb_alloc(device, labels->rows, sizeof *values);
   eb_send_filled(device, values, labels->rows, sizeof *values, fill_floats, &scaled, false);
-  return (eb_weights){values, uniform};
+  return (eb_weights){values, uniform, (int32_t)range.rows};
 }
 
 void eb_class_shares(eb_device *device, const eb_labels *labels, int32_t classes, double *shares) {

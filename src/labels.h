@@ -34,6 +34,7 @@ void eb_series_send(eb_device *device, float *to, const eb_series *series, doubl
 typedef struct {
   const float *values; // device memory
   bool uniform;        // all that are above zero are equal
+  int32_t count;       // of those
 } eb_weights;
 
 eb_weights eb_send_weights(eb_device *device, const eb_labels *labels);

@@ -2,6 +2,7 @@
 
 #include "base_score.h"
 #include "math/ops.h"
+#include "order.h"
 
 // No round moves a score by more than this, under a link on which Newton steps can run away.
 static const double longest_step = 4;
@@ -73,6 +74,9 @@ static void send_first_scores(eb_device *device, eb_objective *objective, const 
 static void open_gradients(eb_device *device, eb_objective *objective, const eb_loss_settings *settings) {
   const int64_t rows = objective->rows;
   if (settings->loss == eb_multiclass_loss) objective->softmax = eb_alloc(device, rows, sizeof(eb_softmax_row));
+  if (settings->loss == eb_cox_loss) objective->cox = eb_cox_open(device, objective->rows);
+  if (settings->loss == eb_lambdarank_loss)
+    objective->ranking = eb_ranking_open(device, &objective->scored, &objective->order);
   if (settings->loss == eb_custom_loss) {
     objective->given = eb_alloc(device, objective->outputs * rows, sizeof(eb_gradient));
     if (settings->gradient) eb_objective_give(device, objective, settings->gradient, settings->hessian);
@@ -106,6 +110,8 @@ bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss
   objective->scored.parameters = send_parameters(device, objective, settings);
   if (labels->y || labels->classes) send_labels(device, objective, labels);
   send_first_scores(device, objective, labels);
+  if (loss == eb_cox_loss) objective->order = eb_order_by_time(device, labels, weights.count);
+  if (loss == eb_lambdarank_loss) objective->order = eb_order_by_group(device, labels, weights.count);
   if (!like) open_gradients(device, objective, settings);
   if (!final) eb_polish_base(device, objective);
   return eb_ok(device);
@@ -116,12 +122,13 @@ void eb_objective_gradients(eb_device *device, eb_objective *objective, const eb
   const eb_gradient_job job = {objective->scored, pending ? *pending : (eb_grown){0}, gradients,
                                objective->least_curvature};
   const int64_t rows = objective->rows, outputs = objective->outputs;
-  (void)round;
   switch (job.scored.loss) {
   case eb_multiclass_loss:
     EB_MAP(device, softmax_rows, 1, rows, NULL, job, objective->softmax);
     EB_MAP(device, softmax_gradient, outputs, rows, peaks, job, objective->softmax);
     break;
+  case eb_cox_loss: eb_cox_gradients(device, &objective->cox, &objective->order, &job, peaks); break;
+  case eb_lambdarank_loss: eb_ranking_gradients(device, &objective->ranking, &job, round, peaks); break;
   case eb_custom_loss: EB_MAP(device, given_gradient, outputs, rows, peaks, job, objective->given); break;
   default:
     eb_map(device, eb_squared_gradient_id + 2 * job.scored.loss + (job.scored.weights != NULL), &job, outputs, rows,

@@ -2,8 +2,9 @@
 #ifndef EB_OBJECTIVE_H
 #define EB_OBJECTIVE_H
 
+#include "cox.h"
 #include "labels.h"
-#include "math/gradient_ops.h"
+#include "ranking.h"
 
 typedef struct {
   int32_t loss; // an eb_loss
@@ -28,8 +29,12 @@ typedef struct {
   bool unit_hessian;     // see eb_precision
   float *scores;         // device memory, [outputs][rows]
   eb_scored scored;      // the scores again, with the labels
-  float least_curvature;
+  eb_order order;        // for "cox" and "lambdarank"
 
+  // For gradients, and so only for training rows.
+  float least_curvature;
+  eb_cox cox;
+  eb_ranking ranking;
   eb_softmax_row *softmax; // for "multiclass"
   eb_gradient *given;      // for "custom"
 } eb_objective;

@@ -127,6 +127,8 @@ EB_INLINE void eb_given_gradient_op(const eb_given_gradient_args *a, int64_t out
 // What to multiply floats of magnitude up to `peak` by, so that they lie within 2^31 and their sums fit 64 bits.
 EB_INLINE double eb_fixed_scale(float peak) { return eb_power_of_two(30 - eb_exponent(peak)); }
 
+EB_INLINE int64_t eb_nearest(double value) { return (int64_t)(value + copysign(0.5, value)); }
+
 // Sums g and h, each times the eb_fixed_scale() of its peak.
 typedef struct {
   const eb_gradient *gradients;
@@ -138,8 +140,8 @@ EB_INLINE void eb_sum_gradients_op(const eb_sum_gradients_args *a, int64_t outpu
   const eb_gradient gradient = a->gradients[output * a->rows + row];
   const double g = gradient.g * eb_fixed_scale(eb_peak(a->peaks + output, 0));
   const double h = EB_MAX(gradient.h, 0.0F) * eb_fixed_scale(eb_peak(a->peaks + output, 1));
-  tally->sum[0] += (int64_t)(g + (g < 0 ? -0.5 : 0.5));
-  tally->sum[1] += (int64_t)(h + 0.5);
+  tally->sum[0] += eb_nearest(g);
+  tally->sum[1] += eb_nearest(h);
 }
 
 typedef struct {

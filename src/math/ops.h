@@ -8,16 +8,26 @@
 #define EB_MATH_OPS_H
 
 #include "math/binning_ops.h"
+#include "math/cox_ops.h"
 #include "math/cut_ops.h"
 #include "math/gradient_ops.h"
 #include "math/level_ops.h"
+#include "math/order_ops.h"
 #include "math/quantize.h"
+#include "math/rank_ops.h"
+#include "math/renewal_ops.h"
+#include "math/sampling_ops.h"
 
 // clang-format off
 #define EB_OPS(X) \
   EB_BINNING_OPS(X) \
   EB_CUT_OPS(X) \
   EB_GRADIENT_OPS(X) \
+  EB_ORDER_OPS(X) \
+  EB_COX_OPS(X) \
+  EB_RANK_OPS(X) \
+  EB_SAMPLING_OPS(X) \
+  EB_RENEWAL_OPS(X) \
   EB_LEVEL_OPS(X) \
   EB_QUANTIZE_OPS(X)
 // clang-format on

@@ -1,0 +1,16 @@
+// The gradients of Cox's partial likelihood.
+#ifndef EB_COX_H
+#define EB_COX_H
+
+#include "device.h"
+#include "math/cox_ops.h"
+
+typedef struct {
+  eb_running_sums risks, hazards;
+} eb_cox;
+
+eb_cox eb_cox_open(eb_device *device, int32_t rows);
+void eb_cox_gradients(eb_device *device, const eb_cox *cox, const eb_order *order, const eb_gradient_job *job,
+                      eb_tally *peaks);
+
+#endif

@@ -1,0 +1,91 @@
+// Cox's partial likelihood, with Breslow's rule for ties. Items are positions in the order of descending time.
+//
+// A row's risk is exp(score). An event's hazard is its weight over the weighted risk of all rows that last as long.
+// A row expects its risk times the hazards up to its time, and its gradient is that less its own event.
+#ifndef EB_MATH_COX_OPS_H
+#define EB_MATH_COX_OPS_H
+
+#include "math/gradient_ops.h"
+#include "math/order_ops.h"
+
+enum { EB_LIMBS = 3 };
+
+// Running sums of positive floats. Risks can differ by more than 64 bits hold, so each is cut into three limbs of
+// `bits` bits below the largest, and one scan runs through all three arrays.
+typedef struct {
+  float *values;
+  eb_tally *largest;
+  int64_t *limbs; // [EB_LIMBS][count]
+  int64_t count;
+  int32_t bits;
+} eb_running_sums;
+
+EB_INLINE int32_t eb_first_limb_exponent(const eb_running_sums *sums) {
+  return eb_exponent(EB_MAX(eb_peak(sums->largest, 0), 1e-30F)) + 1 - sums->bits;
+}
+
+typedef eb_running_sums eb_cut_limbs_args;
+
+EB_INLINE void eb_cut_limbs_op(const eb_running_sums *sums, int64_t lane, int64_t position, eb_tally *tally) {
+  (void)lane, (void)tally;
+  double rest = sums->values[position] * eb_power_of_two(-eb_first_limb_exponent(sums));
+  for (int limb = 0; limb < EB_LIMBS; limb++) {
+    const int64_t whole = (int64_t)rest;
+    sums->limbs[limb * sums->count + position] = whole;
+    rest = (rest - (double)whole) * eb_power_of_two(sums->bits);
+  }
+}
+
+// The sum of values first .. end - 1, after the scan.
+EB_INLINE double eb_running_sum(const eb_running_sums *sums, int64_t first, int64_t end) {
+  const int32_t exponent = eb_first_limb_exponent(sums);
+  double sum = 0;
+  for (int limb = 0; limb < EB_LIMBS; limb++) {
+    const int64_t start = limb * sums->count, before = start + first > 0 ? sums->limbs[start + first - 1] : 0;
+    sum += (double)(sums->limbs[start + end - 1] - before) * eb_power_of_two(exponent - limb * sums->bits);
+  }
+  return sum;
+}
+
+typedef struct {
+  eb_gradient_job job;
+  eb_order order;
+  eb_running_sums risks, hazards; // their limbs are the same memory
+} eb_cox_risk_args, eb_cox_hazard_args, eb_cox_gradient_args;
+
+// Scores are clamped so that neither a sum of risks nor a hazard can leave a float's range.
+EB_INLINE void eb_cox_risk_op(const eb_cox_risk_args *a, int64_t lane, int64_t position, eb_tally *largest) {
+  const int64_t row = a->order.row[position];
+  const float score = eb_advance_score(&a->job, lane, row);
+  const float risk = eb_expf(EB_CLAMP(score, -50.0F, 50.0F)) * eb_row_weight(&a->job.scored, row);
+  a->risks.values[position] = risk;
+  eb_tally_peak(largest, 0, risk);
+}
+
+// The most that the limbs lose of one risk. Adding it back keeps every row's share of a risk set at most 1.
+EB_INLINE double eb_least_risk(const eb_running_sums *risks) {
+  return eb_power_of_two(eb_first_limb_exponent(risks) - (EB_LIMBS - 1) * risks->bits);
+}
+
+EB_INLINE void eb_cox_hazard_op(const eb_cox_hazard_args *a, int64_t lane, int64_t position, eb_tally *largest) {
+  (void)lane;
+  const int64_t row = a->order.row[position], end = a->order.end[position];
+  const float events = a->job.scored.y[row] * eb_row_weight(&a->job.scored, row);
+  const double at_risk = eb_running_sum(&a->risks, 0, end) + (double)end * eb_least_risk(&a->risks);
+  const double hazard = events / at_risk;
+  a->hazards.values[position] = (float)EB_MIN(hazard, 1e37);
+  eb_tally_peak(largest, 0, a->hazards.values[position]);
+}
+
+// The curvature is that of the Poisson model with the same hazards, which is never below the true one.
+EB_INLINE void eb_cox_gradient_op(const eb_cox_gradient_args *a, int64_t lane, int64_t position, eb_tally *peaks) {
+  const int64_t row = a->order.row[position];
+  const float weight = eb_row_weight(&a->job.scored, row), risk = weight > 0 ? a->risks.values[position] / weight : 0;
+  const float expected = (float)(risk * eb_running_sum(&a->hazards, a->order.first[position], a->hazards.count));
+  const float g = expected - a->job.scored.y[row];
+  eb_put_gradient(&a->job, lane, row, g, eb_safe_curvature(&a->job, g, expected), weight, peaks);
+}
+
+#define EB_COX_OPS(X) X(cut_limbs) X(cox_risk) X(cox_hazard) X(cox_gradient)
+
+#endif

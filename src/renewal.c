@@ -1,0 +1,60 @@
+#include "renewal.h"
+
+#include "math/ops.h"
+
+enum { FINE_BITS = 12, MOST_DIGIT_COPIES = 32, MOST_SUM_COPIES = 512 };
+
+static bool has_quantile_leaves(const eb_objective *objective) {
+  return objective->scored.loss == eb_absolute_loss || objective->scored.loss == eb_quantile_loss;
+}
+
+bool eb_needs_renewal(const eb_objective *objective, int32_t gradient_bits) {
+  return has_quantile_leaves(objective) || gradient_bits < FINE_BITS;
+}
+
+eb_renewal_job eb_renewal_open(eb_device *device, const eb_objective *objective, const eb_rules *rules) {
+  const bool quantiles = has_quantile_leaves(objective), cpu = device->index == EB_CPU;
+  const int64_t rows = objective->rows, trees = objective->outputs, capacity = 2 * (int64_t)rules->max_leaves - 1;
+  const int64_t cells = capacity * (quantiles ? EB_DIGITS : 2);
+  // The copies are a power of two, and together have no more cells than there are rows.
+  const int64_t wanted = cpu ? eb_threads(device, 4 * rows) : (quantiles ? MOST_DIGIT_COPIES : MOST_SUM_COPIES);
+  int64_t copies = 1;
+  while (copies < wanted && 2 * copies * cells <= rows) copies *= 2;
+
+  eb_renewal_job job = {.scored = objective->scored,
+                        .rules = *rules,
+                        .capacity = capacity,
+                        .run = cpu ? eb_divide_up(rows, copies) : 1,
+                        .copies = copies,
+                        .table = eb_alloc(device, trees * copies * cells, sizeof(int64_t)),
+                        .sums = eb_alloc(device, trees * capacity, sizeof(eb_node_sums))};
+  if (quantiles) {
+    job.largest = eb_alloc(device, trees, sizeof(eb_tally));
+    job.selections = eb_alloc(device, trees * capacity, sizeof(eb_selection));
+    job.weights = eb_alloc(device, trees * capacity, sizeof(eb_digit_weights));
+  }
+  return job;
+}
+
+void eb_renew(eb_device *device, const eb_renewal_job *renewal, const eb_grown *grown, const eb_tally *peaks,
+              int32_t round) {
+  eb_renewal_job job = *renewal;
+  job.grown = *grown;
+  job.peaks = peaks;
+  job.upper = round % 2 == 1; // in turn, so that small leaves do not drift down
+  const int64_t trees = job.scored.outputs, runs = eb_divide_up(job.scored.rows, job.run);
+  eb_clear(device, job.sums, trees * job.capacity, sizeof *job.sums);
+  if (job.selections) {
+    eb_clear(device, job.largest, trees, sizeof *job.largest);
+    for (job.shift = 24; job.shift >= 0; job.shift -= 8) {
+      eb_map(device, eb_count_digits_id, &job, trees, runs, NULL);
+      eb_map(device, eb_fold_digits_id, &job, trees, job.capacity * EB_DIGITS, NULL);
+      eb_map(device, eb_pick_digit_id, &job, trees, job.capacity, job.shift ? NULL : job.largest);
+    }
+  } else {
+    eb_map(device, eb_sum_leaves_id, &job, trees, runs, NULL);
+    eb_map(device, eb_fold_sums_id, &job, trees, job.copies * job.capacity, NULL);
+  }
+  eb_map(device, eb_lift_sums_id, &job, trees, job.capacity, NULL);
+  eb_map(device, eb_settle_nodes_id, &job, trees, job.capacity, NULL);
+}

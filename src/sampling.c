@@ -1,0 +1,37 @@
+#include "sampling.h"
+
+#include "math/ops.h"
+
+enum {
+  PROBES = 1 << 14, // the share that is kept is then right to about 1%
+  STEPS = 4,
+  TALLIES = 2 + STEPS // for each tree: the peaks, the means and each step
+};
+
+eb_sampler eb_sampler_open(eb_device *device, int32_t rows, int32_t trees, double fraction, uint32_t seed) {
+  return (eb_sampler){eb_alloc(device, (int64_t)TALLIES * trees, sizeof(eb_tally)), rows, trees, fraction, seed};
+}
+
+void eb_sample_gradients(eb_device *device, const eb_sampler *sampler, int32_t round, eb_gradient *gradients,
+                         eb_tally *peaks) {
+  if (!sampler->tallies) return;
+  const int64_t trees = sampler->trees;
+  eb_tally *means = sampler->tallies + trees;
+  eb_sample_rows_args args = {.gradients = gradients,
+                              .peaks = sampler->tallies,
+                              .means = means,
+                              .rows = sampler->rows,
+                              .probes = EB_MIN(sampler->rows, PROBES),
+                              .fraction = (float)sampler->fraction,
+                              .seed = sampler->seed,
+                              .round = round};
+  eb_copy(device, sampler->tallies, peaks, trees, sizeof *peaks);
+  eb_clear(device, peaks, trees, sizeof *peaks);
+  eb_clear(device, means, (1 + STEPS) * trees, sizeof *means);
+  eb_map(device, eb_probe_means_id, &args, trees, args.probes, means);
+  for (int64_t step = 1; step <= STEPS; step++) {
+    eb_map(device, eb_probe_bar_id, &args, trees, args.probes, means + step * trees);
+    args.step = means + step * trees;
+  }
+  eb_map(device, eb_sample_rows_id, &args, trees, args.rows, peaks);
+}
