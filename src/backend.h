@@ -5,6 +5,7 @@
 
 #include "math/tally.h"
 #include "math/tree.h"
+#include "math/walk.h"
 #include "status.h"
 
 EB_BEGIN_C
@@ -34,6 +35,7 @@ typedef struct {
   // tables, but not the bins that they point to, in host memory.
   void *(*open_grower)(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);
   void (*grow)(eb_device *device, void *grower, const eb_grow_round *round);
+  void (*walk)(eb_device *device, const eb_walk_job *job);
   // Opens a named range for profilers, or with NULL closes one. NULL where there are none.
   void (*range)(const char *name);
 } eb_backend;

@@ -136,4 +136,5 @@ const eb_backend eb_cpu_backend = {.allocate = allocate,
                                    .sort = eb_cpu_sort,
                                    .scan = scan,
                                    .open_grower = eb_cpu_open_grower,
-                                   .grow = eb_cpu_grow};
+                                   .grow = eb_cpu_grow,
+                                   .walk = eb_cpu_walk};

@@ -21,6 +21,10 @@
   X(ffi_is_zero_one, 2) \
   /* fitting */ \
   /* forests and prediction */ \
+  X(ffi_forest_handle, 0) \
+  X(ffi_forest_model, 2) \
+  X(ffi_predict, 8) \
+  X(ffi_card_is_faster, 5) \
   /* end */
 // clang-format on
 

@@ -1,0 +1,92 @@
+# A forest is a plain list of the vectors that src/forest.h describes, counting from 0 as it does.
+
+node_fields <- c("input", "left", "threshold", "missing_left", "value", "gain", "cover", "rows")
+
+# A booster's `pointer`, which is empty until the booster is first used and again after readRDS().
+new_forest_pointer <- function() .Call(ffi_forest_handle)
+
+# The checked forest, for C. It is made again whenever the booster's forest is not the one that it was last made from.
+forest_pointer <- function(fit) .Call(ffi_forest_model, fit$pointer, fit$forest)
+
+# Checks the forest, and all else in a booster that predictions rely on. Returns forest_pointer(), invisibly.
+check_booster <- function(fit) {
+  if (!inherits(fit, "emberboost") || !is.list(fit)) {
+    stop_input("Expected a model from {.fn emberboost}, not {describe_value(fit)}.")
+  }
+  fit <- unclass(fit)
+  require_field(is_count(fit$version, 1, Inf), "version")
+  if (fit$version > booster_version) {
+    stop_model("The model has format {fit$version}, but this emberboost reads {booster_version}. Update the package.")
+  }
+  pointer <- forest_pointer(fit)
+  forest <- fit$forest
+  rounds <- (length(forest$tree_start) - 1L) / length(forest$base)
+  require_field(is_count(fit$rounds, rounds, rounds), "rounds")
+  require_field(is_count(fit$best_round, 0, rounds), "best_round")
+  require_field(schema_fits(fit$schema, forest$levels), "schema")
+  require_field(objective_fits(fit$objective, length(forest$base)), "objective")
+  invisible(pointer)
+}
+
+require_field <- function(holds, name) {
+  if (!holds) stop_model("The model is damaged: its {.field {name}} is not valid, or does not fit its trees.")
+}
+
+is_count <- function(value, low, high) {
+  is.numeric(value) && length(value) == 1L && is.finite(value) && all(value >= low, value <= high, value %% 1 == 0)
+}
+
+is_text <- function(value, count) is.character(value) && length(value) == count && !anyNA(value)
+
+schema_fits <- function(schema, levels) {
+  count <- length(levels)
+  is.list(schema) && all(
+    is_text(schema$names, count), is_text(schema$source, count), is_text(schema$kind, count),
+    is.list(schema$levels), is.character(schema$units), is.integer(schema$position), !anyNA(schema$position),
+    lengths(schema[c("levels", "units", "position")]) == count,
+    isTRUE(schema$named) || isFALSE(schema$named), is.null(schema$formula) || is.list(schema$formula)
+  ) && features_fit(schema, levels)
+}
+
+features_fit <- function(schema, levels) {
+  sizes <- lengths(schema$levels, use.names = FALSE)
+  all(schema$kind %in% names(kind_families), sizes * (schema$kind == "factor") == levels, schema$position >= 0L) &&
+    schema$position[[1L]] <= 1L && all(vapply(schema$levels[sizes > 0L], is.character, NA))
+}
+
+objective_fits <- function(objective, outputs) {
+  is.list(objective) && is_text(objective$name, 1L) && all(
+    objective$name %in% c(objective_names, "custom"), is_count(objective$outputs, outputs, outputs),
+    outputs == 1L || is_text(objective$output_names, outputs),
+    outputs == 1L || !objective$name %in% c("binary", "poisson", "gamma", "tweedie", "cox", "aft", "lambdarank"),
+    if (is.null(objective$levels)) {
+      !objective$name %in% c("binary", "multiclass")
+    } else {
+      is.character(objective$levels) && length(objective$levels) == max(outputs, 2L)
+    }
+  )
+}
+
+# The forest's first `rounds` rounds.
+head_forest <- function(forest, rounds) {
+  ends <- rounds * length(forest$base) + 1L
+  if (ends == length(forest$tree_start)) {
+    return(forest)
+  }
+  forest$tree_start <- forest$tree_start[seq_len(ends)]
+  forest[node_fields] <- lapply(forest[node_fields], `[`, seq_len(forest$tree_start[[ends]]))
+  forest
+}
+
+# One forest whose scores are the sum of both. They have the same features and outputs.
+append_forest <- function(first, second) {
+  if (as.double(length(first$input)) + length(second$input) > .Machine$integer.max) {
+    stop_input("A model holds at most 2,147,483,647 nodes: use fewer or smaller trees.")
+  }
+  second$input <- second$input + length(first$table_feature) * (second$input >= length(second$levels))
+  second$tree_start <- second$tree_start[-1L] + length(first$input)
+  joined <- c("tree_start", node_fields, "table_feature", "ranks")
+  first[joined] <- Map(c, first[joined], second[joined])
+  first$base <- first$base + second$base
+  first
+}

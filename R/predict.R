@@ -1,0 +1,113 @@
+#' Predict from a model, or explain its predictions
+#'
+#' Columns of `newdata` are matched by name and factor levels by label. A level that training did not see counts as
+#' missing. Predictions are identical on the CPU and on a GPU, and SHAP values agree to rounding.
+#'
+#' SHAP values are exact Shapley values of the link, in which a feature that is left out follows both branches of a
+#' split in proportion to their training rows. The intercept is the mean link over those rows, plus any offset.
+#' Interaction values share each pair's joint effect equally between `[i, j]` and `[j, i]`, and keep the rest of a
+#' feature's SHAP value on the diagonal.
+#'
+#' @param object A model from [emberboost()].
+#' @param newdata A data frame, a numeric matrix or a sparse `Matrix`.
+#' @param type What to return; see Value.
+#' @param rounds How many of the model's rounds to use. The default is `object$best_round`, and 0 gives the base score.
+#' @param offset Added to the link: one number, one for each row, or a matrix with a column for each output. The default
+#'   is the formula's offset, evaluated in `newdata`; without one, nothing is added.
+#' @param device `"cpu"`, `"cuda"`, a card such as `"cuda:1"`, or `"auto"` for whichever should be faster at this size.
+#' @param threads The number of CPU threads. The default is the option `emberboost.threads`, or else all usable cores.
+#' @param ... Not used; anything here is an error.
+#' @return A result with a row for each row of `newdata`:
+#'
+#' | `type` | Result |
+#' |---|---|
+#' | `"response"` | A vector (for two classes, the second's probability), or a matrix with a column for each output |
+#' | `"class"` | A factor with the training levels |
+#' | `"link"` | The raw scores, shaped as the response |
+#' | `"leaf"` | An integer matrix with a column for each tree, holding the leaf's `node` in [ember_trees()] |
+#' | `"shap"` | A matrix with a column for each feature and `"(Intercept)"` last, whose rows sum to the link |
+#' | `"interactions"` | An array of rows, features and features, which sums over its third dimension to the SHAP values |
+#'
+#' With several classes or outputs, `"shap"` and `"interactions"` have one more dimension for them, at the end.
+#' @examples
+#' fit <- emberboost(Species ~ ., data = iris, rounds = 20, device = "cpu", threads = 1)
+#' flowers <- iris[c(1, 51, 101), ]
+#' predict(fit, flowers)
+#' predict(fit, flowers, type = "class")
+#' predict(fit, flowers, type = "shap")[, , "virginica"]
+#' @export
+predict.emberboost <- function(object, newdata, type = "response", rounds = NULL, offset = NULL, device = "auto",
+                               threads = NULL, ...) {
+  check_no_dots(c("newdata", "type", "rounds", "offset", "device", "threads"), ...)
+  pointer <- check_booster(object)
+  if (missing(newdata)) stop_input("{.arg newdata} is needed: a model keeps none of its training data.")
+  object <- unclass(object)
+  check_choice(type, names(result_codes), "type")
+  encoded <- encode_features(object$schema, newdata)
+  if (is.null(offset) && type != "leaf") offset <- schema_offset(object, newdata)
+  predict_encoded(object, encoded, type, rounds, offset, device, threads, pointer)
+}
+
+# Each type's eb_result in src/predict.h.
+result_codes <- c(response = 0L, class = 0L, link = 0L, leaf = 1L, shap = 2L, interactions = 3L)
+
+# As predict(), for a result of encode_features(). No offset is looked up.
+predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offset = NULL, device = "auto",
+                            threads = NULL, pointer = check_booster(fit)) {
+  force(pointer)
+  objective <- fit$objective
+  if (type == "class" && is.null(objective$levels)) {
+    stop_input("{.code type = \"class\"} needs a model of classes, but its objective is {.val {objective$name}}.")
+  }
+  rounds <- if (is.null(rounds)) fit$best_round else check_number(rounds, "rounds", 0, fit$rounds, whole = TRUE)
+  threads <- resolve_threads(threads)
+  if (!is.null(offset)) offset <- prediction_offset(offset, encoded$rows, objective$outputs)
+  code <- result_codes[[type]]
+  run <- function(index) {
+    .Call(ffi_predict, pointer, encoded, code, rounds, offset, if (type == "response") objective, index, threads)
+  }
+  values <- if (!identical(device, "auto")) {
+    run(resolve_device(device))
+  } else if (.Call(ffi_card_is_faster, pointer, encoded$rows, code, rounds, threads)) {
+    # A card that others have filled is no reason to fail, since the CPU gives the same answer.
+    tryCatch(run(resolve_device(device)), ember_error_memory = function(error) run(-1L))
+  } else {
+    run(-1L)
+  }
+  attributes(values) <- result_shape(fit, type, encoded$rows, rounds)
+  if (type == "class") likeliest_class(values, objective$levels) else values
+}
+
+# A double for each row and output.
+prediction_offset <- function(offset, rows, outputs) {
+  offset <- as_numbers(offset, "offset", matrix = TRUE)
+  if (length(offset) != 1L && (NROW(offset) != rows || !NCOL(offset) %in% c(1L, outputs))) {
+    stop_input(c(
+      "{.arg offset} has {NROW(offset)} row{?s} and {NCOL(offset)} column{?s}.",
+      "It needs a row for each of the {rows} in {.arg newdata}, and one column or one for each output ({outputs})."
+    ))
+  }
+  bad <- match(FALSE, is.finite(offset))
+  if (!is.na(bad)) stop_input("{.arg offset} must be finite, but row {(bad - 1) %% NROW(offset) + 1} is {offset[[bad]]}.")
+  rep_len(as.double(offset), as.double(rows) * outputs)
+}
+
+# The result's attributes.
+result_shape <- function(fit, type, rows, rounds) {
+  outputs <- fit$objective$outputs
+  if (type == "leaf") {
+    return(list(dim = c(rows, rounds * outputs)))
+  }
+  feature_axes <- match(type, c("shap", "interactions"), 0L)
+  axes <- c(
+    if (feature_axes) rep(list(c(fit$schema$names, "(Intercept)")), feature_axes),
+    if (outputs > 1L) list(fit$objective$output_names)
+  )
+  if (length(axes)) list(dim = c(rows, lengths(axes)), dimnames = c(list(NULL), axes))
+}
+
+# A tie goes to the earlier class.
+likeliest_class <- function(scores, levels) {
+  codes <- if (is.matrix(scores)) max.col(scores, ties.method = "first") else 1L + (scores > 0)
+  structure(codes, levels = levels, class = "factor")
+}

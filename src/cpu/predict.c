@@ -1,0 +1,140 @@
+// Walks rows down the trees. Near the root, where a level has few nodes, each node is tested on a whole tile of rows
+// with vector instructions. Further down, the rows that have not reached a leaf take one step each, in turn.
+#include "cpu/cpu.h"
+
+enum {
+  TASK_TILES = 4,        // that take a tree while it is in the cache,
+  TASK_CODES = 64 << 10, // unless their codes would push it out
+  FEW_ROWS = 24,         // in a tile, which walk one at a time
+  FACTOR_COST = 4        // of a split by levels, in splits of a number
+};
+
+// The most splits in a level for which testing them all beats stepping each row, by eb_isa.
+static const int32_t widest_sweep[] = {24, 64, 128};
+
+typedef struct {
+  const eb_step *steps;
+  const uint32_t *sets;
+  uint32_t swept; // the nodes in the levels that are tested for all rows
+  bool deeper;    // there are splits below those
+} tree_walk;
+
+// Rows hold their node in a byte during a sweep, which also ends it.
+EB_INLINE tree_walk plan_walk(const eb_walk_job *job, int32_t tree, int32_t widest) {
+  const int32_t first = job->tree_start[tree];
+  tree_walk walk = {job->steps + first, job->sets ? job->sets + first : NULL, 0, false};
+  for (uint32_t end = 1; walk.swept < end && !walk.deeper;) {
+    uint32_t next_end = end;
+    int32_t cost = 0;
+    for (uint32_t node = walk.swept; node < end; node++) {
+      next_end += walk.steps[node].link ? 2 : 0;
+      cost += (walk.steps[node].link != 0) + (walk.steps[node].link & EB_STEP_FACTOR ? FACTOR_COST - 1 : 0);
+    }
+    walk.deeper = next_end > UINT8_MAX + 1 || cost > widest;
+    if (!walk.deeper) walk.swept = end;
+    end = next_end;
+  }
+  return walk;
+}
+
+EB_INLINE void sweep(const tree_walk *walk, const uint8_t *tile, uint32_t *nodes) {
+  uint8_t at[EB_TILE] __attribute__((aligned(64))) = {0};
+  for (uint32_t node = 0; node < walk->swept; node++) {
+    const eb_step step = walk->steps[node];
+    if (!step.link) continue;
+    const uint8_t *codes = tile + eb_step_place(step);
+    const uint8_t here = (uint8_t)node, left = (uint8_t)eb_step_left(step), right = left + 1;
+    if (step.link & EB_STEP_FACTOR) {
+      const uint32_t set = walk->sets[node];
+      for (int row = 0; row < EB_TILE; row++) {
+        const uint8_t next = left + eb_level_goes_right(step, set, codes[row]);
+        at[row] = at[row] == here ? next : at[row];
+      }
+    } else {
+      for (int row = 0; row < EB_TILE; row++) {
+        const uint8_t next = eb_number_goes_right(step, codes[row]) ? right : left;
+        at[row] = at[row] == here ? next : at[row];
+      }
+    }
+  }
+  for (int row = 0; row < EB_TILE; row++) nodes[row] = at[row];
+}
+
+// No branch here depends on a row, and no row waits for another.
+EB_INLINE void descend(const eb_step *steps, const uint32_t *sets, const uint8_t *tile, size_t rows, uint32_t *nodes) {
+  uint32_t moving[EB_TILE];
+  size_t count = 0;
+  for (size_t row = 0; row < rows; row++) {
+    moving[count] = (uint32_t)row;
+    count += steps[nodes[row]].link != 0;
+  }
+  while (count) {
+    size_t kept = 0;
+    for (size_t k = 0; k < count; k++) {
+      const uint32_t row = moving[k], node = eb_next_node(steps[nodes[row]], nodes[row], sets, tile + row);
+      nodes[row] = node;
+      moving[kept] = row;
+      kept += steps[node].link != 0;
+    }
+    count = kept;
+  }
+}
+
+EB_INLINE void find_leaves(const tree_walk *walk, const uint8_t *tile, int32_t rows, uint32_t *nodes) {
+  if (rows < FEW_ROWS) {
+    for (int32_t row = 0; row < rows; row++) nodes[row] = eb_find_leaf(walk->steps, walk->sets, tile + row);
+    return;
+  }
+  sweep(walk, tile, nodes);
+  if (walk->deeper && walk->sets) descend(walk->steps, walk->sets, tile, (size_t)rows, nodes);
+  if (walk->deeper && !walk->sets) descend(walk->steps, NULL, tile, (size_t)rows, nodes);
+}
+
+EB_INLINE void record_leaves(const eb_walk_job *job, int32_t tree, int64_t first, int32_t rows, const uint32_t *nodes) {
+  if (job->leaves) {
+    int32_t *leaves = job->leaves + tree * job->stride + first;
+    for (int32_t row = 0; row < rows; row++) leaves[row] = (int32_t)nodes[row] + 1;
+    return;
+  }
+  const double *values = job->values + job->tree_start[tree];
+  double *scores = job->scores + tree % job->outputs * job->stride + first;
+  EB_INDEPENDENT
+  for (int32_t row = 0; row < rows; row++) scores[row] += values[nodes[row]];
+}
+
+EB_INLINE void walk_rows(const eb_walk_job *job, int64_t begin, int64_t end, int32_t widest) {
+  for (int32_t k = 0; job->scores && k < job->outputs; k++) {
+    for (int64_t row = begin; row < end; row++) job->scores[k * job->stride + row] = job->base[k];
+  }
+  for (int32_t tree = 0; tree < job->trees; tree++) {
+    const tree_walk walk = plan_walk(job, tree, end - begin < FEW_ROWS ? 0 : widest);
+    for (int64_t first = begin; first < end; first += EB_TILE) {
+      uint32_t nodes[EB_TILE] __attribute__((aligned(64)));
+      const int32_t rows = (int32_t)EB_MIN(end - first, EB_TILE);
+      find_leaves(&walk, job->codes + first * job->columns, rows, nodes);
+      record_leaves(job, tree, first, rows, nodes);
+    }
+  }
+}
+EB_FOR_EACH_ISA(walk_rows, (const eb_walk_job *job, int64_t begin, int64_t end, int32_t widest),
+                (job, begin, end, widest))
+
+typedef struct {
+  const eb_walk_job *job;
+  int64_t task_rows;
+  eb_isa isa;
+} walk_tasks;
+
+static void run_task(void *context, int64_t task, int thread) {
+  (void)thread;
+  const walk_tasks *tasks = context;
+  const int64_t begin = task * tasks->task_rows, end = EB_MIN(begin + tasks->task_rows, tasks->job->rows);
+  walk_rows_for[tasks->isa](tasks->job, begin, end, widest_sweep[tasks->isa]);
+}
+
+void eb_cpu_walk(eb_device *device, const eb_walk_job *job) {
+  const int threads = eb_cpu_team(device, (int64_t)job->rows * job->trees / 8);
+  const int64_t tiles = EB_MIN(TASK_CODES / (job->columns + 1), job->rows / (4 * threads)) / EB_TILE;
+  walk_tasks tasks = {job, EB_CLAMP(tiles, 1, TASK_TILES) * EB_TILE, eb_cpu_isa()};
+  eb_cpu_run(threads, eb_divide_up(job->rows, tasks.task_rows), run_task, &tasks);
+}

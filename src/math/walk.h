@@ -1,0 +1,60 @@
+// How a row finds its leaf in a finished forest.
+//
+// Values become one-byte codes first: 0 for a missing value, and otherwise a place among the thresholds that the forest
+// uses, a factor's level, or a level's rank. Codes lie in tiles, as codes[tile][column][row of the tile].
+#ifndef EB_MATH_WALK_H
+#define EB_MATH_WALK_H
+
+#include "math/portable.h"
+
+enum { EB_TILE = 256, EB_STEP_MISSING_RIGHT = 1, EB_STEP_FACTOR = 2, EB_STEP_FLAG_BITS = 2 };
+
+// A node. Where missing values go right, codes are taken less 1, which wraps 0 round to 255.
+typedef struct __attribute__((aligned(8))) {
+  uint32_t test; // column * EB_TILE + the last code that goes left
+  uint32_t link; // the left child within the tree, above the flags; 0 for a leaf
+} eb_step;
+
+EB_INLINE uint32_t eb_step_place(eb_step step) { return step.test & ~(uint32_t)(EB_TILE - 1); }
+EB_INLINE uint32_t eb_step_left(eb_step step) { return step.link >> EB_STEP_FLAG_BITS; }
+
+EB_INLINE bool eb_number_goes_right(eb_step step, uint8_t code) {
+  return (uint8_t)(code - (step.link & EB_STEP_MISSING_RIGHT)) > (uint8_t)step.test;
+}
+
+// Bit level - 1 of `set` sends a level left.
+EB_INLINE bool eb_level_goes_right(eb_step step, uint32_t set, uint32_t code) {
+  return (code ? ~set >> ((code - 1) & 31) : step.link) & 1;
+}
+
+// The child that a row takes. `codes` is the row's first code; `sets` is NULL where no node splits a factor.
+EB_INLINE uint32_t eb_next_node(eb_step step, uint32_t node, const uint32_t *sets, const uint8_t *codes) {
+  const uint8_t code = codes[eb_step_place(step)];
+  const bool by_level = sets && step.link & EB_STEP_FACTOR;
+  return eb_step_left(step) +
+         (by_level ? eb_level_goes_right(step, sets[node], code) : eb_number_goes_right(step, code));
+}
+
+EB_INLINE uint32_t eb_find_leaf(const eb_step *steps, const uint32_t *sets, const uint8_t *codes) {
+  uint32_t node = 0;
+  for (eb_step step = steps[0]; step.link; step = steps[node]) node = eb_next_node(step, node, sets, codes);
+  return node;
+}
+
+// Scores or leaves for some rows. Every pointer is to the device's memory. A score is the base plus the leaves' values
+// in the order of the trees, on any device.
+typedef struct {
+  const eb_step *steps;
+  const uint32_t *sets;
+  const double *values, *base;
+  const int32_t *tree_start;
+  int32_t trees, outputs, columns;
+
+  const uint8_t *codes;
+  int32_t rows;
+  int64_t stride;
+  double *scores;  // [outputs][stride], or NULL
+  int32_t *leaves; // [trees][stride], counting from 1, or NULL
+} eb_walk_job;
+
+#endif

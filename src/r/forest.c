@@ -1,0 +1,114 @@
+// A forest in R is a list of the vectors in forest.h. This makes one, and keeps a checked model for one.
+#include "r/forest.h"
+
+#include <stddef.h>
+
+typedef enum { PER_FEATURE, PER_OUTPUT, PER_TREE_END, PER_NODE, PER_TABLE, PER_RANK, EXTENTS } extent;
+
+#define FIELD(name, type, per) \
+  { #name, type, per, offsetof(eb_forest, name) }
+static const struct {
+  const char *name;
+  SEXPTYPE type;
+  extent per;
+  size_t offset;
+} fields[] = {
+    FIELD(levels, INTSXP, PER_FEATURE),    FIELD(base, REALSXP, PER_OUTPUT), FIELD(tree_start, INTSXP, PER_TREE_END),
+    FIELD(input, INTSXP, PER_NODE),        FIELD(left, INTSXP, PER_NODE),    FIELD(threshold, REALSXP, PER_NODE),
+    FIELD(missing_left, RAWSXP, PER_NODE), FIELD(value, REALSXP, PER_NODE),  FIELD(gain, REALSXP, PER_NODE),
+    FIELD(cover, REALSXP, PER_NODE),       FIELD(rows, INTSXP, PER_NODE),    FIELD(table_feature, INTSXP, PER_TABLE),
+    FIELD(ranks, RAWSXP, PER_RANK)};
+enum { FIELDS = sizeof fields / sizeof *fields };
+
+static void point_field(eb_forest *forest, int field, SEXP vector) {
+  const void *values = DATAPTR_RO(vector);
+  memcpy((char *)forest + fields[field].offset, (const void *)&values, sizeof values);
+}
+
+SEXP r_new_forest(eb_forest *counts, int64_t nodes, int64_t ranks) {
+  if (nodes > INT32_MAX)
+    r_stop(EB_ERROR_INPUT, "A model holds at most 2,147,483,647 nodes: use fewer or smaller trees.");
+  const int64_t lengths[EXTENTS] = {counts->features, counts->outputs, counts->trees + 1, nodes, counts->tables, ranks};
+  const char *names[FIELDS + 1] = {[FIELDS] = ""};
+  for (int i = 0; i < FIELDS; i++) names[i] = fields[i].name;
+  SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
+  for (int i = 0; i < FIELDS; i++) {
+    point_field(counts, i, SET_VECTOR_ELT(list, i, Rf_allocVector(fields[i].type, lengths[fields[i].per])));
+  }
+  UNPROTECT(1);
+  return list;
+}
+
+eb_forest r_forest(SEXP list) {
+  eb_forest forest = {0};
+  int64_t lengths[EXTENTS] = {0};
+  for (int i = 0; i < FIELDS; i++) {
+    SEXP vector = r_field(list, fields[i].name);
+    const bool is_first = i == 0 || fields[i].per != fields[i - 1].per;
+    if ((SEXPTYPE)TYPEOF(vector) != fields[i].type || Rf_isObject(vector)) {
+      r_stop(EB_ERROR_MODEL, "The model is damaged: its forest's `%s` is missing or of the wrong type.",
+             fields[i].name);
+    }
+    if (is_first) lengths[fields[i].per] = XLENGTH(vector);
+    if (XLENGTH(vector) != lengths[fields[i].per] || (XLENGTH(vector) > INT32_MAX && fields[i].per != PER_RANK)) {
+      r_stop(EB_ERROR_MODEL, "The model is damaged: its forest's `%s` has the wrong length.", fields[i].name);
+    }
+    point_field(&forest, i, vector);
+  }
+  forest.features = (int32_t)lengths[PER_FEATURE];
+  forest.outputs = (int32_t)lengths[PER_OUTPUT];
+  forest.trees = (int32_t)lengths[PER_TREE_END] - 1;
+  forest.tables = (int32_t)lengths[PER_TABLE];
+  eb_status status = {EB_OK, ""};
+  eb_forest_check(&forest, lengths[PER_NODE], lengths[PER_RANK], &status);
+  r_raise(&status);
+  return forest;
+}
+
+static SEXP model_tag(void) { return Rf_install("emberboost_model"); }
+static SEXP handle_tag(void) { return Rf_install("emberboost_forest"); }
+
+static void free_model(SEXP pointer) {
+  eb_model *model = R_ExternalPtrAddr(pointer);
+  if (model) eb_model_free(model);
+  R_Free(model);
+  R_ClearExternalPtr(pointer);
+}
+
+// The model keeps the list alive and shared, so R copies it before any change: the same list has the same contents.
+static SEXP new_model(SEXP list) {
+  const eb_forest forest = r_forest(list);
+  MARK_NOT_MUTABLE(list);
+  SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, model_tag(), list));
+  R_RegisterCFinalizer(pointer, free_model);
+  eb_model *model = R_Calloc(1, eb_model);
+  model->forest = forest;
+  R_SetExternalPtrAddr(pointer, model);
+  UNPROTECT(1);
+  return pointer;
+}
+
+eb_model *r_model(SEXP pointer) {
+  if (TYPEOF(pointer) != EXTPTRSXP || R_ExternalPtrTag(pointer) != model_tag() || !R_ExternalPtrAddr(pointer)) {
+    r_stop(EB_ERROR_MODEL, "The model's pointer is not valid.");
+  }
+  return R_ExternalPtrAddr(pointer);
+}
+
+SEXP ffi_forest_handle(void) { return R_MakeExternalPtr(NULL, handle_tag(), R_NilValue); }
+
+// A booster's handle remembers the last model made through it. It does so by a weak reference, whose contents
+// saveRDS() leaves out; an ordinary one would write the forest twice.
+SEXP ffi_forest_model(SEXP handle, SEXP list) {
+  if (TYPEOF(handle) != EXTPTRSXP || R_ExternalPtrTag(handle) != handle_tag()) return new_model(list);
+  SEXP reference = R_ExternalPtrProtected(handle);
+  SEXP kept = R_ExternalPtrAddr(handle) ? R_WeakRefValue(reference) : R_NilValue;
+  if (kept != R_NilValue && R_ExternalPtrProtected(kept) == list) return kept;
+  SEXP pointer = PROTECT(new_model(list));
+  // The earlier reference would hold its model for as long as the handle lives.
+  if (kept != R_NilValue) R_RunWeakRefFinalizer(reference);
+  R_SetExternalPtrProtected(handle, R_MakeWeakRef(handle, pointer, R_NilValue, FALSE));
+  R_SetExternalPtrAddr(handle, R_ExternalPtrAddr(pointer));
+  UNPROTECT(1);
+  return pointer;
+}

@@ -1,0 +1,17 @@
+// Forests between R and the core.
+#ifndef EB_R_FOREST_H
+#define EB_R_FOREST_H
+
+#include "model.h"
+#include "r/glue.h"
+
+// Allocates a forest with the counts in `counts`, and points `counts` at its vectors for the caller to fill.
+SEXP r_new_forest(eb_forest *counts, int64_t nodes, int64_t ranks);
+
+// Reads a forest in place, after checking all of it.
+eb_forest r_forest(SEXP list);
+
+// The model behind a result of forest_pointer().
+eb_model *r_model(SEXP pointer);
+
+#endif

@@ -1,0 +1,89 @@
+// Runs a prediction for R/predict.R, which has checked the model against the data and gives the result its shape.
+#include "r/forest.h"
+
+#include "predict.h"
+
+typedef struct {
+  eb_device device;
+  eb_request request;
+  eb_result result;
+  int32_t loss;
+  void *out;
+} prediction;
+
+static SEXP run(void *data) {
+  prediction *call = data;
+  if (call->result == EB_SCORES) eb_predict_scores(&call->device, &call->request, call->loss, call->out);
+  if (call->result == EB_LEAVES) eb_predict_leaves(&call->device, &call->request, call->out);
+  return R_NilValue;
+}
+
+static eb_request read_request(SEXP pointer, SEXP encoded, SEXP rounds, SEXP offset) {
+  eb_request request = {.model = r_model(pointer), .table = r_table(encoded), .rounds = Rf_asInteger(rounds)};
+  const eb_forest *forest = &request.model->forest;
+  bool fits = request.table.features == forest->features;
+  for (int32_t f = 0; fits && f < forest->features; f++) fits = request.table.inputs[f].levels == forest->levels[f];
+  if (!fits || request.rounds < 0 || request.rounds > forest->trees / forest->outputs) {
+    r_stop(EB_ERROR_MODEL, "The model is damaged: its forest does not fit its features or its rounds.");
+  }
+  if (Rf_isNull(offset)) return request;
+  if (TYPEOF(offset) != REALSXP || XLENGTH(offset) != (R_xlen_t)request.table.rows * forest->outputs) {
+    r_stop(EB_ERROR_INPUT, "`offset` has the wrong type or length.");
+  }
+  request.offset = REAL_RO(offset);
+  return request;
+}
+
+// A row of the result has this many numbers.
+static double result_width(const eb_request *request, eb_result result) {
+  const double outputs = request->model->forest.outputs, terms = request->model->forest.features + 1.0;
+  if (result == EB_SCORES) return outputs;
+  if (result == EB_LEAVES) return outputs * request->rounds;
+  return outputs * terms * (result == EB_PAIRS ? terms : 1);
+}
+
+static SEXP allocate_result(void *data) {
+  const prediction *call = data;
+  const double cells = call->request.table.rows * result_width(&call->request, call->result);
+  if (cells > (double)R_XLEN_T_MAX) return R_NilValue;
+  return Rf_allocVector(call->result == EB_LEAVES ? INTSXP : REALSXP, (R_xlen_t)cells);
+}
+
+static SEXP no_result(SEXP condition, void *data) {
+  (void)condition;
+  (void)data;
+  return R_NilValue;
+}
+
+// Catching R's error takes longer than a small prediction, so only large results are guarded.
+static SEXP new_result(prediction *call) {
+  const double cells = call->request.table.rows * result_width(&call->request, call->result);
+  SEXP result = cells < 1e7 ? allocate_result(call) : R_tryCatchError(allocate_result, call, no_result, NULL);
+  if (Rf_isNull(result)) {
+    r_stop(EB_ERROR_MEMORY,
+           "The result would hold %.0f numbers, which do not fit in memory. Pass fewer rows at a time.", cells);
+  }
+  return result;
+}
+
+// `result` is an eb_result. With an `objective`, scores go through its inverse link.
+SEXP ffi_predict(SEXP pointer, SEXP encoded, SEXP result, SEXP rounds, SEXP offset, SEXP objective, SEXP device,
+                 SEXP threads) {
+  prediction call = {.request = read_request(pointer, encoded, rounds, offset),
+                     .result = (eb_result)Rf_asInteger(result),
+                     .loss = Rf_isNull(objective) ? EB_NO_LOSS : r_loss(objective)};
+  SEXP out = PROTECT(new_result(&call));
+  call.out = call.result == EB_LEAVES ? (void *)INTEGER(out) : (void *)REAL(out);
+  r_with_device(&call.device, Rf_asInteger(device), Rf_asInteger(threads), run, &call);
+  UNPROTECT(1);
+  return out;
+}
+
+SEXP ffi_card_is_faster(SEXP pointer, SEXP rows, SEXP result, SEXP rounds, SEXP threads) {
+  const eb_request request = {
+      .model = r_model(pointer), .table = {.rows = Rf_asInteger(rows)}, .rounds = Rf_asInteger(rounds)};
+  const eb_device host = {.index = EB_CPU, .threads = Rf_asInteger(threads)};
+  const eb_forest *forest = &request.model->forest;
+  const bool in_range = request.rounds > 0 && request.rounds <= forest->trees / forest->outputs;
+  return Rf_ScalarLogical(in_range && eb_card_is_faster(&host, &request, (eb_result)Rf_asInteger(result)));
+}
