@@ -24,7 +24,11 @@ choose_rounds <- function(dataset, objective, settings, as_booster) {
     held <- hold_out(dataset, if (rows > 5e5) 1e5 / rows else 0.2)
     if (is.null(held)) break
     parts <- split_dataset(dataset, held)
-    best[[attempt]] <- boost(parts$train, objective, trial, parts$validation, as_booster)$best_round - earlier
+    fit <- tryCatch(
+      boost(parts$train, objective, trial, parts$validation, as_booster, trial = TRUE),
+      ember_error_undefined_metric = function(condition) NULL
+    )
+    best <- c(best, fit$best_round - earlier)
   }
   if (!length(best)) {
     return(list(rounds = 100L, how = "too few rows"))

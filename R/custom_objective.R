@@ -25,10 +25,7 @@ call_objective <- function(objective, scores, y) {
   attributes(scores) <- if (objective$outputs > 1L) {
     list(dim = c(NROW(y), objective$outputs), dimnames = list(NULL, objective$output_names))
   }
-  # Two classes arrive as 0 and 1, which is what formulas for them are written in.
-  if (length(objective$levels) == 2L) y <- as.double(y == objective$levels[[2L]])
-  if (length(objective$levels) > 2L && !identical(levels(y), objective$levels)) y <- factor(y, objective$levels)
-  result <- objective$fn(scores, y)
+  result <- objective$fn(scores, function_labels(objective, y))
   if (!is.list(result) || length(result) != 2L) {
     stop_input("{.arg objective} must return {.code list(gradient, hessian)}, not {describe_value(result)}.")
   }

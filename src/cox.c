@@ -12,7 +12,7 @@ eb_cox eb_cox_open(eb_device *device, int32_t rows) {
                   {eb_alloc(device, rows, sizeof(float)), largest + 1, limbs, rows, bits}};
 }
 
-static void accumulate(eb_device *device, const eb_running_sums *sums) {
+void eb_accumulate(eb_device *device, const eb_running_sums *sums) {
   eb_map(device, eb_cut_limbs_id, sums, 1, sums->count, NULL);
   eb_scan(device, sums->limbs, EB_LIMBS * sums->count);
 }
@@ -23,8 +23,8 @@ void eb_cox_gradients(eb_device *device, const eb_cox *cox, const eb_order *orde
   const int64_t rows = job->scored.rows;
   eb_clear(device, cox->risks.largest, 2, sizeof(eb_tally));
   eb_map(device, eb_cox_risk_id, &args, 1, rows, cox->risks.largest);
-  accumulate(device, &cox->risks);
+  eb_accumulate(device, &cox->risks);
   eb_map(device, eb_cox_hazard_id, &args, 1, rows, cox->hazards.largest);
-  accumulate(device, &cox->hazards);
+  eb_accumulate(device, &cox->hazards);
   eb_map(device, eb_cox_gradient_id, &args, 1, rows, peaks);
 }

@@ -93,6 +93,7 @@ static void queue_round(eb_fit *fit, int32_t slot) {
       (eb_grown){job->node_of, job->leaf_of, job->nodes, round.spans, fit->dataset->rows, job->node_capacity};
   if (fit->renewal.table) eb_renew(device, &fit->renewal, &fit->pending, peaks, round.round);
   eb_range_end(device);
+  if (fit->after_round) fit->after_round(fit->watcher, slot);
 }
 
 static void check_gradients(eb_fit *fit, int32_t rounds) {

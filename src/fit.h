@@ -46,6 +46,10 @@ typedef struct {
   eb_tree_span *spans;
   eb_tally *tallies;
 
+  // NULL, or queues work on `pending`, the trees of a batch's round `slot`, as soon as they are grown.
+  void (*after_round)(void *watcher, int32_t slot);
+  void *watcher;
+
   int32_t rounds;
   double seconds_a_round;
   eb_batch *first_batch, *last_batch;

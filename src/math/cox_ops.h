@@ -54,12 +54,18 @@ typedef struct {
 } eb_cox_risk_args, eb_cox_hazard_args, eb_cox_gradient_args;
 
 // Scores are clamped so that neither a sum of risks nor a hazard can leave a float's range.
+EB_INLINE float eb_cox_score(float score) { return EB_CLAMP(score, -50.0F, 50.0F); }
+
+EB_INLINE void eb_put_risk(const eb_running_sums *risks, int64_t position, float score, float weight,
+                           eb_tally *largest) {
+  const float risk = eb_expf(eb_cox_score(score)) * weight;
+  risks->values[position] = risk;
+  eb_tally_peak(largest, 0, risk);
+}
+
 EB_INLINE void eb_cox_risk_op(const eb_cox_risk_args *a, int64_t lane, int64_t position, eb_tally *largest) {
   const int64_t row = a->order.row[position];
-  const float score = eb_advance_score(&a->job, lane, row);
-  const float risk = eb_expf(EB_CLAMP(score, -50.0F, 50.0F)) * eb_row_weight(&a->job.scored, row);
-  a->risks.values[position] = risk;
-  eb_tally_peak(largest, 0, risk);
+  eb_put_risk(&a->risks, position, eb_advance_score(&a->job, lane, row), eb_row_weight(&a->job.scored, row), largest);
 }
 
 // The most that the limbs lose of one risk. Adding it back keeps every row's share of a risk set at most 1.
@@ -67,12 +73,16 @@ EB_INLINE double eb_least_risk(const eb_running_sums *risks) {
   return eb_power_of_two(eb_first_limb_exponent(risks) - (EB_LIMBS - 1) * risks->bits);
 }
 
+// The weighted risk of the first `end` positions.
+EB_INLINE double eb_at_risk(const eb_running_sums *risks, int64_t end) {
+  return eb_running_sum(risks, 0, end) + (double)end * eb_least_risk(risks);
+}
+
 EB_INLINE void eb_cox_hazard_op(const eb_cox_hazard_args *a, int64_t lane, int64_t position, eb_tally *largest) {
   (void)lane;
   const int64_t row = a->order.row[position], end = a->order.end[position];
   const float events = a->job.scored.y[row] * eb_row_weight(&a->job.scored, row);
-  const double at_risk = eb_running_sum(&a->risks, 0, end) + (double)end * eb_least_risk(&a->risks);
-  const double hazard = events / at_risk;
+  const double hazard = events / eb_at_risk(&a->risks, end);
   a->hazards.values[position] = (float)EB_MIN(hazard, 1e37);
   eb_tally_peak(largest, 0, a->hazards.values[position]);
 }

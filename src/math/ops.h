@@ -12,6 +12,7 @@
 #include "math/cut_ops.h"
 #include "math/gradient_ops.h"
 #include "math/level_ops.h"
+#include "math/order_metric_ops.h"
 #include "math/order_ops.h"
 #include "math/quantize.h"
 #include "math/rank_ops.h"
@@ -29,6 +30,9 @@
   EB_SAMPLING_OPS(X) \
   EB_RENEWAL_OPS(X) \
   EB_LEVEL_OPS(X) \
+  EB_SCORE_OPS(X) \
+  EB_ROW_METRIC_OPS(X) \
+  EB_ORDER_METRIC_OPS(X) \
   EB_QUANTIZE_OPS(X)
 // clang-format on
 

@@ -20,6 +20,17 @@
   X(ffi_inverse_link, 3) \
   X(ffi_is_zero_one, 2) \
   /* fitting */ \
+  X(ffi_fit_new, 0) \
+  X(ffi_fit_open, 5) \
+  X(ffi_fit_watch, 3) \
+  X(ffi_fit_measure_start, 1) \
+  X(ffi_fit_advance, 2) \
+  X(ffi_fit_scores, 2) \
+  X(ffi_fit_give, 2) \
+  X(ffi_fit_forest, 2) \
+  X(ffi_fit_close, 1) \
+  X(ffi_measure, 4) \
+  X(ffi_score_binned, 3) \
   /* forests and prediction */ \
   X(ffi_forest_handle, 0) \
   X(ffi_forest_model, 2) \

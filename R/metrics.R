@@ -1,0 +1,199 @@
+# Metrics by name, and how the core's sums become their values.
+#
+# A metric's plan says what the core sums (`kind`, and for a metric that sorts, the fields in R/order_metrics.R). Its
+# value is those sums, each times its element of `factors`, added up, at most `most` and, with `root`, the root of that.
+
+# `plan` is a function of a set from watched_set() and the metric, and gives NULL for a model that it does not suit.
+built_in_metrics <- function() {
+  by_row <- function(plan) list(plan = plan, row_by_row = TRUE, maximize = FALSE)
+  by_order <- function(plan) list(plan = plan, row_by_row = FALSE, maximize = TRUE)
+  own <- c("huber", "quantile", "poisson", "gamma", "tweedie", "cox", "aft")
+  c(
+    list(
+      rmse = by_row(plan_distance), mae = by_row(plan_distance), logloss = by_row(plan_classes),
+      error = by_row(plan_classes), auc = by_order(plan_auc), average_precision = by_order(plan_auc),
+      ndcg = by_order(plan_lists), map = by_order(plan_lists), concordance = by_order(plan_concordance)
+    ),
+    stats::setNames(rep(list(by_row(plan_own_loss)), length(own)), own)
+  )
+}
+
+# What other libraries call them.
+metric_aliases <- c(
+  aucpr = "average_precision", prauc = "average_precision", pr_auc = "average_precision", roc_auc = "auc",
+  mlogloss = "logloss", binary_logloss = "logloss", multi_logloss = "logloss", log_loss = "logloss", merror = "error",
+  binary_error = "error", multi_error = "error", accuracy = "error", mse = "rmse", l2 = "rmse", l1 = "mae",
+  squared = "rmse", absolute = "mae", binary = "logloss", multiclass = "logloss", lambdarank = "ndcg",
+  cindex = "concordance"
+)
+
+own_metric <- function(objective) {
+  name <- objective$name
+  if (name %in% names(metric_aliases)) metric_aliases[[name]] else if (name != "custom") name
+}
+
+# The user's `metric` as a list with an element for each, named as in the history.
+resolve_metrics <- function(metric) {
+  if (is.function(metric)) metric <- list(metric)
+  if (!is.null(metric) && !is.character(metric) && (!is.list(metric) || is.object(metric))) {
+    stop_input("{.arg metric} must be names, a function, or a list of those, not {describe_value(metric)}.")
+  }
+  metrics <- lapply(metric, function(one) if (is.function(one)) function_metric(one) else named_metric(one))
+  labels <- vapply(metrics, `[[`, "", "label", USE.NAMES = FALSE)
+  given <- !is.na(names(metric)) & nzchar(names(metric))
+  labels[given] <- names(metric)[given]
+  stats::setNames(metrics, make.unique(labels, "_"))
+}
+
+function_metric <- function(fn) {
+  if (!takes_arguments(fn, 2L)) {
+    stop_input("A function in {.arg metric} must take two arguments, as in {.code function(prediction, y)}.")
+  }
+  list(label = "custom", fn = fn, row_by_row = FALSE, maximize = isTRUE(attr(fn, "maximize")))
+}
+
+named_metric <- function(label) {
+  if (!is.character(label) || length(label) != 1L || is.na(label)) {
+    stop_input("Each {.arg metric} must be one name or a function, not {describe_value(label)}.")
+  }
+  known <- built_in_metrics()
+  name <- sub("^(ndcg|map)@[1-9][0-9]*$", "\\1", chartr(" ", "_", label))
+  if (tolower(name) %in% names(metric_aliases)) {
+    stop_input("There is no {.arg metric} {.val {label}}. The nearest is {.val {metric_aliases[[tolower(name)]]}}.")
+  }
+  if (grepl("^(ndcg|map)@", name)) {
+    stop_input("The {.arg metric} {.val {label}} needs a whole number above zero after the @, as in {.val ndcg@10}.")
+  }
+  check_choice(name, names(known), "metric")
+  depth <- if (grepl("@", label, fixed = TRUE)) as.double(sub(".*@", "", label)) else Inf
+  c(known[[name]], list(label = label, name = name, depth = depth))
+}
+
+# Adds `plans` and `functions`, each named by its metric, and `maximize`, which names all metrics in order.
+plan_metrics <- function(set, metrics) {
+  is_function <- vapply(metrics, function(metric) is.function(metric$fn), NA)
+  set$maximize <- vapply(metrics, `[[`, NA, "maximize")
+  set$functions <- lapply(metrics[is_function], `[[`, "fn")
+  set$plans <- lapply(metrics[!is_function], function(metric) {
+    metric$plan(set, metric) %||% stop_input(c(
+      "The {.arg metric} {.val {metric$label}} does not suit the objective {.val {set$objective$name}} with this response.",
+      "See {.help ember_validation} for what each metric needs."
+    ))
+  })
+  set
+}
+
+# Rows on which a metric has no value. The extra class lets a search for the number of rounds try other rows.
+stop_undefined <- function(set, metric, lack) {
+  rows <- if (set$name == "train") "training" else set$name
+  text <- cli::format_inline("The {.arg metric} {.val {metric$label}} has no value on the {rows} rows: {lack}.")
+  stop(errorCondition(text, class = c("ember_error_undefined_metric", "ember_error_input", "ember_error")))
+}
+
+# The core scales weights so that those above zero have a mean of 1.
+plan_mean <- function(set, kind, width, ...) {
+  weights <- set$labels$weights
+  rows <- if (is.null(weights)) set$labels$rows else sum(weights > 0)
+  list(kind = kind, factors = rep(1 / rows / width, width), ...)
+}
+
+plan_own_loss <- function(set, metric) {
+  if (metric$name != set$objective$name) {
+    return(NULL)
+  }
+  if (metric$name == "cox") plan_cox(set, metric) else plan_mean(set, "loss", set$objective$outputs)
+}
+
+# Minus the log partial likelihood, for each unit of the events' weight.
+plan_cox <- function(set, metric) {
+  weights <- set$labels$weights %||% 1
+  weights <- weights / max(weights)
+  events <- sum(unclass(set$y)[, 2L] * weights) / mean(weights[weights > 0])
+  if (events == 0) stop_undefined(set, metric, "they have no event")
+  list(kind = "loss", factors = 1 / events)
+}
+
+plan_distance <- function(set, metric) {
+  objective <- set$objective
+  one_label_each <- objective$outputs == NCOL(set$y) && !inherits(set$y, "Surv")
+  if (one_label_each && objective$name != "multiclass") {
+    squared <- metric$name == "rmse"
+    # The loss of a squared objective is the same sum, in a loop of its own.
+    kind <- if (!squared) "distances" else if (objective$name == "squared") "loss" else "squares"
+    plan_mean(set, kind, objective$outputs, root = squared)
+  }
+}
+
+plan_classes <- function(set, metric) {
+  objective <- set$objective
+  if (!is.null(objective$levels) || (objective$name == "custom" && has_zero_one_labels(set))) {
+    plan_mean(set, if (metric$name == "error") "errors" else "logloss", 1L)
+  }
+}
+
+has_zero_one_labels <- function(set) set$objective$outputs == 1L && NCOL(set$y) == 1L && is_zero_one(set$labels$y)
+
+# A matrix with a row for each row of `sums` and a column for each metric. Only functions evaluate `scores`.
+metric_values <- function(set, sums, scores) {
+  values <- matrix(0, nrow(sums), length(set$maximize), dimnames = list(NULL, names(set$maximize)))
+  used <- 0L
+  for (name in names(set$plans)) {
+    plan <- set$plans[[name]]
+    width <- length(plan$factors)
+    terms <- sums[, used + seq_len(width)] * rep(plan$factors, each = nrow(sums))
+    value <- pmin.int(.rowSums(terms, nrow(sums), width), plan$most %||% Inf)
+    values[, name] <- if (isTRUE(plan$root)) sqrt(value) else value
+    used <- used + width
+  }
+  if (length(set$functions)) values[, names(set$functions)] <- function_values(set, scores)
+  values
+}
+
+function_values <- function(set, scores) {
+  objective <- set$objective
+  prediction <- inverse_link(objective, scores)
+  attributes(prediction) <- if (objective$outputs > 1L) {
+    list(dim = dim(scores), dimnames = list(NULL, objective$output_names))
+  }
+  y <- function_labels(objective, set$y)
+  weights <- set$labels$weights %||% rep(1, nrow(scores))
+  if (any(weights == 0)) {
+    kept <- which(weights > 0)
+    prediction <- take_rows(prediction, kept)
+    y <- take_rows(y, kept)
+    weights <- weights[kept]
+  }
+  vapply(names(set$functions), function(name) {
+    fn <- set$functions[[name]]
+    value <- if ("weights" %in% names(formals(fn))) fn(prediction, y, weights = weights) else fn(prediction, y)
+    if (!is.numeric(value) || length(value) != 1L || is.na(value)) {
+      stop_input("The {.arg metric} {.val {name}} must return one number, not {describe_value(value)}.")
+    }
+    as.double(value)
+  }, 0)
+}
+
+# The response as users' functions get it. Two classes arrive as 0 and 1, which is what formulas for them are written in.
+function_labels <- function(objective, y) {
+  levels <- objective$levels
+  if (length(levels) == 2L && objective$outputs == 1L) {
+    as.double(as.character(y) == levels[[2L]])
+  } else if (length(levels) && !identical(levels(y), levels)) {
+    factor(y, levels)
+  } else {
+    y
+  }
+}
+
+# The metrics of given link scores, rows x outputs and without the offset, on rows from training_from_table(). The
+# attribute `maximize` says of each whether more is better.
+score_metrics <- function(objective, rows, scores, metric = NULL, threads = NULL) {
+  metrics <- resolve_metrics(metric %||% own_metric(objective))
+  if (length(metrics) == 0L) stop_input("The objective is a function and has no loss of its own: give a {.arg metric}.")
+  rows$rows <- NROW(scores)
+  labels <- objective_labels(objective, rows, scores)
+  set <- plan_metrics(list(name = "given", objective = objective, y = rows$y, labels = labels), metrics)
+  sums <- .Call(ffi_measure, objective, labels, set$plans, resolve_threads(threads))
+  values <- metric_values(set, sums, matrix(labels$offset, rows$rows))
+  structure(c(values), names = colnames(values), maximize = set$maximize)
+}

@@ -1,0 +1,60 @@
+# The sets of rows that a fit measures, in the form that ffi_fit_watch() reads. A set is a list of
+#   name        "train" or "validation"
+#   pointer     its dataset's, and `places`: NULL, or the rows of that dataset that the set has
+#   y, labels   the response as it was given, and the result of objective_labels()
+#   milestones  NULL, or the only rounds at which it is measured, then 0
+# and what plan_metrics() adds.
+
+watched_sets <- function(dataset, validation, objective, settings, trial) {
+  asked <- resolve_metrics(settings$metric)
+  own <- resolve_metrics(own_metric(objective))
+  train <- watched_set("train", dataset, objective, settings)
+  if (!is.null(validation)) {
+    if (length(c(asked, own)) == 0L) {
+      stop_input("With a function as {.arg objective}, {.arg validation} needs a {.arg metric} to measure.")
+    }
+    validation <- watched_set("validation", rows_with_weight(validation), objective, settings)
+    validation <- plan_metrics(validation, if (length(asked)) asked else own)
+    # Sorting the training rows, or handing them to R, would cost more than the round itself.
+    cheap <- Filter(function(metric) metric$row_by_row, asked)
+    train <- plan_metrics(train, if (trial) list() else if (length(cheap)) cheap else own)
+    return(list(train = train, validation = validation))
+  }
+  if (length(asked) == 0L && length(settings$callbacks) == 0L) {
+    # Nobody asked, so a few rounds must do for a learning curve, and none if even planning them takes a sort.
+    train$milestones <- c(milestones(settings$rounds), 0L)
+    if (objective$name == "lambdarank") own <- list()
+  }
+  list(train = plan_metrics(train, if (length(asked)) asked else own))
+}
+
+# 1, 2, 3, 4, 6, 8, 12, 16, 24, ... and the last.
+milestones <- function(rounds) {
+  steps <- c(1, outer(2:3, 2^(0:30)))
+  as.integer(c(steps[steps < rounds], rounds))
+}
+
+watched_set <- function(name, dataset, objective, settings) {
+  earlier <- if (!is.null(settings$init)) earlier_scores(settings$init, dataset, settings$threads)
+  list(
+    name = name, pointer = dataset$pointer, places = dataset$places, objective = objective, y = dataset$y,
+    labels = objective_labels(objective, dataset, earlier)
+  )
+}
+
+# The link scores of the model that is continued, without any offset. The dataset has that model's cuts and levels.
+earlier_scores <- function(init, dataset, threads) {
+  forest <- head_forest(init$forest, rounds_before(init))
+  scores <- .Call(ffi_score_binned, dataset$pointer, forest, threads)
+  if (is.null(dataset$places)) scores else scores[dataset$places, , drop = FALSE]
+}
+
+rows_with_weight <- function(dataset) {
+  if (dataset$weighted_rows == dataset$rows) {
+    return(dataset)
+  }
+  places <- which(dataset$weights > 0)
+  dataset <- take_training_rows(dataset, places)
+  dataset[c("places", "rows")] <- list(places, length(places))
+  dataset
+}

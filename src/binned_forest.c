@@ -1,0 +1,97 @@
+#include "binned_forest.h"
+
+#include "level_stats.h"
+#include "math/ops.h"
+
+// Trees times rows between two looks for an interrupt.
+static const int64_t CPU_WALKS = 1 << 22, CARD_WALKS = 1 << 30;
+
+static eb_layout columns_with_tables(eb_device *device, const eb_dataset *dataset, const eb_forest *forest) {
+  eb_level_stats stats = {eb_host_alloc(device, forest->tables, sizeof *stats.tables), forest->tables};
+  if (!stats.tables) return dataset->layout;
+  uint8_t *ranks = forest->ranks;
+  for (int32_t t = 0; t < forest->tables; t++) {
+    const int32_t feature = forest->table_feature[t];
+    if (!dataset->features[feature].codes) eb_fail(&device->status, EB_ERROR_MODEL, "`init` has a damaged table.");
+    stats.tables[t] = (eb_level_table){.feature = feature, .bins = EB_BINS - 1, .ranks = ranks};
+    ranks += forest->levels[feature];
+  }
+  return eb_ok(device) ? eb_level_stats_apply(device, &stats, dataset) : dataset->layout;
+}
+
+// Each feature's first column, or -1.
+static const int32_t *first_columns(eb_device *device, const eb_dataset *dataset) {
+  const eb_bins *bins = &dataset->layout.host;
+  int32_t *first = eb_host_alloc(device, dataset->feature_count, sizeof *first);
+  if (!first) return NULL;
+  memset(first, 0xff, (size_t)dataset->feature_count * sizeof *first);
+  for (int32_t column = bins->column_count - 1; column >= 0; column--) first[bins->columns[column].feature] = column;
+  return first;
+}
+
+// The place of `value` among the cuts, or -1.
+static int32_t find_cut(const eb_cuts *cuts, double value) {
+  int32_t low = 0, high = cuts->count;
+  while (low < high) {
+    const int32_t middle = (low + high) / 2;
+    if (cuts->values[middle] < value) low = middle + 1;
+    else high = middle;
+  }
+  return low < cuts->count && cuts->values[low] == value ? low : -1;
+}
+
+// The reverse of write_rule() in fit_forest.c. False if the dataset has no such split.
+static bool read_rule(const eb_dataset *dataset, const int32_t *first, int32_t input, double threshold,
+                      eb_tree_node *node) {
+  const int32_t table = input - dataset->feature_count;
+  node->column = table < 0 ? first[input] : dataset->layout.host.column_count + table;
+  if (table >= 0 || dataset->features[input].levels) {
+    node->rule = (uint32_t)EB_CLAMP(threshold, 0, UINT32_MAX);
+  } else if (threshold == INFINITY) {
+    node->rule = EB_BINS - 1;
+  } else {
+    const int32_t cut = find_cut(&dataset->features[input].cuts, threshold);
+    if (cut < 0 || node->column < 0) return false;
+    node->column += cut / EB_COLUMN_CUTS;
+    node->rule = (uint32_t)(cut % EB_COLUMN_CUTS + 1);
+  }
+  return node->column >= 0;
+}
+
+static const eb_tree_node *send_nodes(eb_device *device, const eb_dataset *dataset, const eb_forest *forest) {
+  const int32_t count = forest->tree_start[forest->trees];
+  const int32_t *first = first_columns(device, dataset);
+  eb_tree_node *nodes = eb_host_alloc(device, count, sizeof *nodes);
+  for (int32_t at = 0; at < count && eb_ok(device); at++) {
+    if (forest->input[at] < 0) continue;
+    nodes[at] = (eb_tree_node){.left = forest->left[at], .missing_left = forest->missing_left[at]};
+    if (!read_rule(dataset, first, forest->input[at], forest->threshold[at], nodes + at)) {
+      eb_fail(&device->status, EB_ERROR_MODEL, "`init` has a threshold that is not among its own cuts.");
+    }
+  }
+  return eb_send_new(device, nodes, count, sizeof *nodes);
+}
+
+void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, double *scores) {
+  const int32_t outputs = forest->outputs, rounds = forest->trees / outputs;
+  const int64_t rows = dataset->rows, cells = outputs * rows;
+  for (int64_t output = 0; output < outputs; output++) {
+    for (int64_t row = 0; row < rows; row++) scores[output * rows + row] = forest->base[output];
+  }
+  const int32_t *tree_start = eb_send_new(device, forest->tree_start, forest->trees, sizeof *tree_start);
+  eb_add_forest_args args = {.nodes = send_nodes(device, dataset, forest),
+                             .values =
+                                 eb_send_new(device, forest->value, forest->tree_start[forest->trees], sizeof(double)),
+                             .columns = columns_with_tables(device, dataset, forest).device.columns,
+                             .scores = eb_send_new(device, scores, cells, sizeof *scores),
+                             .rows = rows,
+                             .outputs = outputs};
+  const int32_t step = (int32_t)EB_CLAMP((device->index == EB_CPU ? CPU_WALKS : CARD_WALKS) / cells, 1, 32);
+  for (int32_t round = 0; round < rounds && eb_ok(device); round += step) {
+    args.tree_start = tree_start + (int64_t)round * outputs;
+    args.rounds = EB_MIN(step, rounds - round);
+    eb_map(device, eb_add_forest_id, &args, outputs, rows, NULL);
+    eb_poll(device);
+  }
+  eb_fetch(device, scores, args.scores, cells, sizeof *scores);
+}

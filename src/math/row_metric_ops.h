@@ -1,0 +1,128 @@
+// Metrics that are a weighted mean over rows. Items are rows, and each lane's tally gets a wide sum.
+#ifndef EB_MATH_ROW_METRIC_OPS_H
+#define EB_MATH_ROW_METRIC_OPS_H
+
+#include "math/cox_ops.h"
+#include "math/score_ops.h"
+#include "math/wide_sum.h"
+
+typedef struct {
+  eb_scores scores;
+  eb_wide wide;
+} eb_row_metric;
+
+EB_INLINE void eb_add_row(const eb_row_metric *m, int64_t row, float value, eb_tally *tally) {
+  const float weight = eb_row_weight(&m->scores.scored, row);
+  eb_wide_add(m->wide, tally, (double)(weight > 0 ? value : 0) * weight);
+}
+
+// Predictions of several quantiles are sorted, so a score stands for the quantile of its rank.
+EB_INLINE int32_t eb_rank_of_output(const eb_scores *s, int32_t round, int32_t output, int64_t row, float score) {
+  int32_t rank = 0;
+  for (int32_t other = 0; other < s->scored.outputs; other++) {
+    const float rival = eb_score_at(s, round, other, row) + s->lead[other];
+    rank += rival < score || (rival == score && other < output);
+  }
+  return rank;
+}
+
+// A lane is a round and an output.
+EB_INLINE void eb_sum_loss(const eb_row_metric *m, int32_t loss, int64_t lane, int64_t row, eb_tally *tally) {
+  const eb_scores *s = &m->scores;
+  const int32_t outputs = s->scored.outputs, round = (int32_t)lane / outputs, output = (int32_t)lane % outputs;
+  eb_point point = eb_point_at(&s->scored, output, row, eb_score_at(s, round, output, row));
+  if (loss == eb_quantile_loss) {
+    const float shared_score = point.score + s->lead[output];
+    point.parameter = s->scored.parameters[eb_rank_of_output(s, round, output, row, shared_score)];
+  }
+  eb_add_row(m, row, eb_pointwise_terms(loss, point).value, tally);
+}
+
+#define EB_DEFINE_LOSS_SUM(name, link)                                                                    \
+  typedef eb_row_metric eb_sum_##name##_args;                                                             \
+  EB_INLINE void eb_sum_##name##_op(const eb_row_metric *m, int64_t lane, int64_t row, eb_tally *tally) { \
+    eb_sum_loss(m, eb_##name##_loss, lane, row, tally);                                                   \
+  }
+EB_POINTWISE_LOSSES(EB_DEFINE_LOSS_SUM)
+
+// The squared or absolute distance from prediction to label. A lane is a round and an output.
+typedef struct {
+  eb_row_metric metric;
+  eb_link link;
+  bool squared;
+} eb_sum_distances_args;
+
+EB_INLINE void eb_sum_distances_op(const eb_sum_distances_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+  const eb_scores *s = &a->metric.scores;
+  const int32_t round = (int32_t)lane / s->scored.outputs, output = (int32_t)lane % s->scored.outputs;
+  const eb_point point = eb_point_at(&s->scored, output, row, eb_score_at(s, round, output, row));
+  float miss = point.score - point.y;
+  if (a->link == EB_LOG) miss = eb_poisson_terms(point).g;
+  if (a->link == EB_LOGIT) miss = eb_binary_terms(point).g;
+  eb_add_row(&a->metric, row, a->squared ? miss * miss : fabsf(miss), tally);
+}
+
+// The first class with the highest score. One output stands for two classes.
+EB_INLINE int32_t eb_likeliest_class(const eb_scores *s, int64_t round, int64_t row) {
+  float top = eb_score_at(s, round, 0, row);
+  int32_t likeliest = s->scored.outputs == 1 && top > 0;
+  for (int32_t k = 1; k < s->scored.outputs; k++) {
+    const float score = eb_score_at(s, round, k, row);
+    likeliest = score > top ? k : likeliest;
+    top = EB_MAX(top, score);
+  }
+  return likeliest;
+}
+
+// Minus the log of class k's probability.
+EB_INLINE float eb_class_loss(const eb_scores *s, int64_t round, int32_t k, int64_t row) {
+  const int32_t likeliest = eb_likeliest_class(s, round, row);
+  const float top = eb_score_at(s, round, likeliest, row);
+  float others = 0;
+  for (int32_t other = 0; other < s->scored.outputs; other++) {
+    others += other == likeliest ? 0 : eb_expf(eb_score_at(s, round, other, row) - top);
+  }
+  return eb_log1pf(others) + (top - eb_score_at(s, round, k, row));
+}
+
+// For these two, a lane is a round.
+typedef eb_row_metric eb_sum_class_losses_args, eb_sum_errors_args;
+
+EB_INLINE void eb_sum_class_losses_op(const eb_row_metric *m, int64_t round, int64_t row, eb_tally *tally) {
+  eb_add_row(m, row, eb_class_loss(&m->scores, round, (int32_t)m->scores.scored.y[row], row), tally);
+}
+
+EB_INLINE void eb_sum_errors_op(const eb_row_metric *m, int64_t round, int64_t row, eb_tally *tally) {
+  eb_add_row(m, row, (float)(eb_likeliest_class(&m->scores, round, row) != (int32_t)m->scores.scored.y[row]), tally);
+}
+
+// Minus the log of Cox's partial likelihood, for one round. Items are positions in the order of descending time.
+typedef struct {
+  eb_row_metric metric;
+  eb_order order;
+  eb_running_sums risks;
+  int32_t round;
+} eb_round_risks_args, eb_sum_cox_args;
+
+EB_INLINE void eb_round_risks_op(const eb_round_risks_args *a, int64_t lane, int64_t position, eb_tally *largest) {
+  const eb_scores *s = &a->metric.scores;
+  const int64_t row = a->order.row[position];
+  eb_put_risk(&a->risks, position, eb_score_at(s, a->round, lane, row), eb_row_weight(&s->scored, row), largest);
+}
+
+EB_INLINE void eb_sum_cox_op(const eb_sum_cox_args *a, int64_t lane, int64_t position, eb_tally *tally) {
+  const eb_scores *s = &a->metric.scores;
+  const int64_t row = a->order.row[position];
+  if (s->scored.y[row] == 0) return;
+  const float at_risk = (float)eb_at_risk(&a->risks, a->order.end[position]);
+  eb_add_row(&a->metric, row, eb_logf(at_risk) - eb_cox_score(eb_score_at(s, a->round, lane, row)), tally);
+}
+
+// clang-format off
+#define EB_LOSS_SUM_OP(X, name, link) X(sum_##name)
+#define EB_ROW_METRIC_OPS(X) \
+  EB_POINTWISE_LOSSES_WITH(EB_LOSS_SUM_OP, X) \
+  X(sum_distances) X(sum_class_losses) X(sum_errors) X(round_risks) X(sum_cox)
+// clang-format on
+
+#endif

@@ -1,0 +1,46 @@
+// An exact sum of terms of very different sizes, in the three integers of a tally.
+//
+// Each integer takes `bits` of every term, which leaves it room for all the terms. Together they span from 2^64 down
+// to 2^(64 - 3 bits): 2^-74 for 50,000 terms, 2^-50 for ten million and 2^-29 for 2^31.
+#ifndef EB_MATH_WIDE_SUM_H
+#define EB_MATH_WIDE_SUM_H
+
+#include "math/tally.h"
+
+typedef struct {
+  double radix; // 2^bits
+} eb_wide;
+
+EB_INLINE eb_wide eb_wide_for(int64_t terms) {
+  eb_wide wide = {0x1p50};
+  for (int64_t room = 1 << 12; room < terms; room *= 2) wide.radix /= 2;
+  return wide;
+}
+
+// Adding this rounds a number below 2^51 to an integer, and leaves that integer in the low bits.
+#define EB_ROUNDER 0x1.8p52
+
+EB_INLINE double eb_take_digit(double value, int64_t *sum) {
+  const double rounded = value + EB_ROUNDER;
+  *sum += (int64_t)(eb_double_bits(rounded) - eb_double_bits(EB_ROUNDER));
+  return value - (rounded - EB_ROUNDER);
+}
+
+// A term that is NaN, or 2^64 or more in size, goes to the tally's peak instead.
+EB_INLINE void eb_wide_add(eb_wide wide, eb_tally *tally, double term) {
+  const bool fits = fabs(term) < 0x1p64;
+  eb_tally_peak(tally, 0, (float)(fits ? 0 : term));
+  const double high_rest = eb_take_digit((fits ? term : 0) * (wide.radix * 0x1p-64), tally->sum);
+  const double middle_rest = eb_take_digit(high_rest * wide.radix, tally->sum + 1);
+  eb_take_digit(middle_rest * wide.radix, tally->sum + 2);
+}
+
+// Infinite if a term was too large.
+EB_INLINE double eb_wide_total(eb_wide wide, const eb_tally *tally) {
+  if (tally->peak[0]) return isnan(eb_peak(tally, 0)) ? NAN : INFINITY;
+  double total = 0;
+  for (int i = EB_TALLY_SUMS - 1; i >= 0; i--) total = (total + (double)tally->sum[i]) / wide.radix;
+  return total * 0x1p64;
+}
+
+#endif

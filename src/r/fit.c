@@ -1,0 +1,205 @@
+// A fit in progress, behind an external pointer: R opens it, asks for batches of rounds, takes its forest and closes
+// it.
+#include "watch.h"
+
+#include <stdlib.h>
+
+#include "r/forest.h"
+#include "r/meter.h"
+
+// The fit comes first, so that a pointer to either is a pointer to both.
+typedef struct {
+  eb_fit fit;
+  eb_watch watch;
+} watched_fit;
+
+SEXP ffi_fit_close(SEXP pointer) {
+  eb_fit *fit = R_ExternalPtrAddr(pointer);
+  if (fit) {
+    R_ClearExternalPtr(pointer);
+    R_SetExternalPtrProtected(pointer, R_NilValue);
+    eb_device_close(&fit->device);
+    free(fit);
+  }
+  return R_NilValue;
+}
+
+static void finalize(SEXP pointer) { ffi_fit_close(pointer); }
+
+// Makes the pointer before anything can fail, so that R can arrange to close it first.
+SEXP ffi_fit_new(void) {
+  SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, R_NilValue, R_NilValue));
+  R_RegisterCFinalizerEx(pointer, finalize, FALSE);
+  R_SetExternalPtrAddr(pointer, calloc(1, sizeof(watched_fit)));
+  UNPROTECT(1);
+  return pointer;
+}
+
+static eb_fit *r_fit(SEXP pointer) {
+  eb_fit *fit = R_ExternalPtrAddr(pointer);
+  if (!fit) r_stop(EB_ERROR_MEMORY, "The fit is closed, or there was no memory to open it.");
+  return fit;
+}
+
+// With its device made current, since R may have run anything since the last call.
+static watched_fit *r_entered_fit(SEXP pointer) {
+  eb_fit *fit = r_fit(pointer);
+  eb_device_enter(&fit->device);
+  r_raise(&fit->device.status);
+  return (watched_fit *)fit;
+}
+
+static void keep_alive(SEXP pointer, SEXP object) {
+  R_SetExternalPtrProtected(pointer, Rf_cons(object, R_ExternalPtrProtected(pointer)));
+}
+
+static double number(SEXP settings, const char *name) { return Rf_asReal(r_field(settings, name)); }
+
+// Inf becomes INT32_MAX.
+static int32_t count(SEXP settings, const char *name) {
+  const double value = number(settings, name);
+  return value < INT32_MAX ? (int32_t)value : INT32_MAX;
+}
+
+static int32_t share_of(int32_t total, double fraction) { return EB_MAX(1, (int32_t)nearbyint(fraction * total)); }
+
+static const int8_t *read_monotone(eb_device *device, SEXP directions, int32_t features) {
+  if (Rf_isNull(directions)) return NULL;
+  int8_t *monotone = eb_host_alloc(device, features, sizeof *monotone);
+  for (int32_t i = 0; monotone && i < features; i++) monotone[i] = (int8_t)INTEGER_ELT(directions, i);
+  return monotone;
+}
+
+// `sets` is NULL, or a list of vectors of features, from 1.
+static void read_interactions(eb_device *device, SEXP sets, eb_rules *rules) {
+  if (Rf_isNull(sets)) return;
+  rules->set_words = (int32_t)eb_divide_up(Rf_xlength(sets), 64);
+  uint64_t *bits = eb_host_alloc(device, (int64_t)rules->features * rules->set_words, sizeof *bits);
+  for (R_xlen_t set = 0; bits && set < Rf_xlength(sets); set++) {
+    SEXP features = VECTOR_ELT(sets, set);
+    for (R_xlen_t i = 0; i < Rf_xlength(features); i++) {
+      bits[(int64_t)(INTEGER_ELT(features, i) - 1) * rules->set_words + set / 64] |= UINT64_C(1) << (set % 64);
+    }
+  }
+  rules->feature_sets = bits;
+}
+
+static eb_rules read_rules(eb_device *device, SEXP settings, int32_t features) {
+  eb_rules rules = {
+      .max_depth = count(settings, "max_depth"),
+      .max_leaves = count(settings, "max_leaves"),
+      .min_rows = count(settings, "min_rows"),
+      .learning_rate = number(settings, "learning_rate"),
+      .min_hessian = number(settings, "min_hessian"),
+      .min_gain = number(settings, "min_gain"),
+      .l1 = number(settings, "l1"),
+      .l2 = number(settings, "l2"),
+      .max_step = number(settings, "max_step"),
+      .features = features,
+      .tree_features = share_of(features, number(settings, "column_fraction")),
+      .extra_trees = number(settings, "extra_trees") != 0,
+      .monotone = read_monotone(device, r_field(settings, "monotone"), features),
+  };
+  rules.node_features = share_of(rules.tree_features, number(settings, "node_fraction"));
+  read_interactions(device, r_field(settings, "interactions"), &rules);
+  return rules;
+}
+
+// `settings` comes from core_settings().
+SEXP ffi_fit_open(SEXP pointer, SEXP dataset_pointer, SEXP labels, SEXP objective, SEXP settings) {
+  eb_fit *fit = r_fit(pointer);
+  const eb_dataset *dataset = r_dataset(dataset_pointer);
+  keep_alive(pointer, dataset_pointer);
+  keep_alive(pointer, objective);
+  eb_device_open(&fit->device, dataset->device.index, count(settings, "threads"), r_poll);
+  r_raise(&fit->device.status);
+
+  eb_fit_settings core = {
+      .loss = r_loss_settings(objective),
+      .rules = read_rules(&fit->device, settings, dataset->feature_count),
+      .row_fraction = number(settings, "row_fraction"),
+      .gradient_sampling = number(settings, "gradient_sampling") != 0,
+      .gradient_bits = count(settings, "gradient_bits"),
+      .seed = (uint32_t)count(settings, "seed"),
+      .first_round = count(settings, "first_round"),
+  };
+  core.loss.continued = core.first_round > 0;
+  const eb_labels core_labels = r_labels(labels);
+  if (eb_ok(&fit->device)) eb_fit_open(fit, dataset, &core_labels, &core);
+  r_raise(&fit->device.status);
+  return R_NilValue;
+}
+
+// Each set comes from watched_set(); `validation` may be NULL.
+SEXP ffi_fit_watch(SEXP pointer, SEXP train, SEXP validation) {
+  watched_fit *w = r_entered_fit(pointer);
+  keep_alive(pointer, train);
+  keep_alive(pointer, validation);
+  SEXP plans = r_field(train, "plans");
+  eb_watch_training(&w->watch, &w->fit, r_metric_plans(plans), Rf_length(plans), r_integers(train, "milestones"));
+  if (!Rf_isNull(validation)) {
+    const eb_labels labels = r_labels(r_field(validation, "labels"));
+    plans = r_field(validation, "plans");
+    eb_watch_validation(&w->watch, r_dataset(r_field(validation, "pointer")), r_integers(validation, "places"), &labels,
+                        r_metric_plans(plans), Rf_length(plans));
+  }
+  r_raise(&w->fit.device.status);
+  return R_NilValue;
+}
+
+// The validation rows' sums before any round.
+SEXP ffi_fit_measure_start(SEXP pointer) {
+  watched_fit *w = r_entered_fit(pointer);
+  eb_meter *meter = &w->watch.validation;
+  eb_meter_measure(&w->fit.device, meter, &meter->scores, 0, 1);
+  return r_read_meter(&w->fit.device, meter, 1);
+}
+
+// Grows a batch of at most `rounds`. Gives each set's sums, with a row for each round.
+SEXP ffi_fit_advance(SEXP pointer, SEXP rounds) {
+  watched_fit *w = r_entered_fit(pointer);
+  eb_device *device = &w->fit.device;
+  eb_fit_advance(&w->fit, Rf_asInteger(rounds));
+  eb_watch_batch(&w->watch);
+  r_raise(&device->status);
+  SEXP sums = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"train", "validation", ""}));
+  SET_VECTOR_ELT(sums, 0, r_read_meter(device, &w->watch.train, w->fit.last_batch->rounds));
+  SET_VECTOR_ELT(sums, 1, r_read_meter(device, &w->watch.validation, w->fit.last_batch->rounds));
+  UNPROTECT(1);
+  return sums;
+}
+
+// The link scores of a set from watched_set(), after the last round.
+SEXP ffi_fit_scores(SEXP pointer, SEXP set) {
+  watched_fit *w = r_entered_fit(pointer);
+  eb_fit *fit = &w->fit;
+  const bool training = strcmp(CHAR(Rf_asChar(r_field(set, "name"))), "train") == 0;
+  const eb_objective *objective = training ? &fit->objective : &w->watch.objective;
+  SEXP scores = PROTECT(Rf_allocMatrix(REALSXP, objective->rows, objective->outputs));
+  if (training) eb_objective_advance(&fit->device, &fit->objective, &fit->pending);
+  eb_objective_fetch_scores(&fit->device, objective, r_labels(r_field(set, "labels")).offset, REAL(scores));
+  r_raise(&fit->device.status);
+  UNPROTECT(1);
+  return scores;
+}
+
+// Sets the next round's gradients to a result of custom_gradients().
+SEXP ffi_fit_give(SEXP pointer, SEXP given) {
+  eb_fit *fit = &r_entered_fit(pointer)->fit;
+  eb_objective_give(&fit->device, &fit->objective, REAL_RO(r_field(given, "gradient")),
+                    REAL_RO(r_field(given, "hessian")));
+  r_raise(&fit->device.status);
+  return R_NilValue;
+}
+
+// Reads host memory only, so it works after an interrupt or a failure of the device.
+SEXP ffi_fit_forest(SEXP pointer, SEXP rounds) {
+  const eb_fit *fit = r_fit(pointer);
+  eb_forest forest = {0};
+  int64_t nodes = 0, ranks = 0;
+  eb_fit_measure_forest(fit, EB_MIN(Rf_asInteger(rounds), fit->rounds), &forest, &nodes, &ranks);
+  SEXP result = PROTECT(r_new_forest(&forest, nodes, ranks));
+  eb_fit_write_forest(fit, &forest);
+  UNPROTECT(1);
+  return result;
+}
