@@ -27,18 +27,19 @@ check_width <- function(value, name) check_number(value, name, open = "low")
 check_fraction <- function(value, name) check_number(value, name, 0, 1, open = "low")
 check_count <- function(value, name) as.integer(check_number(value, name, 1, .Machine$integer.max, whole = TRUE))
 
+objective_names <- c(
+  "squared", "absolute", "huber", "quantile", "poisson", "gamma", "tweedie", "binary", "multiclass", "cox", "aft",
+  "lambdarank"
+)
+
 check_objective <- function(value, name) {
-  names <- c(
-    "squared", "absolute", "huber", "quantile", "poisson", "gamma", "tweedie", "binary", "multiclass", "cox", "aft",
-    "lambdarank"
-  )
   if (is.function(value)) {
     return(value)
   }
   if (is.character(value) && isTRUE(value %in% names(peer_objectives))) {
     stop_input("{.arg objective} cannot be {.val {value}}: emberboost calls it {.val {peer_objectives[[value]]}}.")
   }
-  check_choice(value, names, name)
+  check_choice(value, objective_names, name)
 }
 
 check_quantiles <- function(value, name) {
