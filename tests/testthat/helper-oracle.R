@@ -105,7 +105,8 @@ oracle_gains <- function(tree, node, feature, left) {
   allowed <- pmin(l[, 3], r[, 3]) >= s$min_rows & pmin(l[, 2], r[, 2]) >= least_hessian &
     gain > s$min_gain + 1e-12 * abs(parent) & rise * tree$directions[[feature]] >= 0
   # Candidates with the same two sums tie exactly, in any arithmetic.
-  list(gain = ifelse(allowed, gain, 0), sums = paste(pmin(l[, 1], r[, 1]), pmin(l[, 2], r[, 2]), l[, 1] < r[, 1] == (l[, 2] < r[, 2])))
+  sides <- list(paste(l[, 1], l[, 2]), paste(r[, 1], r[, 2]))
+  list(gain = ifelse(allowed, gain, 0), sums = paste(do.call(pmin, sides), do.call(pmax, sides)))
 }
 
 # The back ends compare gains as floats, so they may order two that are this close either way.
