@@ -4,6 +4,11 @@
 #   levels      the classes, or NULL
 #   parameters  NULL, or one for each output: the quantile, Huber's delta, Tweedie's power or the AFT scale
 
+objective_names <- c(
+  "squared", "absolute", "huber", "quantile", "poisson", "gamma", "tweedie", "binary", "multiclass", "cox", "aft",
+  "lambdarank"
+)
+
 max_outputs <- 1000L
 
 # Base R has this only from 4.4.

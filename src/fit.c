@@ -11,17 +11,10 @@ static const double BATCH_SECONDS = 0.1;
 
 // The user's rules in the objective's units, with their tables on the device and the tightest cap on leaves.
 static eb_rules device_rules(eb_fit *fit) {
-  const eb_objective *objective = &fit->objective;
-  eb_rules rules = fit->settings.rules;
+  eb_rules rules = eb_rules_in_units(&fit->device, &fit->objective, &fit->settings.rules);
   rules.max_leaves = EB_MIN(rules.max_leaves, EB_MIN(EB_MAX_LEAVES, fit->dataset->rows / rules.min_rows));
   if (rules.max_depth < 31) rules.max_leaves = EB_MIN(rules.max_leaves, 1 << rules.max_depth);
   rules.max_leaves = EB_MAX(rules.max_leaves, 2);
-  rules.l1 /= objective->slope_unit;
-  rules.min_gain = rules.min_gain / objective->slope_unit / objective->unit;
-  rules.max_step /= objective->unit;
-  rules.monotone = eb_send_new(&fit->device, rules.monotone, rules.features, sizeof *rules.monotone);
-  rules.feature_sets =
-      eb_send_new(&fit->device, rules.feature_sets, (int64_t)rules.features * rules.set_words, sizeof(uint64_t));
   return rules;
 }
 

@@ -117,6 +117,17 @@ bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss
   return eb_ok(device);
 }
 
+eb_rules eb_rules_in_units(eb_device *device, const eb_objective *objective, const eb_rules *user_rules) {
+  eb_rules rules = *user_rules;
+  rules.l1 /= objective->slope_unit;
+  rules.min_gain = rules.min_gain / objective->slope_unit / objective->unit;
+  rules.max_step /= objective->unit;
+  rules.monotone = eb_send_new(device, rules.monotone, rules.features, sizeof *rules.monotone);
+  rules.feature_sets =
+      eb_send_new(device, rules.feature_sets, (int64_t)rules.features * rules.set_words, sizeof(uint64_t));
+  return rules;
+}
+
 void eb_objective_gradients(eb_device *device, eb_objective *objective, const eb_grown *pending, int32_t round,
                             eb_gradient *gradients, eb_tally *peaks) {
   const eb_gradient_job job = {objective->scored, pending ? *pending : (eb_grown){0}, gradients,

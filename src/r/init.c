@@ -19,6 +19,7 @@
   /* objectives */ \
   X(ffi_inverse_link, 3) \
   X(ffi_is_zero_one, 2) \
+  X(ffi_refit, 6) \
   /* fitting */ \
   X(ffi_fit_new, 0) \
   X(ffi_fit_open, 5) \

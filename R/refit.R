@@ -1,0 +1,124 @@
+#' Give a model's trees new leaf values from new data
+#'
+#' Keeps every split, and learns the base score and the leaf values again, round by round, from the new rows alone.
+#' It suits data whose level or effects have drifted while its structure has not.
+#'
+#' A leaf that no new row reaches takes the value of the nearest node above it that some do. Monotone constraints
+#' and `max_step` still hold. The nodes' `rows`, `cover` and `gain`, and so importance, still describe the rows that
+#' the trees were grown on.
+#'
+#' @param fit A model from [emberboost()].
+#' @param x The new rows: a data frame, a matrix, a sparse `Matrix`, a formula to go with `data`, or a dataset built
+#'   with `reference = fit`. For a model that has a formula, a data frame alone will do.
+#' @param y,weights,offset,group As for [emberboost()]. Those that the model's formula names are taken from the data.
+#' @param ... Any of the settings `learning_rate`, `l1`, `l2` and `max_step`, which default to the model's; `device`
+#'   and `threads`; and `objective`, to give an objective function again.
+#' @param data,newdata A data frame for the formula, or other names for `x`.
+#' @param subset As for [emberboost()], with a formula.
+#' @return A model of class `emberboost`, with the same `rounds` and `best_round` and an empty `history`.
+#' @examples
+#' early <- airquality[airquality$Month <= 7, ]
+#' late <- airquality[airquality$Month > 7, ]
+#' fit <- emberboost(Temp ~ Wind + Ozone, early, rounds = 30)
+#' refitted <- ember_refit(fit, late)
+#' c(mean(late$Temp), mean(predict(fit, late)), mean(predict(refitted, late)))
+#' @export
+ember_refit <- function(fit, x = NULL, y = NULL, weights = NULL, offset = NULL, group = NULL, ..., data = NULL,
+                        newdata = NULL, subset = NULL) {
+  check_booster(fit)
+  settings <- refit_settings(fit, list(...))
+  x <- x %||% data %||% newdata
+  rows <- if (inherits(x, "formula")) {
+    formula <- x # nolint: object_usage_linter. training_from_formula() reads it from this frame.
+    data <- data %||% newdata %||% y
+    table_rows(fit, training_from_formula(environment(), parent.frame(), fit$schema), settings)
+  } else if (!missing(subset)) {
+    stop_input("{.arg subset} goes with a formula. Pass only the rows to use.")
+  } else {
+    refit_rows(fit, x, list(y = y, weights = weights, offset = offset, group = group), settings)
+  }
+
+  if (!is.null(settings$fn)) fit$objective$fn <- settings$fn
+  fit$forest[c("base", "value")] <- refit_values(fit, rows, settings)
+  if (!is.null(settings$fn)) fit$objective$fn <- detach_function(settings$fn)
+  fit$settings[names(settings$changed)] <- settings$changed
+  fit$schema$has_offset <- !is.null(rows$offset)
+  fit$history <- fit$history[0L, , drop = FALSE]
+  fit[c("pointer", "device", "rows", "omitted", "chosen")] <- list(
+    new_forest_pointer(), device_kind(rows$index), rows$weighted_rows, rows$omitted, NULL
+  )
+  fit
+}
+
+leaf_settings <- c("learning_rate", "l1", "l2", "max_step")
+
+refit_settings <- function(fit, given) {
+  given <- check_settings(given)
+  is_function <- is.function(given[["objective"]]) && fit$objective$name == "custom"
+  for (name in setdiff(names(given), c(leaf_settings, "device", "threads", if (is_function) "objective"))) {
+    stop_input("A refit keeps the model's trees and objective, so it takes no {.arg {name}}.")
+  }
+  changed <- given[intersect(names(given), leaf_settings)]
+  settings <- utils::modifyList(fit$settings[leaf_settings], changed)
+  settings$max_step <- settings$max_step %||% Inf
+  monotone <- fit$settings$monotone
+  require_field(length(monotone) %in% c(0L, length(fit$schema$names)) && all(monotone %in% -1:1), "settings")
+  c(check_settings(settings), list(
+    monotone = if (any(monotone != 0)) as.integer(monotone), changed = changed, fn = given[["objective"]],
+    device = given_or_default(given, "device"), threads = resolve_threads(given[["threads"]]), given = given
+  ))
+}
+
+# The new rows as a dataset's fields, with `leaves_of(part)`, which gives their leaves in a part of the model.
+refit_rows <- function(fit, x, labels, settings) {
+  if (is.null(x)) stop_input("Give the new rows, as in {.code ember_refit(fit, data)} or {.code ember_refit(fit, x, y)}.")
+  if (!inherits(x, "ember_dataset")) {
+    return(table_rows(fit, training_from_table(x, labels, fit$schema), settings))
+  }
+  for (name in names(Filter(Negate(is.null), labels))) stop_input("A dataset holds its own {.arg {name}}.")
+  check_dataset(x, "x")
+  check_dataset_settings(x, settings$given)
+  if (!has_same_bins(x, fit)) {
+    stop_input("The dataset's cuts or levels differ from the model's. Build it with {.code reference = fit}.")
+  }
+  c(unclass(x), leaves_of = function(part) {
+    # With each tree as an output of its own, and each node's number as its value, the scores are the leaves.
+    sizes <- diff(part$forest$tree_start)
+    part$forest[c("base", "value")] <- list(numeric(length(sizes)), as.double(sequence(sizes)))
+    as.integer(.Call(ffi_score_binned, x$pointer, part$forest, settings$threads))
+  })
+}
+
+table_rows <- function(fit, training, settings) {
+  encoded <- encode_table(fit$schema, training$x, "x")
+  c(training, list(
+    rows = encoded$rows, weighted_rows = if (is.null(training$counted)) encoded$rows else sum(training$counted),
+    index = resolve_device(settings$device),
+    leaves_of = function(part) {
+      predict_encoded(part, encoded, "leaf", device = settings$device, threads = if (settings$threads) settings$threads)
+    }
+  ))
+}
+
+refit_values <- function(fit, rows, settings) {
+  objective <- fit$objective
+  labels <- objective_labels(objective, rows)
+  if (objective$name == "custom") objective <- start_custom_objective(objective, labels, rows$y, FALSE)
+  # The leaves of as many rounds at a time as take about 128 MB.
+  at_once <- max(1, 2^25 %/% (as.double(rows$rows) * objective$outputs))
+  .Call(
+    ffi_refit, fit$forest, labels, objective, c(settings, index = rows$index),
+    function(done) rows$leaves_of(some_rounds(fit, done, min(at_once, fit$rounds - done))),
+    function(scores) custom_gradients(objective, scores, rows$y)
+  )
+}
+
+# A booster of the `count` rounds that follow the first `skipped`.
+some_rounds <- function(fit, skipped, count) {
+  outputs <- fit$objective$outputs
+  starts <- fit$forest$tree_start[skipped * outputs + seq_len(count * outputs + 1)]
+  fit$forest[node_fields] <- lapply(fit$forest[node_fields], `[`, (starts[[1L]] + 1L):starts[[length(starts)]])
+  fit$forest$tree_start <- starts - starts[[1L]]
+  fit[c("pointer", "rounds", "best_round")] <- list(new_forest_pointer(), count, count)
+  fit
+}
