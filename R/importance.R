@@ -2,10 +2,39 @@
 
 #' Feature importance
 #'
+#' Ranks a model's features. With several classes or outputs, all of them count.
+#'
+#' | `type` | A feature's importance |
+#' |---|---|
+#' | `"gain"` | The total gain of its splits: how much they lowered the training loss |
+#' | `"count"` | The number of its splits |
+#' | `"cover"` | The sum of the hessians that reached its splits: for squared loss, their weighted rows |
+#' | `"shap"` | Its mean absolute SHAP value in `newdata`, summed over outputs, on the link scale |
+#' | `"permutation"` | How much worse `metric` becomes in `newdata` when its values are shuffled |
+#'
+#' The first three describe training, and flatter features with many distinct values. Permutation importance on
+#' held-out rows does not, and can be negative. It shuffles with R's generator, so [set.seed()] repeats it.
+#'
+#' The ranger and randomForest packages also have an `importance()`. Theirs work for the models
+#' of this package, and ours also works for theirs.
+#'
 #' @param x A model from [emberboost()].
-#' @param type `"gain"`, `"count"` or `"cover"`.
-#' @param ... Not used.
-#' @return A data frame with columns `feature` and `importance`, most important first.
+#' @param type The kind of importance; see Details.
+#' @param newdata Rows, for `"shap"` and `"permutation"`.
+#' @param y,weights,offset,group For `"permutation"`: these for `newdata`, as in [emberboost()]. A model's formula
+#'   finds them in `newdata` by itself, and rows with a missing response are then left out.
+#' @param metric For `"permutation"`: one metric, as in [emberboost()]. The default is the objective's loss.
+#' @param repeats For `"permutation"`: the number of shuffles to average.
+#' @inheritParams predict.emberboost
+#' @param rounds How many of the model's rounds to use. The default is `x$best_round`, as in [predict()].
+#' @return A data frame with the columns `feature` and `importance`, most important first. It has a row for every
+#'   feature, and a [plot()][plot.emberboost] method.
+#' @examples
+#' set.seed(1)
+#' fit <- emberboost(mpg ~ ., mtcars, rounds = 30)
+#' importance(fit)
+#' importance(fit, "permutation", newdata = mtcars)
+#' plot(importance(fit, "shap", newdata = mtcars))
 #' @export
 importance <- function(x, ...) {
   UseMethod("importance")
@@ -13,17 +42,98 @@ importance <- function(x, ...) {
 
 #' @rdname importance
 #' @export
-importance.emberboost <- function(x, type = "gain", ...) {
-  values <- split_importance(checked_forest(x), type, x$best_round)
-  order <- order(-values)
-  new_table(list(feature = x$schema$names[order], importance = values[order]), "ember_importance", type = type)
+#' @rawNamespace S3method(randomForest::importance, emberboost)
+#' @rawNamespace S3method(ranger::importance, emberboost)
+importance.emberboost <- function(x, type = "gain", newdata = NULL, y = NULL, weights = NULL, offset = NULL,
+                                  group = NULL, metric = NULL, repeats = 3, rounds = NULL, device = "auto",
+                                  threads = NULL, ...) {
+  check_no_dots(names(formals()), ...)
+  check_booster(x)
+  check_choice(type, names(importance_titles), "type")
+  labels <- list(y = y, weights = weights, offset = offset, group = group)
+  check_importance_inputs(type, c(list(newdata = newdata, metric = metric), labels))
+  values <- switch(type,
+    shap = shap_importance(x, required_rows(newdata, type), rounds = rounds, device = device, threads = threads),
+    permutation = permutation_importance(
+      x, required_rows(newdata, type), labels, metric, check_count(repeats, "repeats"),
+      rounds = rounds, device = device, threads = threads
+    ),
+    split_importance(x$forest, type, used_trees(x, rounds))
+  )
+  ranked <- order(-values)
+  new_table(
+    list(feature = x$schema$names[ranked], importance = as.vector(values)[ranked]), "ember_importance",
+    type = type, metric = attr(values, "metric")
+  )
 }
 
-split_importance <- function(forest, type, rounds) {
-  at <- which(forest$input[seq_len(forest$tree_start[rounds * forest$outputs + 1L])] >= 0L)
+# Hands another package's model to that package's own importance(), which ours hides when attached after it.
+#' @export
+importance.default <- function(x, ...) {
+  for (package in c(intersect(c("ranger", "randomForest"), class(x)), setdiff(loadedNamespaces(), "emberboost"))) {
+    if (!requireNamespace(package, quietly = TRUE) || !"importance" %in% getNamespaceExports(package)) next
+    generic <- getExportedValue(package, "importance")
+    methods <- lapply(class(x), utils::getS3method, f = "importance", optional = TRUE, envir = asNamespace(package))
+    if (any(vapply(methods, is.function, NA))) {
+      return(generic(x, ...))
+    }
+  }
+  stop_input("Expected a model from {.fn emberboost}, not {describe_value(x)}.")
+}
+
+# An argument that would be ignored is more likely a mistake about the type.
+check_importance_inputs <- function(type, inputs) {
+  used <- switch(type, permutation = names(inputs), shap = "newdata")
+  unused <- setdiff(names(Filter(Negate(is.null), inputs)), used)
+  if (length(unused)) {
+    stop_input(c(
+      "Importance of type {.val {type}} does not use {.arg {unused}}.",
+      "{.val shap} takes {.arg newdata}, and {.val permutation} also a response and a metric."
+    ))
+  }
+}
+
+split_importance <- function(forest, type, trees) {
+  at <- which(forest$input[seq_len(forest$tree_start[[length(trees) + 1L]])] >= 0L)
   feature <- input_features(forest)[forest$input[at] + 1L]
   totals <- numeric(length(forest$levels))
   amount <- if (type == "count") rep(1, length(at)) else forest[[type]][at]
   totals[unique(feature)] <- rowsum(amount, feature, reorder = FALSE)
   totals
+}
+
+# In pieces, since the SHAP values of all rows may not fit in memory.
+shap_importance <- function(fit, newdata, ..., cells = 2^23) {
+  features <- length(fit$schema$names)
+  if (!is.null(fit$schema$formula)) newdata <- formula_features(fit$schema, newdata, "newdata")
+  rows <- nrow(newdata)
+  step <- max(cells %/% (features * as.double(fit$objective$outputs)), 1)
+  totals <- numeric(features)
+  for (first in seq(1, rows, step)) {
+    piece <- if (step >= rows) newdata else take_rows(newdata, first:min(first + step - 1, rows))
+    totals <- totals + rowSums(colSums(abs(shap_array(fit, encode_table(fit$schema, piece, "newdata"), ...))))
+  }
+  totals / rows
+}
+
+permutation_importance <- function(fit, newdata, labels, metric, repeats, rounds, device, threads) {
+  if (is.null(labels$y) && is.null(fit$schema$formula)) {
+    stop_input("Permutation importance needs {.arg y}, the response in {.arg newdata}.")
+  }
+  if (length(metric) > 1L) stop_input("Permutation importance takes one {.arg metric}, not {length(metric)}.")
+  rows <- training_from_table(newdata, labels, fit$schema, "newdata")
+  if (!is.null(rows$counted)) rows <- take_training_rows(rows, which(rows$counted))
+  encoded <- encode_table(fit$schema, rows$x, "newdata")
+  score <- function(encoded) {
+    link <- predict_encoded(fit, encoded, "link", rounds, NULL, device, threads)
+    score_metrics(fit$objective, rows, link, metric, threads)
+  }
+  baseline <- score(encoded)
+  shuffles <- replicate(repeats, sample.int(encoded$rows), simplify = FALSE)
+  changes <- numeric(length(fit$schema$names))
+  for (j in which(split_importance(fit$forest, "count", used_trees(fit, rounds)) > 0)) {
+    values <- feature_values(encoded, j)
+    changes[[j]] <- mean(vapply(shuffles, function(order) score(with_feature(encoded, j, values[order])), 0)) - baseline
+  }
+  structure(if (isTRUE(attr(baseline, "maximize"))) 0 - changes else changes, metric = names(baseline))
 }

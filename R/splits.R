@@ -86,8 +86,8 @@ describe_threshold <- function(threshold, schema, feature) {
   switch(schema$kind[feature],
     logical = ifelse(threshold < 1, "is FALSE", "is not NA"),
     date = paste("<=", format(.Date(floor(threshold)))),
-    time = paste("<=", format(.POSIXct(threshold, "UTC"), "%Y-%m-%d %H:%M:%S UTC")),
-    duration = paste("<=", format_threshold(threshold), "secs"),
+    time = paste("<=", format(.POSIXct(threshold, schema$units[feature]), "%Y-%m-%d %H:%M:%S %Z")),
+    duration = paste("<=", format_threshold(threshold), schema$units[feature]),
     paste("<=", format_threshold(threshold))
   )
 }

@@ -15,7 +15,7 @@
 #' | `node`, `depth` | The node's number in its tree, from 1, and its distance from the root |
 #' | `feature` | The column that the node splits on |
 #' | `condition` | What sends a row left, in words, with numbers rounded and long sets of levels cut short |
-#' | `threshold` | Values up to this go left. It is exact; a date counts days, and a time seconds, since 1970 |
+#' | `threshold` | Values up to this go left. It is exact. Dates count days, and times seconds, since 1970 |
 #' | `levels` | A list: for a factor, ordered or not, the labels of the levels that go left |
 #' | `missing` | `"left"` or `"right"`: where missing values and unseen levels go |
 #' | `left`, `right` | The children's numbers |
@@ -37,8 +37,8 @@ ember_trees <- function(fit, trees = NULL) {
   left[is.na(splits$id)] <- NA
   new_table(list(
     tree = nodes$tree,
-    round = (nodes$tree - 1L) %/% forest$outputs + 1L,
-    output = (nodes$tree - 1L) %% forest$outputs + 1L,
+    round = (nodes$tree - 1L) %/% length(forest$base) + 1L,
+    output = (nodes$tree - 1L) %% length(forest$base) + 1L,
     node = nodes$node,
     depth = node_depths(nodes$node, left),
     feature = rules$feature[splits$id],
@@ -57,7 +57,6 @@ ember_trees <- function(fit, trees = NULL) {
 
 checked_forest <- function(fit) {
   check_booster(fit)
-  forest_pointer(fit)
   fit$forest
 }
 
@@ -70,11 +69,18 @@ are_whole <- function(x, lowest, highest) {
   is.numeric(x) && !anyNA(x) && all(x >= lowest & x <= highest & x == floor(x))
 }
 
-check_trees <- function(trees, forest, argument = "trees") {
+# The trees of the first `rounds` rounds: by default, those that predictions use.
+used_trees <- function(fit, rounds = NULL) {
+  seq_len(check_number(rounds %||% fit$best_round, "rounds", 1, fit$rounds, whole = TRUE) * fit$objective$outputs)
+}
+
+check_trees <- function(trees, forest) {
   count <- length(forest$tree_start) - 1L
-  if (is.null(trees)) return(seq_len(count))
+  if (is.null(trees)) {
+    return(seq_len(count))
+  }
   if (!are_whole(trees, 1, count)) {
-    stop_input("{.arg {argument}} must be whole and between 1 and {count}, the number of trees in the model.")
+    stop_input("{.arg trees} must be whole numbers from 1 to {count}, the number of trees in the model.")
   }
   as.integer(trees)
 }

@@ -19,7 +19,7 @@ A data frame with a row for each node. Columns that describe a split are \code{N
    \code{node}, \code{depth} \tab The node's number in its tree, from 1, and its distance from the root \cr
    \code{feature} \tab The column that the node splits on \cr
    \code{condition} \tab What sends a row left, in words, with numbers rounded and long sets of levels cut short \cr
-   \code{threshold} \tab Values up to this go left. It is exact; a date counts days, and a time seconds, since 1970 \cr
+   \code{threshold} \tab Values up to this go left. It is exact. Dates count days, and times seconds, since 1970 \cr
    \code{levels} \tab A list: for a factor, ordered or not, the labels of the levels that go left \cr
    \code{missing} \tab \code{"left"} or \code{"right"}: where missing values and unseen levels go \cr
    \code{left}, \code{right} \tab The children's numbers \cr

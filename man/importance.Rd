@@ -7,18 +7,72 @@
 \usage{
 importance(x, ...)
 
-\method{importance}{emberboost}(x, type = "gain", ...)
+\method{importance}{emberboost}(
+  x,
+  type = "gain",
+  newdata = NULL,
+  y = NULL,
+  weights = NULL,
+  offset = NULL,
+  group = NULL,
+  metric = NULL,
+  repeats = 3,
+  rounds = NULL,
+  device = "auto",
+  threads = NULL,
+  ...
+)
 }
 \arguments{
 \item{x}{A model from \code{\link[=emberboost]{emberboost()}}.}
 
-\item{...}{Not used.}
+\item{...}{Not used; anything here is an error.}
 
-\item{type}{\code{"gain"}, \code{"count"} or \code{"cover"}.}
+\item{type}{The kind of importance; see Details.}
+
+\item{newdata}{Rows, for \code{"shap"} and \code{"permutation"}.}
+
+\item{y, weights, offset, group}{For \code{"permutation"}: these for \code{newdata}, as in \code{\link[=emberboost]{emberboost()}}. A model's formula
+finds them in \code{newdata} by itself, and rows with a missing response are then left out.}
+
+\item{metric}{For \code{"permutation"}: one metric, as in \code{\link[=emberboost]{emberboost()}}. The default is the objective's loss.}
+
+\item{repeats}{For \code{"permutation"}: the number of shuffles to average.}
+
+\item{rounds}{How many of the model's rounds to use. The default is \code{x$best_round}, as in \code{\link[=predict]{predict()}}.}
+
+\item{device}{\code{"cpu"}, \code{"cuda"}, a card such as \code{"cuda:1"}, or \code{"auto"} for whichever should be faster at this size.}
+
+\item{threads}{The number of CPU threads. The default is the option \code{emberboost.threads}, or else all usable cores.}
 }
 \value{
-A data frame with columns \code{feature} and \code{importance}, most important first.
+A data frame with the columns \code{feature} and \code{importance}, most important first. It has a row for every
+feature, and a \link[=plot.emberboost]{plot()} method.
 }
 \description{
-Feature importance
+Ranks a model's features. With several classes or outputs, all of them count.
+}
+\details{
+\tabular{ll}{
+   \code{type} \tab A feature's importance \cr
+   \code{"gain"} \tab The total gain of its splits: how much they lowered the training loss \cr
+   \code{"count"} \tab The number of its splits \cr
+   \code{"cover"} \tab The sum of the hessians that reached its splits: for squared loss, their weighted rows \cr
+   \code{"shap"} \tab Its mean absolute SHAP value in \code{newdata}, summed over outputs, on the link scale \cr
+   \code{"permutation"} \tab How much worse \code{metric} becomes in \code{newdata} when its values are shuffled \cr
+}
+
+
+The first three describe training, and flatter features with many distinct values. Permutation importance on
+held-out rows does not, and can be negative. It shuffles with R's generator, so \code{\link[=set.seed]{set.seed()}} repeats it.
+
+The ranger and randomForest packages also have an \code{importance()}. Theirs work for the models
+of this package, and ours also works for theirs.
+}
+\examples{
+set.seed(1)
+fit <- emberboost(mpg ~ ., mtcars, rounds = 30)
+importance(fit)
+importance(fit, "permutation", newdata = mtcars)
+plot(importance(fit, "shap", newdata = mtcars))
 }

@@ -1,0 +1,29 @@
+# Paths, and writing a file so that nobody ever sees part of it.
+
+check_path <- function(path) {
+  if (!is.character(path) || length(path) != 1L || is.na(path) || !nzchar(path)) {
+    stop_input("{.arg path} must be the name of a file, not {describe_value(path)}.")
+  }
+  if (dir.exists(path)) stop_input("{.arg path} must be a file, but {.val {path}} is a folder.")
+  normalizePath(path, mustWork = FALSE)
+}
+
+# Writes beside the target and then renames, so that a failure leaves any earlier file as it was. `lines` are UTF-8.
+write_atomically <- function(lines, path) {
+  force(lines)
+  if (!dir.exists(dirname(path))) stop_input("Cannot write {.val {path}}: its folder does not exist.")
+  if (file.exists(path) && file.access(path, 2L) != 0L) stop_input("Cannot write {.val {path}}: it is read-only.")
+  draft <- tempfile(".emberboost-", dirname(path))
+  on.exit(unlink(draft))
+  failure <- tryCatch(write_then_rename(lines, draft, path), warning = identity, error = identity)
+  if (inherits(failure, "condition")) stop_input("Cannot write {.val {path}}: {conditionMessage(failure)}")
+}
+
+write_then_rename <- function(lines, draft, path) {
+  connection <- file(draft, "wb")
+  # A file that replaces a private one is private from the start.
+  if (file.exists(path)) Sys.chmod(draft, file.mode(path), use_umask = FALSE)
+  tryCatch(writeLines(lines, connection, useBytes = TRUE), finally = close(connection))
+  if (!isTRUE(file.size(draft) == sum(nchar(lines, "bytes") + 1))) stop("the disk did not take all of it.")
+  file.rename(draft, path)
+}

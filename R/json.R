@@ -1,0 +1,156 @@
+# Plain R values as JSON, exactly. docs/model-format.md describes the forms. Decoding builds only vectors, lists and
+# unevaluated code: jsonlite's own serializer would also build functions and load packages.
+
+# Longer vectors of numbers are written as base64, which is ten times as quick and half the size.
+longest_listed <- 100L
+
+byte_sizes <- c(raw = 1L, integer = 4L, double = 8L)
+
+# Gives what jsonlite::toJSON(auto_unbox = TRUE) writes. Within an array, even a single value is an array of its own.
+encode_value <- function(value, in_array = FALSE) {
+  if (is.null(value)) {
+    return(NULL)
+  }
+  if (is.language(value)) {
+    return(list(`$type` = "code", text = code_text(value)))
+  }
+  if (is_record(value)) {
+    return(lapply(value, encode_value))
+  }
+  type <- typeof(value)
+  if (!type %in% c("list", "logical", "character", names(byte_sizes))) {
+    stop_model("The model holds {describe_value(value)}, which JSON cannot store. Use {.fn saveRDS} for it.")
+  }
+  attributes <- attributes(value)
+  if (is.data.frame(value)) attributes$row.names <- .row_names_info(value, 0L)
+  attributes(value) <- NULL
+  if (is.null(attributes) && is_native(value)) {
+    return(encode_elements(value, in_array))
+  }
+  c(list(`$type` = type), encode_contents(value), if (length(attributes)) list(attributes = encode_value(attributes)))
+}
+
+# A list that a JSON object can stand for.
+is_record <- function(value) {
+  keys <- names(value)
+  is.list(value) && length(value) && identical(names(attributes(value)), "names") && !anyDuplicated(keys) &&
+    isTRUE(all(nzchar(keys, keepNA = TRUE) & !startsWith(keys, "$")))
+}
+
+is_packed <- function(value) is.raw(value) || is.numeric(value) && length(value) > longest_listed
+
+# Whether JSON's own arrays and scalars keep both the values and their type.
+is_native <- function(value) {
+  is.list(value) || !is_packed(value) && !all(is.na(value)) && !any(is.infinite(value) | is.nan(value))
+}
+
+encode_elements <- function(value, in_array) {
+  if (is.list(value)) {
+    return(lapply(value, encode_value, in_array = TRUE))
+  }
+  if (is.character(value)) value <- enc2utf8(value)
+  if (in_array) I(value) else value
+}
+
+encode_contents <- function(value) {
+  if (is_packed(value)) {
+    text <- jsonlite::base64_enc(writeBin(value, raw(), endian = "little"))
+    return(list(base64 = gsub("\n", "", text, fixed = TRUE, useBytes = TRUE)))
+  }
+  if (is.double(value) && !all(is.finite(value))) {
+    value <- replace(sprintf("%.17g", value), is.na(value) & !is.nan(value), NA)
+  }
+  list(values = encode_elements(value, in_array = TRUE))
+}
+
+code_text <- function(code) {
+  control <- c("keepInteger", "keepNA", "niceNames", "showAttributes", "digits17")
+  attributes(code)[c(".Environment", "class")] <- NULL
+  enc2utf8(paste(deparse(code, 500L, backtick = TRUE, control = control), collapse = "\n"))
+}
+
+write_json_text <- function(tree) {
+  jsonlite::toJSON(
+    tree,
+    auto_unbox = TRUE, null = "null", na = "null", digits = I(17), always_decimal = TRUE, pretty = TRUE
+  )
+}
+
+# The tree that encode_value() gave, from its text.
+read_json_tree <- function(path) collapse_arrays(jsonlite::read_json(path))
+
+collapse_arrays <- function(tree) {
+  if (!is.list(tree)) {
+    return(tree)
+  }
+  is_null <- lengths(tree) == 0L
+  if (!is.null(names(tree)) || all(is_null) || any(vapply(tree, is.list, NA))) {
+    return(lapply(tree, collapse_arrays))
+  }
+  unlist(replace(tree, is_null, NA))
+}
+
+decode_value <- function(tree) {
+  if (!is.list(tree)) {
+    return(tree)
+  }
+  type <- tree[["$type"]]
+  if (is.null(type)) {
+    return(lapply(tree, decode_value))
+  }
+  if (type == "code") {
+    return(str2lang(tree[["text"]]))
+  }
+  value <- if (is.null(tree[["base64"]])) decode_elements(tree[["values"]], type) else unpack(tree[["base64"]], type)
+  attributes(value) <- decode_value(tree[["attributes"]])
+  value
+}
+
+decode_elements <- function(values, type) {
+  if (type == "list") {
+    return(lapply(values, decode_value))
+  }
+  if (is.list(values)) values <- rep(NA, length(values))
+  switch(type,
+    logical = as.logical(values),
+    integer = as.integer(values),
+    character = as.character(values),
+    double = parse_doubles(values),
+    stop("it has a value of an unknown type.")
+  )
+}
+
+# as.double() can be a bit out in the last place, which jsonlite's parser never is.
+parse_doubles <- function(values) {
+  numbers <- as.double(values)
+  finite <- is.character(values) & is.finite(numbers)
+  numbers[finite] <- unlist(jsonlite::parse_json(paste0("[", paste(values[finite], collapse = ","), "]")))
+  numbers
+}
+
+unpack <- function(text, type) {
+  bytes <- jsonlite::base64_dec(text)
+  readBin(bytes, type, length(bytes) %/% byte_sizes[[type]], endian = "little")
+}
+
+# Of the keys and values alone, so that spacing, the order of keys and the spelling of numbers do not matter.
+tree_checksum <- function(tree) {
+  tokens <- tree_tokens(tree)
+  cli::hash_md5(paste(cli::hash_md5(tokens), collapse = ""))
+}
+
+tree_tokens <- function(tree) {
+  if (is.null(tree)) {
+    return("null")
+  }
+  if (!is.list(tree)) {
+    tokens <- if (is.numeric(tree)) sprintf("%.17g", tree + 0) else if (is.logical(tree)) tolower(tree) else tree
+    return(replace(as.vector(tokens), is.na(tree), "null"))
+  }
+  keys <- names(tree)
+  if (is.null(keys)) {
+    return(as.character(unlist(lapply(tree, tree_tokens))))
+  }
+  keys <- enc2utf8(keys)
+  as.character(unlist(lapply(order(keys, method = "radix"), function(i) c(keys[[i]], tree_tokens(tree[[i]])))))
+}

@@ -1,0 +1,159 @@
+# plot() and autoplot(): each builds the same figure, and they differ only in who draws it.
+
+#' Plot a model
+#'
+#' `plot()` needs only base graphics. `ggplot2::autoplot()` takes the same arguments, and returns the same plot as a
+#' ggplot that you can add to.
+#'
+#' | `type` | Shows | Takes |
+#' |---|---|---|
+#' | `"history"` | Each metric by round, with the best round marked | |
+#' | `"importance"` | Each feature's gain | `top` |
+#' | `"shap"` | Each row's SHAP values, coloured by the features' values | `newdata`, `top`, `outputs`, `max_rows` |
+#' | `"partial"` | Partial dependence | `newdata`, `features`, `outputs` |
+#' | `"tree"` | One tree, from its root on the left | `tree`, `depth` |
+#'
+#' For other kinds of importance, or for control over partial dependence, plot the result of [importance()] or
+#' [ember_partial()].
+#'
+#' @param x,object A model from [emberboost()], or a result of [importance()] or [ember_partial()].
+#' @param type What to show. The default is `"history"`, or `"importance"` for a model that recorded no metric.
+#' @param newdata The rows to explain.
+#' @param features The names of one or two features.
+#' @param top How many of the most important features to show: by default 20, or 12 for SHAP values.
+#' @param outputs The names or positions of the classes or outputs to show. By default, as many as stay readable.
+#' @param max_rows At most this many rows are explained, evenly spaced through `newdata`.
+#' @param tree The tree's number, as in [ember_trees()].
+#' @param depth The most splits to follow from the root. A deeper branch is shown as one node.
+#' @param ... For `autoplot()`, the arguments of `plot()`. Otherwise empty.
+#' @return `plot()` returns `x`, invisibly, and `autoplot()` a ggplot.
+#' @examples
+#' set.seed(1)
+#' fit <- emberboost(Ozone ~ ., airquality, rounds = 60, validation = 0.25)
+#' plot(fit)
+#' plot(importance(fit))
+#' plot(fit, "shap", newdata = airquality)
+#' plot(ember_partial(fit, airquality, c("Temp", "Wind")))
+#' plot(fit, "tree", tree = 1)
+#' @export
+plot.emberboost <- function(x, type = NULL, newdata = NULL, features = NULL, top = NULL, outputs = NULL,
+                            max_rows = 1000, tree = 1, depth = 4, ...) {
+  draw_figure(model_figure(x, type, newdata, features, top, outputs, max_rows, tree, depth, ...))
+  invisible(x)
+}
+
+#' @rdname plot.emberboost
+#' @export
+plot.ember_importance <- function(x, top = NULL, ...) {
+  draw_figure(importance_figure(x, top, ...))
+  invisible(x)
+}
+
+#' @rdname plot.emberboost
+#' @export
+plot.ember_partial <- function(x, outputs = NULL, ...) {
+  draw_figure(partial_figure(x, outputs, ...))
+  invisible(x)
+}
+
+# nolint start: object_name_linter. The linter does not see the generics of a suggested package.
+
+#' @rdname plot.emberboost
+#' @exportS3Method ggplot2::autoplot
+autoplot.emberboost <- function(object, ...) figure_as_ggplot(model_figure(object, ...))
+
+#' @rdname plot.emberboost
+#' @exportS3Method ggplot2::autoplot
+autoplot.ember_importance <- function(object, ...) figure_as_ggplot(importance_figure(object, ...))
+
+#' @rdname plot.emberboost
+#' @exportS3Method ggplot2::autoplot
+autoplot.ember_partial <- function(object, ...) figure_as_ggplot(partial_figure(object, ...))
+
+# nolint end
+
+model_figure <- function(fit, type = NULL, newdata = NULL, features = NULL, top = NULL, outputs = NULL,
+                         max_rows = 1000, tree = 1, depth = 4, ...) {
+  check_no_dots(names(formals()), ...)
+  check_booster(fit)
+  type <- type %||% if (NROW(fit$history)) "history" else "importance"
+  switch(check_choice(type, c("history", "importance", "shap", "partial", "tree"), "type"),
+    history = history_figure(fit),
+    importance = importance_figure(importance(fit), top),
+    shap = shap_figure(fit, required_rows(newdata, type), top, outputs, max_rows),
+    partial = partial_figure(ember_partial(fit, required_rows(newdata, type), features), outputs),
+    tree = tree_figure(fit, tree, depth)
+  )
+}
+
+history_figure <- function(fit) {
+  history <- fit$history
+  if (!NROW(history)) stop_input("The model recorded no metric to plot. Fit it with a {.arg metric}.")
+  metrics <- unique(history$metric)
+  sets <- c("train", "validation")
+  figure <- function(layers) {
+    new_figure(
+      layers, number_axis("Round", whole_ticks), number_axis(if (length(metrics) == 1L) metrics),
+      colour = if (any(history$set == "validation")) discrete_scale(c("Training", "Validation")),
+      panels = if (length(metrics) > 1L) metrics, free_y = length(metrics) > 1L,
+      notes = paste0("Points mark round ", with_commas(fit$best_round), ", which predictions use.")
+    )
+  }
+  marks <- function(kind, rows) {
+    new_layer(
+      kind,
+      x = rows$round, y = rows$value, panel = match(rows$metric, metrics),
+      colour = if (any(history$set == "validation")) match(rows$set, sets)
+    )
+  }
+  several <- length(unique(history$round)) > 1L
+  figure(list(if (several) marks("line", history), marks("point", history[history$round == fit$best_round, ])))
+}
+
+importance_titles <- c(
+  gain = "Total gain", count = "Splits", cover = "Total cover", shap = "Mean absolute SHAP value",
+  permutation = "Loss of skill when shuffled"
+)
+
+importance_figure <- function(importance, top = NULL, ...) {
+  check_no_dots("top", ...)
+  shown <- utils::head(order(-importance$importance), check_top(top, 20L))
+  values <- rev(importance$importance[shown])
+  rows <- seq_along(values)
+  type <- attr(importance, "type")
+  title <- if (is.null(type)) "Importance" else importance_titles[[type]]
+  if (!is.null(attr(importance, "metric"))) title <- paste0(title, " (", attr(importance, "metric"), ")")
+  is_zero <- isTRUE(all(values == 0))
+  new_figure(
+    list(new_layer("rect", x = pmin(values, 0), xend = pmax(values, 0), y = rows - 0.36, yend = rows + 0.36)),
+    number_axis(
+      title, if (identical(type, "count")) whole_ticks else number_ticks,
+      limits = if (is_zero) c(0, 1) else 1.04 * range(0, values, finite = TRUE)
+    ),
+    category_axis(rev(importance$feature[shown])),
+    notes = c(shown_note(length(shown), nrow(importance), "features"), if (is_zero) "Every importance is zero.")
+  )
+}
+
+check_top <- function(top, default) check_number(top %||% default, "top", 1, whole = TRUE, or_inf = TRUE)
+
+shown_note <- function(shown, all, noun) {
+  if (shown < all) paste0("Showing ", with_commas(shown), " of ", with_commas(all), " ", noun, ".")
+}
+
+# The positions of the outputs to show, among `names`, which is NULL for a model with one.
+choose_outputs <- function(outputs, names, most) {
+  count <- max(length(names), 1L)
+  if (is.null(outputs)) {
+    return(seq_len(min(count, most)))
+  }
+  positions <- if (is.character(outputs) || is.factor(outputs)) match(outputs, names) else outputs
+  if (!length(positions) || !are_whole(positions, 1, count)) {
+    stop_input(c(
+      "{.arg outputs} must be names of the model's classes or outputs, or positions up to {count}.",
+      if (length(names)) "They are {.val {names}}."
+    ))
+  }
+  if (length(positions) > most) stop_input("This plot shows at most {most} {.arg outputs} at a time.")
+  unique(as.integer(positions))
+}

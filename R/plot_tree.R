@@ -1,0 +1,74 @@
+# The figure of one tree. It lies on its side, so that each leaf and each long name has a line to itself.
+
+tree_figure <- function(fit, tree, depth) {
+  tree <- check_number(tree, "tree", 1, length(fit$forest$tree_start) - 1L, whole = TRUE)
+  depth <- check_number(depth, "depth", 1, whole = TRUE, or_inf = TRUE)
+  all <- ember_trees(fit, tree)
+  leaves <- sum_below(is.na(all$left), all$left)
+  nodes <- all[all$depth <= depth, ]
+  nodes$left[nodes$depth == depth] <- NA
+  is_end <- is.na(nodes$left)
+  x <- nodes$depth
+  y <- -node_heights(nodes$left)
+  parent <- rep(which(!is_end), 2L)
+  child <- nodes$left[parent] + rep(0:1, each = sum(!is_end))
+
+  # A box is a share of a column and of a line, which are large in a small tree.
+  span <- c(max(max(x) + 1, 3), max(sum(is_end), 7))
+  half <- c(0.43, 0.44)
+  around <- function(side, values) mean(range(values)) + c(-0.5, 0.5) * span[[side]]
+  boxes <- function(at, ink) {
+    new_layer("rect", x = x[at] - half[1], xend = x[at] + half[1], y = y[at] - half[2], yend = y[at] + half[2], ink = ink)
+  }
+  is_leaf <- is.na(nodes$feature)
+  new_figure(
+    list(
+      new_layer(
+        "segment",
+        x = c(x[parent], x[parent]), xend = c(x[parent], x[child]), y = c(y[parent], y[child]), yend = y[child],
+        ink = inks[["guide"]]
+      ),
+      boxes(!is_leaf, inks[["box"]]),
+      boxes(is_leaf & nodes$value >= 0, "#F8D5C0"),
+      boxes(is_leaf & nodes$value < 0, "#CFE2F1"),
+      new_layer("label", x = x, y = y, label = node_labels(nodes, leaves), ink = inks[["text"]], room = 2 * half)
+    ),
+    hidden_axis(around(1L, x)), hidden_axis(around(2L, y)),
+    notes = c(
+      paste0(
+        "Tree ", with_commas(tree), " of ", with_commas(length(fit$forest$tree_start) - 1L),
+        if (fit$objective$outputs > 1L) paste(", for", short_labels(fit$objective$output_names[nodes$output[1L]])), "."
+      ),
+      if (nrow(nodes) > 1L) "Rows that meet a condition go up. Leaves add to the score." else "It has no splits."
+    )
+  )
+}
+
+# For each node, the sum of `values` over it and all below it. Children come after their parents.
+sum_below <- function(values, left) {
+  values <- as.double(values)
+  for (node in rev(which(!is.na(left)))) values[node] <- values[node] + sum(values[left[node] + 0:1])
+  values
+}
+
+# Leaves take lines 1, 2, 3 and so on from left to right, and a split lies midway between its children.
+node_heights <- function(left) {
+  leaves <- sum_below(is.na(left), left)
+  heights <- rep(1, length(left))
+  splits <- which(!is.na(left))
+  for (node in splits) heights[left[node] + 0:1] <- heights[node] + c(0, leaves[left[node]])
+  for (node in rev(splits)) heights[node] <- mean(heights[left[node] + 0:1])
+  heights
+}
+
+node_labels <- function(nodes, leaves) {
+  rows <- paste(with_commas(nodes$rows), ifelse(nodes$rows == 1L, "row", "rows"))
+  labels <- paste0(sprintf("%+.3g", nodes$value), "\n", rows)
+  cut <- which(!is.na(nodes$feature) & is.na(nodes$left))
+  labels[cut] <- paste0(with_commas(leaves[cut]), " more leaves\n", rows[cut])
+  at <- which(!is.na(nodes$left))
+  test <- substring(nodes$condition[at], nchar(nodes$feature[at]) + 2L)
+  missing <- ifelse(nodes$missing[at] == "left", " or NA", "")
+  labels[at] <- paste0(short_labels(nodes$feature[at], 24L), "\n", short_labels(test, 24L - nchar(missing)), missing)
+  labels
+}

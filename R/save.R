@@ -1,0 +1,110 @@
+# A model as one JSON file.
+
+format_name <- "emberboost"
+format_version <- 1L
+
+#' Save and load a model
+#'
+#' `ember_save()` writes a whole model to one JSON file: trees, column names, levels, formula, cuts, objective,
+#' settings and history, with every number exact. The file appears complete or not at all, so a failed save leaves an
+#' earlier one intact. It loads on any machine, with or without a GPU. [saveRDS()] works too.
+#'
+#' `ember_load()` never runs code from the file. A file that is truncated, edited or in a newer format gives an error
+#' of class `ember_error_model`.
+#'
+#' @section Formulas and functions:
+#' [predict()] evaluates a model's formula, and [update()] its call. So that a file from someone else cannot use them
+#' to run a program, they may call only common, harmless functions: arithmetic, [log()], [ifelse()], [factor()],
+#' [poly()], splines and the like. Unless `trust = TRUE`, any other function in the formula is an error, and a call
+#' that has one is dropped.
+#'
+#' Functions that you wrote are not saved. A formula that uses one is an error: compute that column beforehand, or use
+#' [saveRDS()]. A model whose objective was a function predicts as before, but needs the function again to continue.
+#'
+#' @param fit A model from [emberboost()].
+#' @param path The file's name, which usually ends in `.json`.
+#' @param trust `TRUE` to accept a formula and a call that use any function. Use it only for files that you would
+#'   run as a script.
+#' @return `ember_save()` returns `path`, invisibly, and `ember_load()` the model.
+#' @seealso [ember_export()], for serving a model outside R.
+#' @examples
+#' fit <- emberboost(Species ~ ., iris, rounds = 10)
+#' path <- tempfile(fileext = ".json")
+#' ember_save(fit, path)
+#' identical(predict(ember_load(path), iris), predict(fit, iris))
+#' unlink(path)
+#' @export
+ember_save <- function(fit, path) {
+  check_booster(fit)
+  target <- check_path(path)
+  own <- names(Filter(is.function, fit$schema$formula$scope))
+  if (length(own)) {
+    stop_model(c(
+      "The model's formula uses your own function{?s} {.fn {own}}, which JSON cannot store.",
+      "Compute such columns before fitting, or use {.fn saveRDS}."
+    ))
+  }
+  fields <- unclass(fit)[names(fit) != "pointer"]
+  fields$objective$fn <- NULL
+  model <- encode_value(fields)
+  document <- list(format = format_name, format_version = format_version, checksum = tree_checksum(model))
+  write_atomically(write_json_text(c(document, list(model = model))), target)
+  invisible(path)
+}
+
+#' @rdname ember_save
+#' @export
+ember_load <- function(path, trust = FALSE) {
+  source <- check_path(path)
+  trust <- check_flag(trust, "trust")
+  if (!file.exists(source)) stop_input("There is no file {.val {path}}.")
+  if (file.access(source, 4L) != 0L) stop_input("Cannot read {.val {path}}: permission is denied.")
+  fit <- tryCatch(read_model(source), error = function(error) {
+    stop_model("Cannot load {.val {path}}: {conditionMessage(error)}")
+  })
+  if (trust) fit else without_unknown_code(fit, path)
+}
+
+# Any error here means a damaged file.
+read_model <- function(path) {
+  document <- tryCatch(suppressWarnings(read_json_tree(path)), error = function(error) {
+    stop("it is cut short, or is not JSON (", sub("\n.*", "", conditionMessage(error), useBytes = TRUE), ").")
+  })
+  if (!is.list(document) || !identical(document[["format"]], format_name)) stop("it was not written by ember_save().")
+  version <- document[["format_version"]]
+  if (!is_count(version, 1, Inf)) stop("it has no valid format version.")
+  if (version > format_version) {
+    stop("it has format version ", version, ", and this emberboost reads up to ", format_version, ". Update it.")
+  }
+  if (!identical(document[["checksum"]], tree_checksum(document[["model"]]))) {
+    stop("it was edited or damaged after it was saved, since its checksum does not match.")
+  }
+  fields <- decode_value(document[["model"]])
+  fit <- structure(c(list(pointer = new_forest_pointer()), fields[names(fields) != "pointer"]), class = "emberboost")
+  check_booster(fit)
+  check_records(fit)
+  fit
+}
+
+# What print(), plot() and a continued fit read, beyond what predictions need.
+check_records <- function(fit) {
+  history <- fit[["history"]]
+  require_field(is.data.frame(history) && all(c("round", "set", "metric", "value") %in% names(history)), "history")
+  require_field(is.list(fit[["settings"]]) && is.numeric(fit$settings[["learning_rate"]]), "settings")
+  require_field(is.list(fit[["cuts"]]), "cuts")
+  for (name in c("rows", "omitted")) require_field(is_count(fit[[name]], 0, Inf), name)
+}
+
+without_unknown_code <- function(fit, path) {
+  unknown <- unknown_functions(unclass(fit)[!names(fit) %in% c("pointer", "call")])
+  if (length(unknown)) {
+    stop_model(c(
+      "The formula in {.val {path}} calls {.fn {unknown}}, which {.fn predict} would run.",
+      "If you trust whoever wrote the file, load it with {.code trust = TRUE}."
+    ))
+  }
+  call <- fit[["call"]]
+  is_ours <- is.call(call) && identical(call[[1L]], quote(emberboost))
+  if (!is_ours || length(unknown_functions(as.list(call)[-1L]))) fit["call"] <- list(NULL)
+  fit
+}
