@@ -191,6 +191,7 @@ score_metrics <- function(objective, rows, scores, metric = NULL, threads = NULL
   metrics <- resolve_metrics(metric %||% own_metric(objective))
   if (length(metrics) == 0L) stop_input("The objective is a function and has no loss of its own: give a {.arg metric}.")
   rows$rows <- NROW(scores)
+  storage.mode(scores) <- "double"
   labels <- objective_labels(objective, rows, scores)
   set <- plan_metrics(list(name = "given", objective = objective, y = rows$y, labels = labels), metrics)
   sums <- .Call(ffi_measure, objective, labels, set$plans, resolve_threads(threads))

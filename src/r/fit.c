@@ -159,6 +159,7 @@ SEXP ffi_fit_measure_start(SEXP pointer) {
 SEXP ffi_fit_advance(SEXP pointer, SEXP rounds) {
   watched_fit *w = r_entered_fit(pointer);
   eb_device *device = &w->fit.device;
+  eb_poll(device);
   eb_fit_advance(&w->fit, Rf_asInteger(rounds));
   eb_watch_batch(&w->watch);
   r_raise(&device->status);

@@ -179,29 +179,28 @@ test_that("Ctrl-C stops a fit, whose rounds can be recovered and continued", {
       setwd(.(folder))
       x <- matrix(rnorm(4e5), ncol = 20)
       dataset <- ember_dataset(x, rowSums(x), device = .(device))
-      emberboost(dataset, rounds = 1)
-      saveRDS(Sys.getpid(), "pid.part")
-      file.rename("pid.part", "pid")
-      setTimeLimit(elapsed = 60)
+      warm <- emberboost(dataset, rounds = 1)
+      message(Sys.getpid())
+      setTimeLimit(elapsed = 30)
       ending <- tryCatch(emberboost(dataset, rounds = 1e8), interrupt = function(condition) "interrupted")
       so_far <- ember_recover()
-      saveRDS(list(ending, so_far$rounds, emberboost(dataset, rounds = 2, init = so_far)$rounds), "result.part")
-      file.rename("result.part", "result")
+      saveRDS(list(ending, so_far$rounds, emberboost(dataset, rounds = 2, init = so_far)$rounds), "result")
     })
     writeLines(deparse(child), file.path(folder, "child.R"))
-    system2(file.path(R.home("bin"), "Rscript"), shQuote(file.path(folder, "child.R")),
-      env = "R_TESTS=", stdout = FALSE, stderr = file.path(folder, "messages"), wait = FALSE
-    )
-    await <- function(name) {
-      for (attempt in 1:1200) if (file.exists(file.path(folder, name))) break else Sys.sleep(0.05)
-      readRDS(file.path(folder, name))
-    }
-    pid <- await("pid")
+    # A shell's background jobs, and all that they start, ignore SIGINT unless it is restored.
+    restore <- "env --default-signal=INT"
+    process <- pipe(open = "r", paste(
+      "R_TESTS=", if (system(paste(restore, "true"), ignore.stderr = TRUE) == 0L) restore,
+      shQuote(file.path(R.home("bin"), "Rscript")), shQuote(file.path(folder, "child.R")), "2>&1"
+    ))
+    pid <- as.integer(readLines(process, 1L))
     Sys.sleep(1)
     tools::pskill(pid, tools::SIGINT)
-    result <- await("result")
+    said <- readLines(process)
+    close(process)
+    result <- readRDS(file.path(folder, "result"))
     expect_identical(result[[1]], "interrupted")
     expect_identical(result[[3]], result[[2]] + 2L)
-    expect_match(readLines(file.path(folder, "messages")), paste0("after round ", result[[2]], ".*ember_recover"), all = FALSE)
+    expect_match(said, paste0("after round ", result[[2]], ".*ember_recover"), all = FALSE)
   }
 })
