@@ -3,6 +3,7 @@
 #ifndef EB_BACKEND_H
 #define EB_BACKEND_H
 
+#include "math/shap.h"
 #include "math/tally.h"
 #include "math/tree.h"
 #include "math/walk.h"
@@ -35,7 +36,9 @@ typedef struct {
   // tables, but not the bins that they point to, in host memory.
   void *(*open_grower)(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);
   void (*grow)(eb_device *device, void *grower, const eb_grow_round *round);
+  // Predictions and explanations from a finished forest.
   void (*walk)(eb_device *device, const eb_walk_job *job);
+  void (*explain)(eb_device *device, const eb_shap_job *job);
   // Opens a named range for profilers, or with NULL closes one. NULL where there are none.
   void (*range)(const char *name);
 } eb_backend;

@@ -137,4 +137,5 @@ const eb_backend eb_cpu_backend = {.allocate = allocate,
                                    .scan = scan,
                                    .open_grower = eb_cpu_open_grower,
                                    .grow = eb_cpu_grow,
-                                   .walk = eb_cpu_walk};
+                                   .walk = eb_cpu_walk,
+                                   .explain = eb_cpu_explain};

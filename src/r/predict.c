@@ -15,6 +15,7 @@ static SEXP run(void *data) {
   prediction *call = data;
   if (call->result == EB_SCORES) eb_predict_scores(&call->device, &call->request, call->loss, call->out);
   if (call->result == EB_LEAVES) eb_predict_leaves(&call->device, &call->request, call->out);
+  if (call->result >= EB_SHAP) eb_predict_shap(&call->device, &call->request, call->result == EB_PAIRS, call->out);
   return R_NilValue;
 }
 

@@ -1,0 +1,120 @@
+for (device in c("cpu", "cuda")) {
+  test_that(paste("leaves and scores equal a naive walk's on", device), {
+    if (device == "cuda") skip_without_gpu()
+    withr::local_seed(1)
+    data <- forest_data(1300)
+    data$V1[1:4] <- c(Inf, -Inf, NaN, -0)
+    for (depth in c(0L, 1L, 5L, 11L)) {
+      fit <- random_booster(data, rounds = 2L, depth = depth, outputs = 2L, growth = 0.9)
+      leaves <- naive_leaves(fit$forest, data)
+      scores <- naive_scores(fit$forest, data)
+      for (rows in list(1L, 1:23, 1:24, 1:256, 1:257, 1:1300)) {
+        expect_identical(predict(fit, data[rows, ], "leaf", device = device), leaves[rows, , drop = FALSE])
+        expect_identical(unname(predict(fit, data[rows, ], "link", device = device)), scores[rows, , drop = FALSE])
+      }
+    }
+  })
+
+  test_that(paste("thresholds are exact, however many and however spread, on", device), {
+    if (device == "cuda") skip_without_gpu()
+    withr::local_seed(2)
+    spreads <- list(
+      1e10 + 0:999, exp(rnorm(1000, sd = 40)), c(-1, 1) * .Machine$double.xmax, 5e-324 * 0:600, c(-Inf, Inf), 7
+    )
+    for (cuts in spreads) {
+      data <- data.frame(x = c(cuts, cuts * (1 + 2^-52), cuts * (1 - 2^-53), NA, 0, Inf, -Inf))
+      fit <- random_booster(data, rounds = length(cuts), depth = 1L)
+      fit$forest$threshold[fit$forest$input == 0L] <- cuts
+      expect_identical(predict(fit, data, "leaf", device = device), naive_leaves(fit$forest, data))
+    }
+  })
+
+  test_that(paste("a sparse matrix predicts as its dense copy on", device), {
+    if (device == "cuda") skip_without_gpu()
+    skip_if_not_installed("Matrix")
+    withr::local_seed(3)
+    # Hundreds of columns do not fit in a card's shared memory.
+    data <- forest_data(700, numbers = 1200L)[1:1200]
+    data[] <- Map(function(column, share) replace(column, runif(700) > share, 0), data, c(0, 0.01, 0.3, 1))
+    fit <- random_booster(data, rounds = 12L, depth = 8L, growth = 1)
+    scores <- drop(naive_scores(fit$forest, data))
+    expect_identical(predict(fit, as.matrix(data), device = device), scores)
+    expect_identical(predict(fit, Matrix::Matrix(as.matrix(data), sparse = TRUE), device = device), scores)
+  })
+
+  test_that(paste("rows that take several batches keep their places on", device), {
+    if (device == "cuda") skip_without_gpu()
+    withr::local_seed(4)
+    data <- forest_data(1001)
+    fit <- random_booster(data, rounds = if (device == "cuda") 60L else 3L, outputs = 2L)
+    rows <- rep_len(1:1001, 700000)
+    long <- take_rows(data, rows)
+    offset <- matrix(runif(2 * length(rows)), ncol = 2)
+    expect_true(identical(
+      unname(predict(fit, long, offset = offset, device = device, threads = 1)),
+      naive_scores(fit$forest, data)[rows, ] + offset
+    ))
+    expect_true(identical(predict(fit, long, "leaf", device = device), naive_leaves(fit$forest, data)[rows, ]))
+  })
+}
+
+test_that("every instruction set and count of threads gives the same predictions", {
+  withr::local_seed(5)
+  data <- forest_data(5000)
+  fit <- random_booster(data, rounds = 30L, depth = 8L, growth = 0.95)
+  scores <- drop(naive_scores(fit$forest, data))
+  for (isa in c("base", "avx2", "widest")) {
+    withr::local_envvar(EMBERBOOST_CPU_ISA = isa)
+    for (threads in 1:2) expect_identical(predict(fit, data, device = "cpu", threads = threads), scores)
+  }
+})
+
+test_that("rounds gives a prefix, and defaults to the best round", {
+  withr::local_seed(6)
+  data <- forest_data(50)
+  fit <- random_booster(data, rounds = 5L, outputs = 2L)
+  fit$best_round <- 3L
+  expect_identical(unname(predict(fit, data)), naive_scores(head_forest(fit$forest, 3L), data))
+  expect_identical(unname(predict(fit, data, rounds = 5)), naive_scores(fit$forest, data))
+  expect_identical(unname(predict(fit, data, rounds = 0)), matrix(fit$forest$base, 50, 2, byrow = TRUE))
+  expect_identical(predict(fit, data, "leaf", rounds = 2), naive_leaves(fit$forest, data)[, 1:4])
+})
+
+test_that("responses and classes follow from the link", {
+  withr::local_seed(7)
+  data <- forest_data(60)
+  binary <- random_booster(data)
+  binary$objective <- list(name = "binary", outputs = 1L, levels = c("no", "yes"))
+  link <- predict(binary, data, "link")
+  expect_equal(predict(binary, data, offset = 1:60 / 9), plogis(link + 1:60 / 9), tolerance = 1e-12)
+  expect_identical(predict(binary, data, "class", offset = -median(link)), factor(link > median(link), labels = c("no", "yes")))
+
+  classes <- c("c", "a", "b")
+  several <- random_booster(data, outputs = 3L)
+  several$objective <- list(name = "multiclass", outputs = 3L, output_names = classes, levels = classes)
+  link <- predict(several, data, "link")
+  expect_identical(dimnames(link), list(NULL, classes))
+  expect_equal(predict(several, data), exp(link) / rowSums(exp(link)), tolerance = 1e-12)
+  expect_identical(predict(several, data, "class"), factor(classes[apply(link, 1, which.max)], classes))
+
+  expect_identical(predict(binary, data[0, ]), numeric())
+  expect_identical(predict(several, data[0, ]), link[0, ])
+  expect_identical(predict(several, data[0, ], "class"), factor(character(), classes))
+  expect_identical(dim(predict(several, data[0, ], "leaf")), c(0L, 9L))
+})
+
+test_that("bad arguments are named", {
+  withr::local_seed(8)
+  data <- forest_data(5)
+  fit <- random_booster(data)
+  refuses <- function(call, pattern) expect_error(call, pattern, class = "ember_error_input")
+  refuses(predict(fit), "newdata")
+  refuses(predict(fit, new_data = data), "Did you mean `newdata`")
+  refuses(predict(fit, data, "shapp"), "Did you mean `shap`")
+  refuses(predict(fit, data, "class"), "squared")
+  refuses(predict(fit, data, rounds = 4), "rounds.*at most 3")
+  refuses(predict(fit, data, offset = 1:4), "offset.*4 rows")
+  refuses(predict(fit, data, offset = c(1, 2, NA, 4, 5)), "offset.*row 3")
+  refuses(predict(fit, data, device = "tpu"), "device")
+  refuses(predict(fit, data[-2]), "V2")
+})
