@@ -3,9 +3,9 @@
 # Small steps generalize better, and on small data their extra rounds cost little.
 default_learning_rate <- function(rounds, rows) if (is.null(rounds) && rows < 50000) 0.05 else 0.1
 
-# The settings for a fit that stops itself on validation rows.
+# The settings for a fit that stops itself on validation rows. The cap ends fits whose loss falls for ever.
 stopping_settings <- function(settings) {
-  settings$rounds <- 5000L
+  settings$rounds <- as.integer(min(max(100 / settings$learning_rate, 2000), 10000))
   if (is.null(settings$patience)) settings$patience <- as.integer(min(max(2.5 / settings$learning_rate, 20), 250))
   settings
 }
@@ -33,5 +33,5 @@ choose_rounds <- function(dataset, objective, settings, as_booster) {
   if (!length(best)) {
     return(list(rounds = 100L, how = "too few rows"))
   }
-  list(rounds = max(as.integer(round(mean(best))), 1L), how = "held out")
+  list(rounds = max(as.integer(round(stats::median(best))), 1L), how = "held out")
 }

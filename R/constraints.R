@@ -7,7 +7,7 @@ find_features <- function(wanted, schema, name) {
   for (k in which(is.na(places))) {
     places[[k]] <- which(schema$source == wanted[[k]])
     if (!length(places[[k]])) {
-      stop_input("{.arg {name}} names {.val {wanted[[k]]}}, which is not a feature.{suggest(wanted[[k]], schema$names)}")
+      stop_input("{.arg {name}} names an unknown feature, {.val {wanted[[k]]}}.{suggest(wanted[[k]], schema$names)}")
     }
   }
   places

@@ -10,6 +10,7 @@
 #' @param formula A formula such as `y ~ .`, `y ~ . - id` or `y ~ log(a) + b + offset(log(days))`. Trees find
 #'   interactions themselves, so `a * b` and `a:b` mean `a + b`. As in [lm()], rows whose response is missing are
 #'   left out, and `.` is every column but the response's; it also leaves out a column given as `group`.
+#'   What `scale()`, `poly()`, splines and summaries such as `mean()` find in training is kept for new data.
 #' @param data A data frame. `weights`, `offset`, `group` and `subset` are looked up in it first.
 #' @param weights A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
 #'   effect on the model.
@@ -47,7 +48,7 @@
 #' \describe{
 #' \item{`rounds`}{With it, exactly one plain model is fitted. Without it, the fit stops early on `validation`; with
 #'   no `validation` either, early stopping on held-out rows chooses the number, and the model is then refitted on
-#'   all rows. Early stopping looks at up to 5,000 rounds.}
+#'   all rows. Early stopping looks at up to 2,000 rounds, or as many as 10,000 at small learning rates.}
 #' \item{`learning_rate`}{Above 0 and at most 1. The default is 0.1, or 0.05 where the rounds are chosen for fewer
 #'   than 50,000 rows.}
 #' \item{`validation`}{Rows to score each round. A data frame, if there is a formula (its weights and groups are
@@ -55,8 +56,9 @@
 #'   with `reference`; or a fraction of the rows to hold out, which is stratified by the response and keeps groups
 #'   whole.}
 #' \item{`metric`}{Names, or a `function(prediction, y)`. The default is the objective's loss. The first metric
-#'   decides `$best_round`.}
-#' \item{`patience`}{Stop after so many rounds without a gain on `validation`.}
+#'   decides `$best_round`. [ember_validation] lists them, and has more on the next three settings.}
+#' \item{`patience`}{Stop after so many rounds without a gain on `validation`. Without `rounds`, the default is 2.5
+#'   divided by the learning rate, from 20 to 250.}
 #' \item{`init`}{A model to continue. Its columns, cuts and objective are reused, and its other settings are the
 #'   defaults.}
 #' \item{`callbacks`}{Functions called between rounds, which can stop the fit.}

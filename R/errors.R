@@ -25,7 +25,10 @@ describe_value <- function(value) {
 
 # " Did you mean ...?" for the choice that is a near miss of `word`, or "". Interpolate it: "Unknown.{hint}".
 suggest <- function(word, choices) {
-  word <- tolower(enc2utf8(word))
+  if (!all(validEnc(c(word, choices)))) {
+    return("")
+  }
+  word <- tolower(word)
   distance <- drop(utils::adist(word, tolower(choices)))
   distance[nchar(word) >= 3L & startsWith(choices, word)] <- 1
   if (!any(distance <= max(1, nchar(word) %/% 3L), na.rm = TRUE)) {

@@ -37,7 +37,7 @@ training_from_formula <- function(method, caller, reference) {
   )
   environments <- c(list(features = env, response = env), lapply(extras, `[[`, "env"))
   if (length(terms$offsets)) environments$offset <- env
-  training$formula <- keep_formula(expressions, environments, names(data), rows)
+  training$formula <- keep_formula(expressions, environments, data, rows)
   check_training(keep_answered_rows(training, subset_rows(extras$subset$value, data, rows)))
 }
 
@@ -120,17 +120,27 @@ add_offsets <- function(offsets, rows) {
   Reduce(`+`, offsets)
 }
 
-keep_formula <- function(expressions, environments, present, rows) {
+# Replaces each summary by its value in training, so that I(x - mean(x)) does not depend on the other new rows.
+freeze_summaries <- function(code, data, env) {
+  operator <- operator_of(code)
+  if (operator %in% c("mean", "median", "sd", "var", "mad", "IQR", "min", "max", "range", "sum", "quantile")) {
+    return(evaluate_term(code, data, env))
+  }
+  if (is.call(code) && !operator %in% c("function", "with", "~")) {
+    for (i in seq_along(code)[-1L]) if (is.call(code[[i]])) code[[i]] <- freeze_summaries(code[[i]], data, env)
+  }
+  code
+}
+
+keep_formula <- function(expressions, environments, data, rows) {
+  present <- names(data)
   expressions <- Filter(length, expressions)
   columns <- character()
   scope <- list()
   for (role in names(expressions)) {
     env <- environments[[role]]
-    qualified <- if (role == "features") {
-      lapply(expressions$features, qualify_calls, env)
-    } else {
-      qualify_calls(expressions[[role]], env)
-    }
+    portable <- function(code) qualify_calls(freeze_summaries(code, data, env), env)
+    qualified <- if (role == "features") lapply(expressions$features, portable) else portable(expressions[[role]])
     used <- free_names(as.call(c(quote(list), qualified)))
     objects <- capture_objects(list(values = setdiff(used$values, present), functions = used$functions), env)
     per_row <- vapply(objects, function(object) !is.function(object) && NROW(object) == rows && rows > 1L, NA)

@@ -22,7 +22,7 @@ as_table <- function(x, name) {
   stop_input(c(
     "{.arg {name}} must be a data frame, a numeric matrix or a sparse Matrix, not {describe_value(x)}.",
     if (is.matrix(x) && is.character(x)) "Pass the data frame itself: {.fn as.matrix} turns its numbers into text.",
-    if (is.atomic(x) && length(x) && is.null(dim(x))) "To take one row or column of a matrix, add {.code drop = FALSE}."
+    if (is.numeric(x) && is.null(dim(x))) "To take one row or column of a matrix, add {.code drop = FALSE}."
   ))
 }
 

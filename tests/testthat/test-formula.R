@@ -56,6 +56,13 @@ test_that("transformations keep what they learned in training", {
   expect_identical(more$schema$formula$expressions$features, fit$schema$formula$expressions$features)
 })
 
+test_that("a summary in a formula keeps its value from training", {
+  data <- mixed_frame()
+  fit <- seeded_fit(y ~ I(a - mean(a)) + I(b / max(data$b)) + cut(a, quantile(a)), data)
+  expect_identical(predict(fit, data[7, ]), predict(fit, data)[7])
+  expect_null(fit$schema$formula$scope)
+})
+
 test_that("the formula's offset and response are found in new data", {
   data <- mixed_frame()
   fit <- seeded_fit(exp(y) ~ f + offset(log(b)), data, offset = 2 * a)

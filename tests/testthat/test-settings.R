@@ -36,6 +36,10 @@ test_that("a misspelt name gets the near miss, and a peer's name gets ours", {
   expect_input_error(settings_for(l1 = 1, l1 = 2), "`l1` is given twice")
 })
 
+test_that("a setting of another objective is refused, not ignored", {
+  expect_input_error(seeded_fit(mpg ~ ., mtcars, quantiles = 0.9), "`quantiles` is for the objective \"quantile\"")
+})
+
 test_that("every name that an error offers is one of ours", {
   expect_identical(setdiff(peer_settings, c(names(default_settings), label_names)), character())
   expect_identical(intersect(names(peer_settings), names(default_settings)), character())
