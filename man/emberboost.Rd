@@ -31,7 +31,8 @@ emberboost(x, ...)
 
 \item{formula}{A formula such as \code{y ~ .}, \code{y ~ . - id} or \code{y ~ log(a) + b + offset(log(days))}. Trees find
 interactions themselves, so \code{a * b} and \code{a:b} mean \code{a + b}. As in \code{\link[=lm]{lm()}}, rows whose response is missing are
-left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{group}.}
+left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{group}.
+What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data.}
 
 \item{data}{A data frame. \code{weights}, \code{offset}, \code{group} and \code{subset} are looked up in it first.}
 
@@ -92,7 +93,7 @@ spread of log times (from the data).}
 \describe{
 \item{\code{rounds}}{With it, exactly one plain model is fitted. Without it, the fit stops early on \code{validation}; with
 no \code{validation} either, early stopping on held-out rows chooses the number, and the model is then refitted on
-all rows. Early stopping looks at up to 5,000 rounds.}
+all rows. Early stopping looks at up to 2,000 rounds, or as many as 10,000 at small learning rates.}
 \item{\code{learning_rate}}{Above 0 and at most 1. The default is 0.1, or 0.05 where the rounds are chosen for fewer
 than 50,000 rows.}
 \item{\code{validation}}{Rows to score each round. A data frame, if there is a formula (its weights and groups are
@@ -100,8 +101,9 @@ used where it has their columns); \code{list(x = , y = )}, with any \code{weight
 with \code{reference}; or a fraction of the rows to hold out, which is stratified by the response and keeps groups
 whole.}
 \item{\code{metric}}{Names, or a \verb{function(prediction, y)}. The default is the objective's loss. The first metric
-decides \verb{$best_round}.}
-\item{\code{patience}}{Stop after so many rounds without a gain on \code{validation}.}
+decides \verb{$best_round}. \link{ember_validation} lists them, and has more on the next three settings.}
+\item{\code{patience}}{Stop after so many rounds without a gain on \code{validation}. Without \code{rounds}, the default is 2.5
+divided by the learning rate, from 20 to 250.}
 \item{\code{init}}{A model to continue. Its columns, cuts and objective are reused, and its other settings are the
 defaults.}
 \item{\code{callbacks}}{Functions called between rounds, which can stop the fit.}
