@@ -15,7 +15,7 @@ print(fit)
 test <- flights[held_out & !is.na(flights$late), ]
 probability <- predict(fit, test)
 writeLines(c(
-  sprintf("\nFitted on the %s in %.1f s.", if (fit$device == "cpu") "CPU" else "GPU", time[["elapsed"]]),
+  sprintf("\nFitted in %.1f s.", time[["elapsed"]]),
   sprintf(
     "Accuracy on %d held-out flights: %.1f%% (always answering \"on time\": %.1f%%). Log loss: %.4f.",
     nrow(test), 100 * mean((probability > 0.5) == test$late), 100 * mean(!test$late),
