@@ -29,11 +29,11 @@ def timed(work: Callable[[], T]) -> tuple[T, float]:
     return result, time.perf_counter() - start
 
 
-def xgboost_peer(x: Doubles, y: Doubles, classes: int) -> Ingested:
+def xgboost_peer(x: Doubles, y: Doubles, classes: int, device: str = "cuda") -> Ingested:
     import xgboost as xgb
 
     def fit(depth: int, leaves: int, rounds: int) -> Fitted:
-        params = dict(device="cuda", eta=RATE, reg_lambda=L2, min_child_weight=MIN_HESSIAN, max_depth=depth)
+        params = dict(device=device, eta=RATE, reg_lambda=L2, min_child_weight=MIN_HESSIAN, max_depth=depth)
         params["objective"] = {0: "reg:squarederror", 2: "binary:logistic"}.get(classes, "multi:softprob")
         params.update({"num_class": classes} if classes > 2 else {})
         params.update({} if depth else {"grow_policy": "lossguide", "max_leaves": leaves})
@@ -44,9 +44,11 @@ def xgboost_peer(x: Doubles, y: Doubles, classes: int) -> Ingested:
     return seconds + fit(1, 2, 1)[0], fit  # the first round moves the data to the GPU
 
 
-def lightgbm_like_peer(module: str, x: Doubles, y: Doubles, classes: int, **extra: object) -> Ingested:
+def lightgbm_like_peer(
+    module: str, x: Doubles, y: Doubles, classes: int, device: str = "cuda", **extra: object
+) -> Ingested:
     lgb = importlib.import_module(module)
-    params = dict(device_type="cuda", learning_rate=RATE, lambda_l2=L2, min_data_in_leaf=1, verbose=-1, **extra)
+    params = dict(device_type=device, learning_rate=RATE, lambda_l2=L2, min_data_in_leaf=1, verbose=-1, **extra)
     params["objective"] = {0: "regression", 2: "binary"}.get(classes, "multiclass")
     params.update(min_sum_hessian_in_leaf=MIN_HESSIAN, num_class=classes if classes > 2 else 1)
 

@@ -13,10 +13,10 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from cases import CASES, L2, MIN_HESSIAN, RATE, SHAPES, make_case
+from cases import CASES, SHAPES, make_case
 from memory import MemoryMeter
 from peers import PEERS
-from runner import EngineError, Job, Runner
+from runner import EngineError, Job, Runner, new_job
 from standings import HEADER, LEGEND, REFERENCE_ROUNDS, REFERENCE_SEED, Standings
 
 HERE = Path(__file__).resolve().parent
@@ -46,23 +46,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--timeout", type=float, default=120, help="seconds for one engine on one case")
     parser.add_argument("--memory", action="store_true", help="sample peak memory during ingest and training")
     parser.add_argument("--device", default="cuda", help="emberboost's device")
+    parser.add_argument("--bits", type=int, help="emberboost's gradient_bits, in place of its default")
     parser.add_argument("--data", type=Path, help="keep the generated data in this folder for later races")
     return parser.parse_args()
 
 
 def make_job(case: str, data: Path, args: argparse.Namespace) -> Job:
-    return Job(
-        case=case,
-        folder=str(make_case(case, args.seed, data)),
-        features=CASES[case].features,
-        classes=CASES[case].classes,
-        shapes={name: SHAPES[name] for name in args.shapes},
-        rounds=args.rounds,
-        rate=RATE,
-        l2=L2,
-        min_hessian=MIN_HESSIAN,
-        device=args.device,
-    )
+    folder = make_case(case, args.seed, data)
+    return new_job(case, CASES[case], folder, args.shapes, args.rounds, args.device, args.bits)
 
 
 def load_all(engine: str, data: Path, args: argparse.Namespace) -> list[Runner]:
@@ -97,11 +88,15 @@ def race(engine: str, data: Path, meter: MemoryMeter | None, args: argparse.Name
     return len(standings.ratios) == len(args.cases) * len(args.shapes)
 
 
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """In memory, where there is room."""
+    return tempfile.TemporaryDirectory(dir="/dev/shm" if shutil.disk_usage("/dev/shm").free > ALL_DATA_BYTES else None)
+
+
 def main() -> int:
     args = parse_arguments()
     meter = MemoryMeter() if args.memory else None
-    in_memory = "/dev/shm" if shutil.disk_usage("/dev/shm").free > ALL_DATA_BYTES else None
-    with tempfile.TemporaryDirectory(dir=in_memory) as scratch:
+    with scratch_folder() as scratch:
         finished = [race(engine, args.data or Path(scratch), meter, args) for engine in args.engines]
     print(LEGEND)
     return 0 if all(finished) else 1

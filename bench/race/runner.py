@@ -17,7 +17,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-from cases import TEST_ROWS, loss
+from cases import L2, MIN_HESSIAN, RATE, SHAPES, TEST_ROWS, Case, loss
 
 
 class Job(TypedDict):
@@ -31,6 +31,25 @@ class Job(TypedDict):
     l2: float
     min_hessian: float
     device: str
+    gradient_bits: int | None  # emberboost's
+
+
+def new_job(
+    name: str, case: Case, folder: Path, shapes: list[str], rounds: int, device: str, bits: int | None = None
+) -> Job:
+    return Job(
+        case=name,
+        folder=str(folder),
+        features=case.features,
+        classes=case.classes,
+        shapes={shape: SHAPES[shape] for shape in shapes},
+        rounds=rounds,
+        rate=RATE,
+        l2=L2,
+        min_hessian=MIN_HESSIAN,
+        device=device,
+        gradient_bits=bits,
+    )
 
 
 class Result(NamedTuple):
