@@ -54,7 +54,7 @@
 #' \item{`validation`}{Rows to score each round. A data frame, if there is a formula (its weights and groups are
 #'   used where it has their columns); `list(x = , y = )`, with any `weights`, `offset` and `group`; a dataset built
 #'   with `reference`; or a fraction of the rows to hold out, which is stratified by the response and keeps groups
-#'   whole.}
+#'   whole. Held-out rows have no effect on the trees, nor on the cuts unless a dataset has already fixed those.}
 #' \item{`metric`}{Names, or a `function(prediction, y)`. The default is the objective's loss. The first metric
 #'   decides `$best_round`. [ember_validation] lists them, and has more on the next three settings.}
 #' \item{`patience`}{Stop after so many rounds without a gain on `validation`. Without `rounds`, the default is 2.5

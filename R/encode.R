@@ -16,23 +16,26 @@ encode_table <- function(schema, x, name) {
 
 # Where each wanted column is: by name or, where either side has no names, by position.
 locate_columns <- function(wanted, named, x, name) {
-  present <- column_names(x)
-  if (identical(wanted, present)) {
+  given <- given_names(x)
+  if (identical(wanted, given)) {
     return(seq_along(wanted))
   }
-  places <- match(wanted, present)
-  if (is.null(given_names(x)) || !named && anyNA(places)) {
-    if (ncol(x) != length(wanted)) {
-      stop_input(c(
-        "{.arg {name}} has {ncol(x)} column{?s}, but the training data had {length(wanted)}.",
-        "Columns match by position unless both have names."
-      ))
+  if (!is.null(given)) {
+    present <- column_names(x)
+    places <- match(wanted, present)
+    if (!anyNA(places)) {
+      if (anyDuplicated(present)) check_unique_names(present[present %in% wanted])
+      return(places)
     }
-    return(seq_along(wanted))
+    if (named) stop_missing_columns(wanted[is.na(places)], name)
   }
-  if (anyNA(places)) stop_missing_columns(unique(wanted[is.na(places)]), name)
-  if (anyDuplicated(present)) check_unique_names(present[present %in% wanted])
-  places
+  if (ncol(x) != length(wanted)) {
+    stop_input(c(
+      "{.arg {name}} has {ncol(x)} column{?s}, but the training data had {length(wanted)}.",
+      "Columns match by position unless both have names."
+    ))
+  }
+  seq_along(wanted)
 }
 
 stop_missing_columns <- function(missing, name) {
@@ -41,7 +44,7 @@ stop_missing_columns <- function(missing, name) {
 
 encode_matrix <- function(schema, x, name) {
   places <- locate_columns(schema$names, schema$named, x, name)
-  other <- which(kind_families[schema$kind] != "number")
+  other <- which(schema$kind != "number" & schema$kind != "logical")
   if (length(other)) {
     stop_input(c(
       "Column {.val {schema$names[[other[[1]]]]}} held {kind_nouns[[schema$kind[[other[[1]]]]]]} in training.",

@@ -60,7 +60,7 @@ stop_no_column <- function(name, present) {
 }
 
 evaluate_term <- function(code, data, env) {
-  tryCatch(eval(code, data, env), error = function(error) {
+  tryCatch(eval(code, .subset(data, names(data) %in% all.vars(code)), env), error = function(error) {
     name <- term_label(code)
     if (is.symbol(code)) stop_no_column(name, names(data))
     stop_input("Cannot evaluate {.code {name}}: {conditionMessage(error)}")

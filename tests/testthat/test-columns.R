@@ -55,6 +55,13 @@ test_that("text has the same levels in any encoding and collation", {
   expect_length(unique(predict(fit, data.frame(v = factor(latin)))), 5L)
 })
 
+test_that("text may have any number of levels", {
+  for (count in c(255L, 256L, 257L, 100000L)) {
+    id <- rep(seq_len(count), if (count > 1000L) 4L else 10L)
+    expect_gt(explained_share(data.frame(v = sprintf("id%d", id)), id %% 2), 0.9)
+  }
+})
+
 test_that("values that SPSS declares missing are missing", {
   column <- structure(c(1, 2, 98, 99, -1), na_values = -1, na_range = c(90, 99), class = "haven_labelled_spss")
   expect_identical(encode_column(column, "v", 5L, "number", NULL, NA), c(1, 2, NA, NA, NA))
