@@ -50,7 +50,7 @@ oracle_draw <- function(features, key, fraction) {
 oracle_round <- function(values, largest, noise) {
   scale <- as_float(largest / max(abs(values), as_float(1e-30)))
   scaled <- pmin(pmax(as_float(values * scale), -largest), largest)
-  list(steps = floor(scaled) + (as_float(scaled - floor(scaled)) * 65536 > noise), scale = scale)
+  list(steps = floor(scaled) + (as_float(scaled - floor(scaled)) * 65536 > noise), scale = scale, values = values)
 }
 
 # ---- One node ----
@@ -187,11 +187,30 @@ oracle_prune <- function(nodes, max_leaves) {
   list(nodes = nodes, close_call = close_call)
 }
 
+# With few bits, values come from the unrounded gradients. Each monotone ancestor then holds its two sides apart.
+oracle_fine_values <- function(tree, nodes) {
+  turns <- vapply(nodes, function(node) node$turns, "")
+  free <- vapply(nodes, function(node) {
+    total <- function(part) sum(part$values[node$rows]) * part$scale
+    if (length(node$rows)) oracle_value(tree, nodes[[1]], total(tree$g), total(tree$h)) else 0
+  }, 0)
+  values <- free
+  for (node in rev(Filter(function(node) !is.null(node$split), nodes))) {
+    direction <- tree$directions[[node$split$feature]]
+    middle <- mean(free[turns %in% paste0(node$turns, 0:1)])
+    for (turn in if (direction != 0) 0:1) {
+      below <- startsWith(turns, paste0(node$turns, turn))
+      values[below] <- if (turn == (direction > 0)) pmax(values[below], middle) else pmin(values[below], middle)
+    }
+  }
+  values
+}
+
 # A split in the user's terms. Levels that the node has not seen go with the missing values.
 oracle_rule <- function(tree, split) {
   column <- tree$x[[split$feature]]
   if (is.factor(column)) {
-    unseen <- if (split$missing_left) setdiff(as.integer(column), c(NA, split$present))
+    unseen <- if (split$missing_left) setdiff(as.integer(column)[tree$weighted], c(NA, split$present))
     levels <- levels(column)[sort(c(split$present[seq_len(split$position)], unseen))]
     list(threshold = NA_real_, levels = paste(levels, collapse = ","), left = column %in% levels)
   } else {
@@ -210,6 +229,7 @@ oracle_table <- function(tree, nodes) {
     value = vapply(nodes, function(node) node$value, 0) * tree$settings$learning_rate, gain = NA_real_,
     cover = vapply(nodes, function(node) node$h, 0) / tree$h$scale
   )
+  if (tree$settings$gradient_bits < 12) table$value <- oracle_fine_values(tree, nodes) * tree$settings$learning_rate
   leaf <- rep(1L, nrow(tree$x))
   for (k in which(!is.na(table$left))) {
     split <- nodes[[k]]$split
@@ -230,12 +250,12 @@ oracle_tree <- function(x, cuts, gradient, hessian, weighted, settings, keys) {
   drawn <- weighted & oracle_random(keys$rows, seq_len(nrow(x)) - 1) <= settings$row_fraction * (2^32 - 1)
   bits <- settings$gradient_bits
   tree <- list(
-    x = x, cuts = cuts[names(x)], settings = settings,
+    x = x, cuts = cuts[names(x)], settings = settings, weighted = weighted,
     bins = lapply(names(x), function(name) {
       if (is.factor(x[[name]])) as.integer(x[[name]]) else findInterval(x[[name]], cuts[[name]], left.open = TRUE) + 1
     }),
     g = oracle_round(as_float(gradient) * weighted, 2^(bits - 1) - 1, noise %/% 65536),
-    h = list(steps = rep(1, nrow(x)), scale = 1),
+    h = list(steps = rep(1, nrow(x)), scale = 1, values = rep(1, nrow(x))),
     features = oracle_draw(seq_along(x), keys$tree_features, settings$column_fraction),
     directions = replace(numeric(length(x)), match(names(settings$monotone), names(x)), settings$monotone)
   )
