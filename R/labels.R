@@ -8,9 +8,15 @@ objective_labels <- function(objective, dataset, extra_offset = NULL) {
   }
   check_response_type(objective$name, dataset$y)
   c(if (is.null(objective$levels)) numeric_labels(objective, dataset) else class_labels(objective, dataset), list(
-    rows = dataset$rows, weights = dataset$weights, groups = dataset$group,
+    rows = dataset$rows, weights = moderate_weights(dataset$weights), groups = dataset$group,
     offset = total_offset(objective, dataset, extra_offset)
   ))
+}
+
+# The core scales weights by powers of two and by 1 / their mean, which needs room at both ends of a double's range.
+moderate_weights <- function(weights) {
+  extreme <- !is.null(weights) && (first_outside(weights, 0, 1e-200) == 0 || first_outside(weights, 0, 1e200) > 0)
+  if (extreme) weights / max(weights) else weights
 }
 
 # Classes match by label, so that other rows may order or drop levels differently.
@@ -26,6 +32,7 @@ class_labels <- function(objective, dataset) {
   seen <- if (is.factor(y)) levels(y) else unique(as.vector(y))
   labels <- as.character(if (is.integer(seen)) as.double(seen) else seen)
   codes <- match(labels, levels)[if (is.factor(y)) y else match(y, seen)]
+  if (anyNA(codes) && objective$name != "custom") codes[is.na(codes) & (dataset$weights %||% 1) == 0] <- 1L
   if (anyNA(codes)) {
     stop_input(c(
       "{.arg y} is {describe_cell(dataset, which.max(is.na(codes)))}.",

@@ -26,9 +26,15 @@ objective_name <- function(asked, y) {
   }
 }
 
-resolve_objective <- function(settings, dataset) {
+# Rows of weight zero bring no class and no event, though the user's function still sees them.
+counted_response <- function(dataset, asked) {
   y <- dataset$y
   if (is.null(y)) stop_input("There is no response to fit: give {.arg y}.")
+  if (dataset$weighted_rows == dataset$rows || is.function(asked)) y else take_rows(y, which(dataset$weights > 0))
+}
+
+resolve_objective <- function(settings, dataset) {
+  y <- counted_response(dataset, settings$objective)
   name <- objective_name(settings$objective, y)
   check_response_type(name, y)
   if (inherits(y, "Surv")) check_events(y)

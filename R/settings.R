@@ -27,11 +27,6 @@ check_width <- function(value, name) check_number(value, name, open = "low")
 check_fraction <- function(value, name) check_number(value, name, 0, 1, open = "low")
 check_count <- function(value, name) as.integer(check_number(value, name, 1, .Machine$integer.max, whole = TRUE))
 
-objective_names <- c(
-  "squared", "absolute", "huber", "quantile", "poisson", "gamma", "tweedie", "binary", "multiclass", "cox", "aft",
-  "lambdarank"
-)
-
 check_objective <- function(value, name) {
   if (is.function(value)) {
     return(value)

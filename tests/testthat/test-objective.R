@@ -127,7 +127,7 @@ for (device in test_devices()) {
       expect_identical(predictions(y, weights * 2^-70), plain)
       expect_identical(predictions(replace(y, 501:600, 1e100), weights), plain)
       expect_identical(predictions(y, weights, 1:500), plain)
-      expect_identical(predictions(y, rep(1e20, 600)), predictions(y, NULL))
+      for (all in c(1e20, 1e308, 1e-320)) expect_identical(predictions(y, rep(all, 600)), predictions(y, NULL))
     }
   })
 
@@ -176,6 +176,7 @@ test_that("the objective follows from the response", {
   expect_identical(objective_of(rep(c(1, -1), 30), objective = "binary")$levels, c("-1", "1"))
   expect_identical(objective_of(rep(c(10, 2, 1), 20), objective = "multiclass")$levels, c("1", "2", "10"))
   expect_identical(objective_of(rep(letters[1:3], 20))$outputs, 3L)
+  expect_identical(objective_of(rep(letters[1:3], 20), weights = rep(c(1, 0, 1), 20))$levels, c("a", "c"))
   expect_identical(objective_of(unname(x))$output_names, c("y1", "y2", "y3"))
   expect_equal(objective_of(qnorm(ppoints(60)), objective = "huber")$parameters, 1.345, tolerance = 0.05)
 })

@@ -46,9 +46,9 @@ for (device in test_devices()) {
   })
 
   test_that(on_device("rows of weight zero are in no pair"), {
-    rows <- signal_rows(400)
+    rows <- signal_rows(240)
     y <- relevance(rows)
-    group <- sample(20, 400, TRUE)
+    group <- sample(10, 240, TRUE)
     forest_of <- function(used, weights) {
       set.seed(1)
       emberboost(
@@ -56,6 +56,6 @@ for (device in test_devices()) {
         device = device
       )$forest
     }
-    expect_identical(forest_of(1:400, rep(1:0, c(300, 100))), forest_of(1:300, NULL))
+    expect_identical(forest_of(1:240, rep(1:0, c(180, 60))), forest_of(1:180, NULL))
   })
 }

@@ -1,0 +1,154 @@
+# Each objective's test loss on real data beside those of the xgboost and lightgbm packages, at matched settings:
+# 200 rounds, learning rate 0.1, 31 leaves, 255 bins, l2 1, 20 rows a leaf, no sampling, and factors as numbers.
+# XGBoost has no row minimum, so it gets a least hessian of 20 where hessians count rows, and of 1 elsewhere.
+#
+#   Rscript bench/objectives.R [OBJECTIVE...]
+library(emberboost)
+here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
+real <- new.env()
+sys.source(file.path(here, "real", "cases.R"), real)
+rounds <- 200
+
+with_split <- function(x, y, group = NULL) {
+  units <- if (is.null(group)) seq_len(nrow(x)) else group
+  test <- units %in% real$seeded_rows(20, max(units), round(0.3 * max(units)))
+  list(x = data.matrix(x), y = y, group = group, test = test)
+}
+
+from_case <- function(name, response = identity) {
+  function() with(real$cases[[name]](), with_split(x, response(y)))
+}
+
+flights <- function(response, grouped = FALSE) {
+  function() {
+    d <- real$dated_flights()
+    d <- d[!is.na(d$arr_delay) & d$day %% 4 == 0, ]
+    d <- d[order(d$yday, d$origin, d$hour %/% 6), ]
+    known <- c("yday", "wday", "sched_dep_time", "sched_arr_time", "distance", "carrier", "origin", "dest")
+    with_split(d[known], response(d), if (grouped) cumsum(!duplicated(paste(d$yday, d$origin, d$hour %/% 6))))
+  }
+}
+
+survival_set <- function(name, features, time, event) {
+  function() {
+    d <- getExportedValue("survival", name)
+    d <- d[d[[time]] > 0, ]
+    with_split(d[features], survival::Surv(d[[time]], d[[event]]))
+  }
+}
+
+sets <- list(
+  diamonds = from_case("diamonds"), cancellations = from_case("flights_cancel"), satellite = from_case("satellite"),
+  delay = flights(function(d) d$arr_delay), air_time = flights(function(d) d$air_time),
+  minutes_late = flights(function(d) pmax(d$arr_delay, 0)), late = flights(function(d) as.numeric(d$arr_delay > 15)),
+  two_times = flights(function(d) cbind(hours = d$air_time / 60, seconds = 60 * d$arr_delay)),
+  punctuality = flights(function(d) findInterval(-d$arr_delay, c(-15, 0, 15, 30)), grouped = TRUE),
+  flchain = survival_set("flchain", c("age", "sex", "sample.yr", "kappa", "lambda", "creatinine"), "futime", "death"),
+  nafld = survival_set("nafld1", c("age", "male", "weight", "height", "bmi"), "futime", "status")
+)
+
+# Each gives a mean loss from the response, predictions on the response scale, our objective's parameter and the groups.
+root_mean_square <- function(y, p, ...) exp(mean(log(sqrt(colMeans(as.matrix(y - p)^2)))))
+log_loss <- function(y, p, ...) -mean(log(if (is.factor(y)) p[cbind(seq_along(y), y)] else ifelse(y == 1, p, 1 - p)))
+pinball <- function(y, p, levels, ...) mean(t(y - p) * (levels - t(y < p)))
+huber <- function(y, p, delta, ...) mean(pmin(abs(y - p), delta) * (abs(y - p) - pmin(abs(y - p), delta) / 2))
+tweedie <- function(y, p, ...) mean(4 * (sqrt(y) - sqrt(p))^2 / sqrt(p))
+deviance_of <- function(family) function(y, p, ...) mean(family$dev.resids(y, p, 1))
+cox <- function(y, p, ...) -survival::coxph(y ~ offset(log(p)), ties = "breslow")$loglik / sum(y[, 2L])
+aft <- function(y, p, scale, ...) {
+  z <- log(y[, 1L] / p) / scale
+  -mean(ifelse(y[, 2L] == 1, stats::dnorm(z, log = TRUE), stats::pnorm(-z, log.p = TRUE)))
+}
+ndcg_shortfall <- function(y, p, parameter, group) {
+  dcg <- function(ranked) sum(utils::head((2^ranked - 1) / log2(1 + seq_along(ranked)), 10L))
+  ndcg <- vapply(split(seq_along(y), group), function(i) dcg(y[i][order(-p[i])]) / dcg(sort(y[i], TRUE)), 0)
+  1 - mean(ndcg, na.rm = TRUE)
+}
+
+task <- function(sets, loss, xgboost, lightgbm, ...) {
+  list(sets = sets, loss = loss, xgboost = xgboost, lightgbm = lightgbm, settings = list(...))
+}
+logistic <- function(score, y) list(stats::plogis(score) - y, stats::dlogis(score))
+amounts <- c("diamonds", "delay")
+tasks <- list(
+  squared = task(c(amounts, "two_times"), root_mean_square, "reg:squarederror", "regression"),
+  absolute = task(amounts, function(y, p, ...) mean(abs(y - p)), "reg:absoluteerror", "regression_l1"),
+  huber = task(amounts, huber, NULL, "huber"),
+  quantile = task(amounts, pinball, "reg:quantileerror", "quantile", quantiles = c(0.1, 0.5, 0.9)),
+  poisson = task(c("cancellations", "minutes_late"), deviance_of(stats::poisson()), "count:poisson", "poisson"),
+  gamma = task(c("diamonds", "air_time"), deviance_of(stats::Gamma()), "reg:gamma", "gamma"),
+  tweedie = task(c("cancellations", "minutes_late"), tweedie, "reg:tweedie", "tweedie"),
+  binary = task("late", log_loss, "binary:logistic", "binary"),
+  multiclass = task("satellite", log_loss, "multi:softprob", "multiclass"),
+  cox = task(c("flchain", "nafld"), cox, "survival:cox", NULL),
+  aft = task(c("flchain", "nafld"), aft, "survival:aft", NULL),
+  lambdarank = task("punctuality", ndcg_shortfall, "rank:ndcg", "lambdarank"),
+  custom = task("late", log_loss, "binary:logistic", "binary", objective = logistic)
+)
+
+rows_of <- function(set, kept) {
+  y <- if (is.matrix(set$y)) set$y[kept, ] else set$y[kept]
+  list(x = set$x[kept, ], y = y, group = set$group[kept])
+}
+
+run_xgboost <- function(objective, train, x, parameter) {
+  y <- if (is.factor(train$y)) as.integer(train$y) - 1 else train$y
+  data <- switch(objective,
+    "survival:cox" = xgboost::xgb.DMatrix(train$x, label = y[, 1L] * (2 * y[, 2L] - 1)),
+    "survival:aft" = xgboost::xgb.DMatrix(train$x, label_lower_bound = y[, 1L], label_upper_bound = y[, 1L] / y[, 2L]),
+    xgboost::xgb.DMatrix(train$x, label = y, qid = train$group)
+  )
+  own <- switch(objective,
+    "reg:quantileerror" = list(quantile_alpha = parameter), "multi:softprob" = list(num_class = nlevels(train$y)),
+    "survival:aft" = list(aft_loss_distribution_scale = parameter),
+    "rank:ndcg" = list(lambdarank_num_pair_per_sample = 30)
+  )
+  counts_rows <- objective %in% c("reg:squarederror", "reg:absoluteerror", "reg:quantileerror", "reg:gamma")
+  settings <- c(own, list(
+    objective = objective, eta = 0.1, max_leaves = 31, max_depth = 0, grow_policy = "lossguide", max_bin = 255,
+    lambda = 1, min_child_weight = if (counts_rows) 20 else 1
+  ))
+  stats::predict(xgboost::xgb.train(settings, data, rounds), x)
+}
+
+# LightGBM takes one quantile, or one column of the response, at a time.
+run_lightgbm <- function(objective, train, x, parameter) {
+  one <- function(y, alpha) {
+    settings <- list(
+      objective = objective, learning_rate = 0.1, num_leaves = 31, max_bin = 255, lambda_l2 = 1, min_data_in_leaf = 20,
+      alpha = alpha, num_class = max(1, nlevels(y)), verbosity = -1
+    )
+    data <- lightgbm::lgb.Dataset(
+      train$x, label = if (is.factor(y)) as.integer(y) - 1 else y,
+      group = if (length(train$group)) rle(train$group)$lengths
+    )
+    stats::predict(lightgbm::lgb.train(settings, data, rounds), x)
+  }
+  columns <- if (is.matrix(train$y)) asplit(train$y, 2L) else list(train$y)
+  drop(do.call(cbind, Map(one, columns, if (objective %in% c("huber", "quantile")) parameter else 0.9)))
+}
+
+score_task <- function(name, set_name) {
+  task <- tasks[[name]]
+  set <- sets[[set_name]]()
+  train <- rows_of(set, !set$test)
+  test <- rows_of(set, set$test)
+  settings <- list(objective = name, rounds = rounds, learning_rate = 0.1, max_leaves = 31, l2 = 1, min_rows = 20)
+  set.seed(1)
+  fit <- do.call(emberboost, c(train, utils::modifyList(settings, task$settings)))
+  parameter <- fit$objective$parameters
+  loss_of <- function(p) task$loss(test$y, p, parameter, test$group)
+  peer_loss <- function(run, objective) if (is.null(objective)) NA else loss_of(run(objective, train, test$x, parameter))
+  predictions <- stats::predict(fit, test$x)
+  ours <- loss_of(if (name == "custom") stats::plogis(predictions) else predictions)
+  peers <- c(xgboost = peer_loss(run_xgboost, task$xgboost), lightgbm = peer_loss(run_lightgbm, task$lightgbm))
+  data.frame(objective = name, data = set_name, emberboost = ours, t(peers), ratio = ours / min(peers, na.rm = TRUE))
+}
+
+chosen <- commandArgs(TRUE)
+chosen <- if (length(chosen)) match.arg(chosen, names(tasks), several.ok = TRUE) else names(tasks)
+results <- do.call(rbind, lapply(chosen, function(name) do.call(rbind, lapply(tasks[[name]]$sets, score_task, name = name))))
+results[-(1:2)] <- lapply(results[-(1:2)], function(values) vapply(values, format, "", digits = 4L))
+print(results, row.names = FALSE)
+cat("\nThe ratio is to the better peer: xgboost", format(utils::packageVersion("xgboost")), "or lightgbm",
+    format(utils::packageVersion("lightgbm")), "\n")
