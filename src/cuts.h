@@ -8,9 +8,9 @@
 // Device memory for pieces up to a given size.
 typedef struct {
   int32_t max_bins;
-  double *cuts;     // [lanes][max_bins - 1]
-  int32_t *counts;  // [lanes]
-  uint16_t *bins;   // [lanes][items]
+  double *cuts;    // [lanes][max_bins - 1]
+  int32_t *counts; // [lanes]
+  uint16_t *bins;  // [lanes][items]
 
   int64_t cells;
   uint64_t *keys;

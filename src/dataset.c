@@ -8,11 +8,11 @@ typedef struct {
   eb_dataset *dataset;
   eb_device *device;
   const eb_cuts *reference;
-  eb_column *first_columns;  // of each feature; its others follow in device memory, `strides` apart
+  eb_column *first_columns; // of each feature; its others follow in device memory, `strides` apart
   int64_t *strides;
 
   eb_cutter cutter;
-  double *values[2];  // one piece travels while the last is cut
+  double *values[2]; // one piece travels while the last is cut
   uint32_t *row_weights, *stored_weights;
   int64_t *unstored_weights;
   eb_bin_range *ranges;
@@ -104,7 +104,8 @@ static void open_workspace(builder *b, const eb_pieces *pieces, int32_t max_bins
   eb_device *device = b->device;
   const int64_t lanes = pieces->most_lanes;
   b->cutter = eb_cutter_open(device, lanes, pieces->most_cells, max_bins);
-  for (int k = 0; k < EB_MIN(pieces->count, 2); k++) b->values[k] = eb_alloc(device, pieces->most_cells, sizeof(double));
+  for (int k = 0; k < EB_MIN(pieces->count, 2); k++)
+    b->values[k] = eb_alloc(device, pieces->most_cells, sizeof(double));
   b->row_weights = eb_send_new(device, pieces->row_weights, b->dataset->rows, sizeof(uint32_t));
   b->unstored_weights = eb_alloc(device, lanes, sizeof(int64_t));
   b->ranges = eb_alloc(device, lanes * columns_for(max_bins), sizeof *b->ranges);

@@ -14,16 +14,16 @@ typedef struct {
 } eb_cuts;
 
 typedef struct {
-  eb_cuts cuts;          // host memory; none for a factor
-  int32_t levels;        // as in eb_input
-  const int32_t *codes;  // device memory, 0 for missing; only for a factor with more than EB_DIRECT_LEVELS levels
+  eb_cuts cuts;         // host memory; none for a factor
+  int32_t levels;       // as in eb_input
+  const int32_t *codes; // device memory, 0 for missing; only for a factor with more than EB_DIRECT_LEVELS levels
 } eb_feature;
 
 typedef struct {
   eb_device device;
   int32_t rows, feature_count;
   eb_feature *features;
-  eb_layout layout;  // the columns of every feature that has no `codes`
+  eb_layout layout; // the columns of every feature that has no `codes`
 } eb_dataset;
 
 // Bins `table` on dataset->device, which the caller opens first and closes to free the dataset. `weights` is NULL,

@@ -26,7 +26,7 @@ static void free_block(eb_device *device, struct eb_block **link) {
   *link = block->next;
   if (block->on_host) {
     free(block->memory);
-  } else if (device->index == EB_CPU || !eb_forked()) {  // a card's memory stays the parent's
+  } else if (device->index == EB_CPU || !eb_forked()) { // a card's memory stays the parent's
     device->backend->release(device, block->memory);
   }
   free(block);

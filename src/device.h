@@ -10,13 +10,13 @@
 
 EB_BEGIN_C
 
-enum { EB_CPU = -1 };  // any other index is a CUDA card
+enum { EB_CPU = -1 }; // any other index is a CUDA card
 
 struct eb_device {
   const eb_backend *backend;
   int index;
-  int threads;         // the user's wish, or 0 for all usable cores; ask eb_threads()
-  void (*poll)(void);  // looks for an interrupt, and may not return; can be NULL
+  int threads;        // the user's wish, or 0 for all usable cores; ask eb_threads()
+  void (*poll)(void); // looks for an interrupt, and may not return; can be NULL
   eb_status status;
   struct eb_block *blocks;
   void *scratch;
@@ -24,8 +24,8 @@ struct eb_device {
 };
 
 bool eb_device_open(eb_device *device, int index, int threads, void (*poll)(void));
-void eb_device_close(eb_device *device);  // accepts a zeroed or closed one
-bool eb_device_enter(eb_device *device);  // before using an open device again after R has run
+void eb_device_close(eb_device *device); // accepts a zeroed or closed one
+bool eb_device_enter(eb_device *device); // before using an open device again after R has run
 
 static inline bool eb_ok(const eb_device *device) { return device->status.code == EB_OK; }
 
@@ -38,7 +38,7 @@ int eb_threads(const eb_device *device, int64_t work);
 // The cards that are present. With none, `problem` says why.
 int eb_count_cards(eb_status *problem);
 void eb_describe_card(int index, eb_card *card);
-const char *eb_cuda_build(void);  // in words; NULL for a CPU build
+const char *eb_cuda_build(void); // in words; NULL for a CPU build
 bool eb_cuda_allowed(eb_status *problem);
 bool eb_forked(void);
 double eb_seconds(void);
@@ -48,14 +48,14 @@ void eb_on_unload(void);
 // Zeroed memory on the device, and on the host.
 void *eb_alloc(eb_device *device, int64_t count, size_t size);
 void *eb_host_alloc(eb_device *device, int64_t count, size_t size);
-void eb_release(eb_device *device, const void *memory);  // early; accepts NULL
+void eb_release(eb_device *device, const void *memory); // early; accepts NULL
 // Device memory with any contents, which the next eb_scratch(), eb_sort() or eb_scan() takes back.
 void *eb_scratch(eb_device *device, size_t bytes);
 
 void eb_clear(eb_device *device, void *memory, int64_t count, size_t size);
-void eb_copy(eb_device *device, void *to, const void *from, int64_t count, size_t size);  // within the device
+void eb_copy(eb_device *device, void *to, const void *from, int64_t count, size_t size); // within the device
 void eb_send(eb_device *device, void *to, const void *host, int64_t count, size_t size);
-void *eb_send_new(eb_device *device, const void *host, int64_t count, size_t size);  // NULL for a NULL `host`
+void *eb_send_new(eb_device *device, const void *host, int64_t count, size_t size); // NULL for a NULL `host`
 // Waits for all queued work. Returns eb_ok().
 bool eb_fetch(eb_device *device, void *host, const void *from, int64_t count, size_t size);
 
@@ -69,7 +69,7 @@ void eb_send_filled(eb_device *device, void *to, int64_t count, size_t size, eb_
 // Runs an operation of math/ops.h on each item of each lane. Unless `tallies` is NULL, each lane's totals are merged
 // into tallies[lane], in device memory.
 void eb_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
-#define EB_MAP(device, name, lanes, items, tallies, ...)                                                               \
+#define EB_MAP(device, name, lanes, items, tallies, ...) \
   eb_map(device, eb_##name##_id, &(const eb_##name##_args){__VA_ARGS__}, lanes, items, tallies)
 
 // Sorts each lane of keys[lanes][items], ascending and stably; keys are below 2^bits. `values`, if any, move with

@@ -4,8 +4,8 @@
 #include "math/ops.h"
 
 enum {
-  MOST_TABLES = 32,            // for one factor: outputs past these share the others' columns
-  CELLS = EB_LEVEL_FOLDS + 1,  // for one level: without each fold, then with all rows
+  MOST_TABLES = 32,           // for one factor: outputs past these share the others' columns
+  CELLS = EB_LEVEL_FOLDS + 1, // for one level: without each fold, then with all rows
   MOST_LEVELS = INT32_MAX / CELLS
 };
 

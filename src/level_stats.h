@@ -7,11 +7,11 @@
 // One column's bin for each level of its feature, from all training rows; 0, as if missing, for a level with none.
 typedef struct {
   int32_t feature, bins;
-  uint8_t *ranks;  // host memory, [level - 1]
+  uint8_t *ranks; // host memory, [level - 1]
 } eb_level_table;
 
 typedef struct {
-  eb_level_table *tables;  // table t is column t after the dataset's own
+  eb_level_table *tables; // table t is column t after the dataset's own
   int32_t count;
 } eb_level_stats;
 

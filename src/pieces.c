@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 enum {
-  CARD_CELLS = 1 << 24,    // a piece takes about 40 bytes a cell while it is sorted
-  THREAD_CELLS = 1 << 16,  // on the CPU, what a core's cache holds
-  SPARSE_SHARE = 32        // a column stays sparse if it stores at most one row in this many
+  CARD_CELLS = 1 << 24,   // a piece takes about 40 bytes a cell while it is sorted
+  THREAD_CELLS = 1 << 16, // on the CPU, what a core's cache holds
+  SPARSE_SHARE = 32       // a column stays sparse if it stores at most one row in this many
 };
 
 static bool stays_sparse(const eb_input *input, int32_t rows) {

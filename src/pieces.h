@@ -16,15 +16,15 @@ typedef struct {
   const eb_lane *lane;
   int32_t lanes, items;
   bool sparse;
-  const uint32_t *row_weights;  // NULL for equal weights
-  int64_t *unstored_weights;    // [lanes], for a sparse piece
+  const uint32_t *row_weights; // NULL for equal weights
+  int64_t *unstored_weights;   // [lanes], for a sparse piece
 } eb_host_piece;
 
 typedef struct {
   eb_host_piece *piece;
   int32_t count;
   int64_t most_lanes, most_cells;
-  const uint32_t *row_weights;  // in fixed point, and zero only where the weight is
+  const uint32_t *row_weights; // in fixed point, and zero only where the weight is
 } eb_pieces;
 
 eb_pieces eb_plan_pieces(eb_device *device, const eb_table *table, const double *weights, int32_t max_bins);

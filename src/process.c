@@ -1,6 +1,6 @@
 // What this process may use: its cores and its cards. A forked child inherits neither its parent's OpenMP threads
 // nor its CUDA context.
-#define _POSIX_C_SOURCE 200809L  // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): asks for POSIX
+#define _POSIX_C_SOURCE 200809L // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): asks for POSIX
 
 #include "device.h"
 

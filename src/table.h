@@ -12,10 +12,10 @@ typedef enum { EB_DOUBLE, EB_INT32, EB_INT64 } eb_type;
 typedef struct {
   eb_type type;
   const void *values;
-  bool sparse;          // only `stored` rows have a value; the others are zero
-  const int32_t *rows;  // those rows, ascending from 0
+  bool sparse;         // only `stored` rows have a value; the others are zero
+  const int32_t *rows; // those rows, ascending from 0
   int32_t stored;
-  int32_t levels;  // 0 for a number or an ordered factor; otherwise values are codes from 1 to this
+  int32_t levels; // 0 for a number or an ordered factor; otherwise values are codes from 1 to this
 } eb_input;
 
 typedef struct {

@@ -18,7 +18,7 @@ EB_INLINE uint8_t eb_column_bin(int32_t feature_bin, int32_t first_bin) {
 // Lanes are features.
 typedef struct {
   const double *values;
-  const double *cuts;  // [lane][max_bins - 1]
+  const double *cuts; // [lane][max_bins - 1]
   const int32_t *counts;
   uint16_t *bins;
   int64_t items;

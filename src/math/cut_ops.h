@@ -17,11 +17,11 @@ EB_INLINE double eb_key_value(uint64_t key) { return eb_bits_double(key & EB_SIG
 
 // Columns of equal length, in device memory.
 typedef struct {
-  const double *values;  // [lanes][items]
+  const double *values; // [lanes][items]
   int64_t lanes, items;
-  const uint32_t *weights;  // NULL for 1 each; else [lane * weight_stride + item]
+  const uint32_t *weights; // NULL for 1 each; else [lane * weight_stride + item]
   int64_t weight_stride;
-  const int64_t *zero_weights;  // NULL, or [lanes]: where above 0, the true weight of one zero that is given as 1
+  const int64_t *zero_weights; // NULL, or [lanes]: where above 0, the true weight of one zero that is given as 1
 } eb_piece;
 
 typedef struct {
@@ -61,7 +61,7 @@ EB_INLINE int64_t eb_run_start(const uint64_t *keys, int64_t last) {
 typedef struct {
   eb_piece piece;
   const uint64_t *keys;
-  const int64_t *running;  // the weights, scanned over all lanes; NULL for 1 each
+  const int64_t *running; // the weights, scanned over all lanes; NULL for 1 each
   int64_t *runs;
 } eb_cut_runs_args;
 
@@ -119,7 +119,7 @@ EB_INLINE double eb_cut_between(double low, double high) {
 // Items are cuts. Each takes the gap between values that is nearest to its quantile, or NaN if there is none.
 typedef struct {
   const uint64_t *keys;
-  const int64_t *running;  // the capped runs, scanned over all lanes
+  const int64_t *running; // the capped runs, scanned over all lanes
   const eb_tally *totals;
   double *cuts;
   int64_t items;

@@ -19,15 +19,16 @@ typedef struct {
   const int32_t *codes;
   const eb_gradient *gradients;
   const eb_tally *peaks;
-  eb_level_sums *sums;  // [level - 1][fold]
+  eb_level_sums *sums; // [level - 1][fold]
   uint32_t key;
 } eb_level_sum_args;
 
 EB_INLINE void eb_level_sum_op(const eb_level_sum_args *a, int64_t lane, int64_t row, eb_tally *tally) {
   const eb_gradient gradient = a->gradients[row];
   if (!a->codes[row] || !(gradient.h >= 0)) return;
-  const float g = gradient.g / EB_MAX(eb_peak(a->peaks, 0), 1e-30F), h = gradient.h / EB_MAX(eb_peak(a->peaks, 1), 1e-30F);
-  if (!(fabsf(g) <= 1 && h <= 1)) return;  // not finite, which the fit reports
+  const float g = gradient.g / EB_MAX(eb_peak(a->peaks, 0), 1e-30F),
+              h = gradient.h / EB_MAX(eb_peak(a->peaks, 1), 1e-30F);
+  if (!(fabsf(g) <= 1 && h <= 1)) return; // not finite, which the fit reports
   eb_level_sums *sums = a->sums + (int64_t)(a->codes[row] - 1) * EB_LEVEL_FOLDS + eb_level_fold(a->key, row);
   eb_atomic_add(&sums->g, (int64_t)(g * 0x1p30F));
   eb_atomic_add(&sums->h, (int64_t)(h * 0x1p30F));
@@ -40,7 +41,7 @@ EB_INLINE void eb_level_sum_op(const eb_level_sum_args *a, int64_t lane, int64_t
 typedef struct {
   const int32_t *codes;
   const uint8_t *ranks;
-  const uint16_t *fold_bins;  // [level - 1][fold, then one for all rows]
+  const uint16_t *fold_bins; // [level - 1][fold, then one for all rows]
   uint8_t *bins;
   uint32_t key;
 } eb_level_bin_args;

@@ -26,13 +26,13 @@ EB_INLINE eb_sums eb_sums_subtract(eb_sums a, eb_sums b) { return eb_sums_of(a.g
 
 // The settings that shape a tree, in the units of the gradients. Pointers are to device memory.
 typedef struct {
-  int32_t max_depth, max_leaves, min_rows;  // at least 1, 2 and 1
+  int32_t max_depth, max_leaves, min_rows; // at least 1, 2 and 1
   double learning_rate, min_hessian, min_gain, l1, l2, max_step;
-  int32_t features, tree_features, node_features;  // how many there are, a tree draws, and a node draws of those
+  int32_t features, tree_features, node_features; // how many there are, a tree draws, and a node draws of those
   bool extra_trees;
-  const int8_t *monotone;        // -1, 0 or 1 for each feature; NULL for none
-  int32_t set_words;             // 0 without interaction constraints
-  const uint64_t *feature_sets;  // [feature][set_words]: a bit for each interaction set that holds the feature
+  const int8_t *monotone;       // -1, 0 or 1 for each feature; NULL for none
+  int32_t set_words;            // 0 without interaction constraints
+  const uint64_t *feature_sets; // [feature][set_words]: a bit for each interaction set that holds the feature
 } eb_rules;
 
 // The rules in one tree's integer steps, which is how the search sees them.
@@ -40,7 +40,7 @@ typedef struct {
   eb_scales scales;
   float l1, l2, min_hessian, min_gain;
   int32_t min_rows;
-  bool plain;  // no l1 and no bound on a leaf's value
+  bool plain; // no l1 and no bound on a leaf's value
 } eb_limits;
 
 EB_INLINE float eb_capped_float(double value) { return (float)EB_CLAMP(value, -1e18, 1e18); }
@@ -68,8 +68,8 @@ EB_INLINE double eb_leaf_value(const eb_rules *rules, double g, double h, double
 // What all of one node's candidates share.
 typedef struct {
   eb_limits limits;
-  float share, toll;       // for the plain gain
-  float value, low, high;  // for the bounded gain: the node's own value and its bounds
+  float share, toll;      // for the plain gain
+  float value, low, high; // for the bounded gain: the node's own value and its bounds
 } eb_search;
 
 EB_INLINE float eb_bounded_value(const eb_search *s, float g, float h) {
@@ -116,8 +116,8 @@ EB_INLINE float eb_bounded_gain(const eb_search *s, float gl, float hl, float gr
 EB_INLINE float eb_gain(const eb_search *s, bool plain, float gl, float hl, int32_t nl, float gr, float hr, int32_t nr,
                         float monotone) {
   const float gain = plain ? eb_plain_gain(s, gl, hl, gr, hr) : eb_bounded_gain(s, gl, hl, gr, hr, monotone);
-  const bool allowed = (EB_MIN(nl, nr) >= s->limits.min_rows) & (EB_MIN(hl, hr) >= s->limits.min_hessian) &
-                       (gain > s->limits.min_gain);
+  const bool allowed =
+      (EB_MIN(nl, nr) >= s->limits.min_rows) & (EB_MIN(hl, hr) >= s->limits.min_hessian) & (gain > s->limits.min_gain);
   return allowed ? gain : 0;
 }
 
@@ -136,9 +136,9 @@ EB_INLINE int32_t eb_key_position(uint64_t key) { return (int32_t)(~(uint32_t)ke
 EB_INLINE bool eb_key_missing_left(uint64_t key) { return !(key & 1); }
 
 typedef struct {
-  uint64_t key;  // 0: there is no split
+  uint64_t key; // 0: there is no split
   eb_sums left;
-  uint32_t rule;  // as eb_goes_left() reads it
+  uint32_t rule; // as eb_goes_left() reads it
   bool missing_left;
 } eb_split;
 

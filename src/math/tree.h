@@ -12,19 +12,19 @@
 typedef struct {
   eb_sums sums;
   eb_split split;
-  float priority;   // 0 until it has a split
-  float low, high;  // bounds on its value, from max_step and monotone ancestors
-  uint32_t path;    // its random key, from the tree's and the turns that lead to it
+  float priority;  // 0 until it has a split
+  float low, high; // bounds on its value, from max_step and monotone ancestors
+  uint32_t path;   // its random key, from the tree's and the turns that lead to it
   int32_t parent, left, depth;
 } eb_node;
 
 // A node of a finished tree, in the same order. Values and gains are in the units of the gradients.
 typedef struct {
-  int32_t parent, left;  // within the tree; -1 above the root, 0 below a leaf
+  int32_t parent, left; // within the tree; -1 above the root, 0 below a leaf
   int32_t column;
   uint32_t rule;
   int32_t rows;
-  float value, gain, cover;  // the value includes the learning rate; the cover is the sum of hessians
+  float value, gain, cover; // the value includes the learning rate; the cover is the sum of hessians
   bool missing_left;
 } eb_tree_node;
 
@@ -38,20 +38,20 @@ typedef struct {
   eb_rules rules;
   eb_precision precision;
   uint32_t seed;
-  int32_t trees;           // a round, one for each output
-  int32_t node_capacity;   // the ids that a tree may use while it grows: from 2 * max_leaves - 1 to 65,535
-  const uint32_t *packed;  // in, [tree][row]: from eb_quantize_op()
-  uint16_t *node_of;       // out, [tree][row]: an id for every row, those left out too
-  uint16_t *leaf_of;       // out, [tree][node_capacity]: the leaf, within the finished tree, of each id that has rows
-  eb_tree_node *nodes;     // out: finished trees, appended in any order
-  int64_t *nodes_used;     // in and out: where the next one goes
+  int32_t trees;          // a round, one for each output
+  int32_t node_capacity;  // the ids that a tree may use while it grows: from 2 * max_leaves - 1 to 65,535
+  const uint32_t *packed; // in, [tree][row]: from eb_quantize_op()
+  uint16_t *node_of;      // out, [tree][row]: an id for every row, those left out too
+  uint16_t *leaf_of;      // out, [tree][node_capacity]: the leaf, within the finished tree, of each id that has rows
+  eb_tree_node *nodes;    // out: finished trees, appended in any order
+  int64_t *nodes_used;    // in and out: where the next one goes
 } eb_grow_job;
 
 typedef struct {
   int32_t round;
-  const eb_tally *peaks;   // [tree]: what the rows were scaled by
-  const eb_tally *totals;  // [tree]: the sums of the packed rows
-  eb_tree_span *spans;     // out, [tree]: where each tree lies in `nodes`
+  const eb_tally *peaks;  // [tree]: what the rows were scaled by
+  const eb_tally *totals; // [tree]: the sums of the packed rows
+  eb_tree_span *spans;    // out, [tree]: where each tree lies in `nodes`
 } eb_grow_round;
 
 // The trees that were grown last, as later stages read them. `spans` is NULL when there are none.
@@ -104,7 +104,8 @@ EB_INLINE eb_node eb_child(const eb_grow_job *job, eb_scales scales, const eb_no
   const eb_sums left_sums = node->split.left, right_sums = eb_sums_subtract(node->sums, left_sums);
   eb_node child = eb_new_node(right ? right_sums : left_sums, node->low, node->high,
                               eb_random(eb_random(node->path, EB_FOR_PATH), right), id, node->depth + 1);
-  const int direction = rules->monotone ? rules->monotone[job->bins.columns[eb_key_column(node->split.key)].feature] : 0;
+  const int direction =
+      rules->monotone ? rules->monotone[job->bins.columns[eb_key_column(node->split.key)].feature] : 0;
   if (direction) {
     const float middle = (float)((eb_node_value(rules, scales, left_sums, node->low, node->high) +
                                   eb_node_value(rules, scales, right_sums, node->low, node->high)) /

@@ -1,0 +1,123 @@
+// The grower's memory. One cooperative kernel grows a round's trees without the host, in steps of four phases with a
+// barrier across the card after each:
+//
+//   plan    a block a tree splits every leaf that may belong in it, and queues the new nodes as tasks
+//   route   one pass in row order advances each row's node id, and lists the rows of the tasks
+//   build   a block sums a task's rows over one group; if it had all of them, it searches the sums at once
+//   search  the sums of tasks that several blocks shared are searched
+#pragma once
+
+#include "cuda/common.cuh"
+#include "cuda/tuning.cuh"
+
+namespace eb {
+
+constexpr int WARPS = THREADS / WARP;
+constexpr int CELLS = EB_BINS * EB_GROUP; // cell = bin * EB_GROUP + the column's place in its group
+constexpr int SHARED_WORDS = 3 * CELLS;   // planes of g, h and n
+constexpr int NO_SLOT = -1, NO_NODE = -1;
+
+// A block's 32-bit cells hold this many rows of 16 bits: see math/quantize.h.
+constexpr int MOST_CHUNK_ROWS = 65535;
+
+// One node's sums over one group. Bin 0 holds its own rows; every other bin holds all value bins up to it.
+struct alignas(16) Histogram {
+  int64_t g[CELLS], h[CELLS];
+  int32_t n[CELLS];
+};
+
+// What the search needs of a group's column, in one load.
+struct alignas(16) Place {
+  int32_t column, feature;
+  int32_t bins; // 0 for an unused place
+  int16_t is_factor, zero_bin;
+};
+
+// A node to sum from its rows. Its sibling, if named, is its parent minus it. Slots are of histograms in the pool.
+struct alignas(16) Task {
+  int32_t tree, node, sibling;
+  int32_t slot, sibling_slot, parent_slot;
+  int32_t begin, rows; // in the tree's list; for the root, of the dataset
+};
+
+struct alignas(16) Part {
+  int32_t shared_task, index, count;
+};
+
+struct alignas(16) Route {
+  const void *source; // the column's bins or, if it is sparse, its eb_column
+  uint32_t rule;
+  uint16_t left; // 0 if the node is not split in this step
+  uint16_t flags;
+};
+enum RouteFlag { LIST_LEFT = 1, LIST_RIGHT = 2, MISSING_LEFT = 4, FACTOR = 8, SPARSE = 16 };
+
+struct alignas(8) ListedRow {
+  uint32_t row, packed;
+};
+
+// Nodes first_new .. nodes - 1 were made in this step, from those in first_split .. first_new - 1.
+struct alignas(16) TreeState {
+  int32_t first_split, first_new, nodes, listed;
+  bool finished;
+  eb_limits limits;
+};
+
+// One step's work, over all trees. A task has either one block for each group, or its rows in several parts.
+struct alignas(16) Queue {
+  int32_t whole_tasks, shared_tasks, parts, unfinished_trees;
+  int32_t next_work;
+};
+
+struct Grower {
+  eb_grow_job job;
+  eb_grow_round round;
+  int32_t first_tree, trees; // of this launch; `tree` counts from first_tree everywhere below
+
+  int32_t dense_groups, sparse_groups;
+  int32_t most_chunk_rows, count_bits; // count_bits is 0 unless gradients are narrow enough to share a word with it
+  int32_t min_chunk, keep_rows;
+  int32_t slots;           // histograms that a tree can store in one step
+  const eb_group *groups;  // the dense ones first
+  const Place *places;     // [group][EB_GROUP]
+  const int32_t *group_of; // [column]
+
+  Queue *queues; // see queue_for()
+  Task *whole_tasks, *shared_tasks;
+  Part *parts;
+  Histogram *pool; // [step % 2][tree][slot][dense group]: a histogram is only ever used in the next step
+
+  TreeState *states;
+  eb_node *nodes;     // [tree][node_capacity], and likewise:
+  Route *routes;      //
+  int32_t *slot_of;   //
+  uint64_t *sets;     // with set_words each
+  uint32_t *planning; // with 3 words each, where shared memory is too small
+  uint64_t *best;     // [tree][max_leaves], by id - first_new, and likewise:
+  eb_split *splits;   // with one for each group
+  int32_t *cursors;   //
+  Task *planned;      //
+  ListedRow *list;    // [tree][rows]
+
+  const int64_t *entry_starts; // [sparse group]: where its entries go in `entries`
+  ListedRow *entries;          // a group's stored entries, by node; `row` holds the cell
+  int32_t *entry_ends;         // [block][max_leaves]
+  Histogram *spill;            // [block]; NULL unless a sparse column can overflow a 32-bit cell
+
+  __device__ int64_t by_node(int tree) const { return int64_t{tree} * job.node_capacity; }
+  __device__ int64_t by_new_node(int tree) const { return int64_t{tree} * job.rules.max_leaves; }
+  __device__ int64_t by_row(int tree) const { return int64_t{first_tree + tree} * job.bins.rows; }
+
+  __device__ Histogram *stored(int step, int tree, int slot, int group) const {
+    if (slot == NO_SLOT) return nullptr;
+    return pool + ((int64_t{step & 1} * trees + tree) * slots + slot) * dense_groups + group;
+  }
+
+  // A step clears the queue of the next. The root has its own, because the last step of a launch may be odd or even.
+  __device__ Queue *queue_for(int step) const { return queues + (step ? step & 1 : 2); }
+};
+
+// Each phase uses the block's SHARED_WORDS in its own way.
+extern __shared__ __align__(16) int32_t shared_words[];
+
+} // namespace eb

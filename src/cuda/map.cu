@@ -1,0 +1,77 @@
+// A kernel for each operation of math/ops.h.
+#include <cub/block/block_reduce.cuh>
+
+#include "cuda/common.cuh"
+#include "math/ops.h"
+
+namespace eb {
+namespace {
+
+constexpr int MAP_THREADS = 256, BLOCKS_A_PROCESSOR = 8, MOST_GRID_LANES = 65535;
+
+struct MergeTallies {
+  __device__ eb_tally operator()(eb_tally a, const eb_tally &b) const {
+    for (int k = 0; k < EB_TALLY_SUMS; k++) a.sum[k] += b.sum[k];
+    for (int k = 0; k < EB_TALLY_PEAKS; k++) a.peak[k] = max(a.peak[k], b.peak[k]);
+    return a;
+  }
+};
+
+__device__ __noinline__ void merge_block(eb_tally mine, eb_tally *total) {
+  using Reduce = cub::BlockReduce<eb_tally, MAP_THREADS>;
+  __shared__ Reduce::TempStorage storage;
+  __syncthreads();
+  const eb_tally block = Reduce(storage).Reduce(mine, MergeTallies{});
+  if (threadIdx.x) return;
+  for (int k = 0; k < EB_TALLY_SUMS; k++) {
+    if (block.sum[k]) eb_atomic_add(total->sum + k, block.sum[k]);
+  }
+  for (int k = 0; k < EB_TALLY_PEAKS; k++) {
+    if (block.peak[k]) atomicMax(total->peak + k, block.peak[k]);
+  }
+}
+
+template <class Op>
+__global__ __launch_bounds__(MAP_THREADS) void map_kernel(const __grid_constant__ typename Op::Args args, int64_t lanes,
+                                                          int64_t items, eb_tally *tallies) {
+  const int64_t first = int64_t{blockIdx.x} * MAP_THREADS + threadIdx.x, stride = int64_t{gridDim.x} * MAP_THREADS;
+  for (int64_t lane = blockIdx.y; lane < lanes; lane += gridDim.y) {
+    eb_tally tally{};
+#pragma unroll 1
+    for (int64_t item = first; item < items; item += stride) Op::run(&args, lane, item, &tally);
+    if (tallies) merge_block(tally, tallies + lane);
+  }
+}
+
+// One full wave of blocks, so that each merges its tally once.
+template <class Op> void launch(eb_device *device, const void *args, int64_t lanes, int64_t items, eb_tally *tallies) {
+  static int resident = 0;
+  if (!resident) cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, map_kernel<Op>, MAP_THREADS, 0);
+  const int64_t wave = attribute(device, cudaDevAttrMultiProcessorCount) * EB_CLAMP(resident, 1, BLOCKS_A_PROCESSOR);
+  const int64_t across =
+      EB_CLAMP(lanes * 8 > wave ? 4 * wave / lanes : wave / lanes, 1, eb_divide_up(items, MAP_THREADS));
+  const dim3 grid(unsigned(across), unsigned(EB_MIN(lanes, MOST_GRID_LANES)));
+  map_kernel<Op><<<grid, MAP_THREADS>>>(*static_cast<const typename Op::Args *>(args), lanes, items, tallies);
+}
+
+#define EB_DEFINE_OP(name)                                                                                      \
+  struct name##_op {                                                                                            \
+    using Args = eb_##name##_args;                                                                              \
+    static __device__ __forceinline__ void run(const Args *args, int64_t lane, int64_t item, eb_tally *tally) { \
+      eb_##name##_op(args, lane, item, tally);                                                                  \
+    }                                                                                                           \
+  };
+EB_OPS(EB_DEFINE_OP)
+
+} // namespace
+
+void map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies) {
+#define EB_LAUNCHER(name) launch<name##_op>,
+#define EB_DOING(name) "starting " #name,
+  static void (*const launchers[])(eb_device *, const void *, int64_t, int64_t, eb_tally *) = {EB_OPS(EB_LAUNCHER)};
+  static const char *const doing[] = {EB_OPS(EB_DOING)};
+  launchers[op](device, args, lanes, items, tallies);
+  check_launch(device, doing[op]);
+}
+
+} // namespace eb

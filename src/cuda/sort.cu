@@ -1,0 +1,64 @@
+// Sorting and scanning, by CUB.
+#include <cub/device/device_radix_sort.cuh>
+#include <cub/device/device_scan.cuh>
+#include <cub/device/device_segmented_radix_sort.cuh>
+#include <thrust/iterator/counting_iterator.h>
+#include <thrust/iterator/transform_iterator.h>
+
+#include "cuda/common.cuh"
+
+namespace eb {
+namespace {
+
+// One block sorts about this many keys in the time that the launches of a whole-card sort take.
+constexpr int64_t KEYS_A_LAUNCH = 8192;
+
+size_t aligned(size_t bytes) { return (bytes + 255) / 256 * 256; }
+
+struct LaneStart {
+  int items;
+  __host__ __device__ int operator()(int lane) const { return lane * items; }
+};
+
+// Sorts `lanes` lanes, a block each, or with one lane the whole card. With no `space`, only sets `bytes`.
+cudaError_t sort_lanes(void *space, size_t &bytes, cub::DoubleBuffer<uint64_t> &keys,
+                       cub::DoubleBuffer<uint32_t> *values, int lanes, int items, int bits) {
+  if (lanes == 1) {
+    return values ? cub::DeviceRadixSort::SortPairs(space, bytes, keys, *values, items, 0, bits)
+                  : cub::DeviceRadixSort::SortKeys(space, bytes, keys, items, 0, bits);
+  }
+  using Segmented = cub::DeviceSegmentedRadixSort;
+  const auto starts = thrust::make_transform_iterator(thrust::counting_iterator<int>(0), LaneStart{items});
+  return values ? Segmented::SortPairs(space, bytes, keys, *values, lanes * items, lanes, starts, starts + 1, 0, bits)
+                : Segmented::SortKeys(space, bytes, keys, lanes * items, lanes, starts, starts + 1, 0, bits);
+}
+
+} // namespace
+
+void sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits) {
+  const int at_once = items <= KEYS_A_LAUNCH * lanes ? int(lanes) : 1;
+  const int64_t cells = at_once * items;
+  const size_t key_bytes = aligned(cells * sizeof *keys), value_bytes = values ? aligned(cells * sizeof *values) : 0;
+  size_t bytes = 0;
+  cub::DoubleBuffer<uint64_t> key_pair;
+  cub::DoubleBuffer<uint32_t> value_pair, *moved = values ? &value_pair : nullptr;
+  check(device, sort_lanes(nullptr, bytes, key_pair, moved, at_once, int(items), bits), "sorting");
+  char *scratch = static_cast<char *>(eb_scratch(device, key_bytes + value_bytes + bytes));
+  for (int64_t first = 0; first < lanes * items && eb_ok(device); first += cells) {
+    key_pair = {keys + first, reinterpret_cast<uint64_t *>(scratch)};
+    if (values) value_pair = {values + first, reinterpret_cast<uint32_t *>(scratch + key_bytes)};
+    check(device, sort_lanes(scratch + key_bytes + value_bytes, bytes, key_pair, moved, at_once, int(items), bits),
+          "sorting");
+    if (key_pair.selector) eb_copy(device, keys + first, key_pair.Current(), cells, sizeof *keys);
+    if (values && value_pair.selector) eb_copy(device, values + first, value_pair.Current(), cells, sizeof *values);
+  }
+}
+
+void scan(eb_device *device, int64_t *values, int64_t count) {
+  size_t bytes = 0;
+  check(device, cub::DeviceScan::InclusiveSum(nullptr, bytes, values, values, count), "scanning");
+  void *scratch = eb_scratch(device, bytes);
+  if (scratch) check(device, cub::DeviceScan::InclusiveSum(scratch, bytes, values, values, count), "scanning");
+}
+
+} // namespace eb

@@ -1,0 +1,114 @@
+// The build phase for sparse groups. A block takes a group, sorts its stored entries by node, and sums and searches
+// each node in turn. The rows that a column does not store are the node's total minus the rest. Nothing is kept.
+#pragma once
+
+#include <cub/block/block_scan.cuh>
+
+#include "cuda/build.cuh"
+
+namespace eb {
+
+// Calls visit(new node, cell, packed) for each stored entry of a group whose row is in one of this step's nodes.
+template <class Visit> __device__ void visit_entries(const Grower &g, int step, int tree, int group, Visit visit) {
+  constexpr int LOADS = 4;
+  const int first_new = g.states[tree].first_new;
+  for (int place = warp_id(); place < EB_GROUP && g.groups[group].column[place] >= 0; place += WARPS) {
+    const eb_column column = g.job.bins.columns[g.groups[group].column[place]];
+    for (int first = lane_id(); first < column.stored; first += LOADS * WARP) {
+      uint32_t packed[LOADS], bin[LOADS];
+      int node[LOADS];
+      for (int k = 0; k < LOADS; k++) {
+        const int at = min(first + k * WARP, column.stored - 1);
+        const int64_t row = g.by_row(tree) + __ldg(column.rows + at);
+        bin[k] = __ldg(column.bins + at);
+        packed[k] = __ldg(g.job.packed + row);
+        node[k] = step ? g.job.node_of[row] - first_new : 0;
+      }
+      for (int k = 0; k < LOADS; k++) {
+        if (first + k * WARP >= column.stored || node[k] < 0 || packed[k] == EB_LEFT_OUT) continue;
+        visit(node[k], cell_at(bin[k], place), packed[k]);
+      }
+    }
+  }
+}
+
+// A counting sort. It leaves where each new node's entries end in `ends`.
+__device__ inline void sort_entries(const Grower &g, int step, int tree, int group, int nodes, ListedRow *entries,
+                                    int32_t *ends) {
+  using Scan = cub::BlockScan<int, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
+  __shared__ Scan::TempStorage storage;
+  int32_t *cursors = shared_words;
+  __syncthreads();
+  for (int node = threadIdx.x; node < nodes; node += THREADS) cursors[node] = 0;
+  __syncthreads();
+  visit_entries(g, step, tree, group, [=](int node, int, uint32_t) { atomicAdd(cursors + node, 1); });
+  for (int base = 0, used = 0; base < nodes; base += THREADS) {
+    __syncthreads();
+    const int node = base + threadIdx.x, count = node < nodes ? cursors[node] : 0;
+    int before, all;
+    Scan(storage).ExclusiveSum(count, before, all);
+    if (node < nodes) cursors[node] = used + before, ends[node] = used + before + count;
+    used += all;
+  }
+  __syncthreads();
+  visit_entries(g, step, tree, group, [=](int node, int cell, uint32_t packed) {
+    entries[atomicAdd(cursors + node, 1)] = {uint32_t(cell), packed};
+  });
+  __syncthreads();
+}
+
+__device__ inline void sum_entries(const ListedRow *entries, int count, int top_bin) {
+  __syncthreads();
+  clear_cells(top_bin);
+  __syncthreads();
+  for (int at = threadIdx.x; at < count; at += THREADS) Addend<3>(entries[at].packed, true, 0).add_to(entries[at].row);
+  cumulate_cells(top_bin);
+}
+
+__device__ inline void search_entries(const Grower &g, int tree, int id, const GroupLane &lane,
+                                      const ListedRow *entries, int count) {
+  Histogram *spill = g.spill && count > MOST_CHUNK_ROWS ? g.spill + blockIdx.x : nullptr;
+  if (spill) {
+    __syncthreads();
+    clear_histogram(spill, 0, 1);
+  }
+  const int chunk = spill ? MOST_CHUNK_ROWS : count;
+  for (int first = 0; first < count; first += chunk) {
+    sum_entries(entries + first, min(count - first, chunk), lane.top_bin);
+    if (spill) add_cells_to(spill, lane.place.bins);
+  }
+  if (spill) {
+    __threadfence();
+    __syncthreads();
+  }
+  const auto stored = [=](int bin, int place) {
+    return spill ? stored_cell(spill, cell_at(bin, place)) : Sums::of(shared_cell(cell_at(bin, place)));
+  };
+  const Sums zeros =
+      Sums::of(g.nodes[g.by_node(tree) + id].sums) - stored(0, lane_id()) - stored(lane.place.bins, lane_id());
+  const int zero_bin = lane.place.zero_bin;
+  search_node<Sums>(g, tree, id, lane, nullptr,
+                    [=](int bin, int place) { return stored(bin, place) + (bin >= zero_bin ? zeros : Sums{}); });
+}
+
+__device__ inline void build_sparse(const Grower &g, int step) {
+  int32_t *ends = g.entry_ends + int64_t{blockIdx.x} * g.job.rules.max_leaves;
+  for (int at = gridDim.x - 1 - blockIdx.x; at < g.sparse_groups; at += gridDim.x) {
+    const GroupLane lane(g, g.dense_groups + at);
+    ListedRow *entries = g.entries + g.entry_starts[at];
+    for (int tree = 0; tree < g.trees; tree++) {
+      const int first_new = g.states[tree].first_new, nodes = g.states[tree].nodes - first_new;
+      if (g.states[tree].finished) continue;
+      sort_entries(g, step, tree, lane.group, nodes, entries, ends);
+      for (int k = 0, begin = 0; k < nodes; begin = ends[k++]) {
+        const eb_node &node = g.nodes[g.by_node(tree) + first_new + k];
+        // One side of any split holds stored entries alone.
+        if (ends[k] - begin < g.job.rules.min_rows || !eb_worth_searching(&g.job.rules, node.sums.n, node.depth))
+          continue;
+        search_entries(g, tree, first_new + k, lane, entries + begin, ends[k] - begin);
+      }
+    }
+  }
+}
+
+} // namespace eb
