@@ -19,7 +19,6 @@ boost <- function(dataset, objective, settings, validation = NULL, as_booster = 
   log <- new_log(fit, sets, settings$init)
   booster <- function() as_booster(rounds_so_far(fit, log, settings$init))
   recoverably(run_rounds(fit, log, settings, patience, callbacks, booster), log, booster)
-  booster()
 }
 
 # The settings as ffi_fit_open() reads them. Draws the fit's seed.
@@ -72,14 +71,10 @@ start_progress <- function(rounds, envir = parent.frame()) {
 }
 
 check_patience <- function(patience, validation) {
-  if (is.null(patience)) {
-    return(Inf)
-  }
-  patience <- check_number(patience, "patience", low = 1, whole = TRUE, or_inf = TRUE)
-  if (is.finite(patience) && is.null(validation)) {
+  if (!is.null(patience) && is.null(validation)) {
     stop_input("{.arg patience} needs rows to watch. Give {.arg validation} too, such as {.code validation = 0.2}.")
   }
-  patience
+  as.double(patience %||% Inf)
 }
 
 check_callbacks <- function(callbacks) {

@@ -73,7 +73,7 @@ in_order <- function(history) {
 
 # The new rows replace the old ones where both measured the round that the fit continued from.
 continue_history <- function(init, history) {
-  old <- init$history
+  old <- init$history %||% history[0L, ]
   replaced <- old$round == rounds_before(init) & old$set == "validation" &
     old$metric %in% history$metric[history$set == "validation"]
   in_order(Map(c, old[old$round <= rounds_before(init) & !replaced, names(history)], history))

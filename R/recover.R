@@ -18,8 +18,8 @@ ember_recover <- function() {
   cut_short$booster
 }
 
-# Evaluates `rounds`. If that does not finish, keeps booster() for ember_recover(), and lets the interrupt or error go
-# on, so that a loop around the fit stops too.
+# Evaluates `rounds` and returns booster(). If that does not finish, keeps booster() for ember_recover(), and lets the
+# interrupt or error go on, so that a loop around the fit stops too.
 recoverably <- function(rounds, log, booster) {
   finished <- interrupted <- FALSE
   on.exit(if (!finished && log$round > log$first) {
@@ -27,5 +27,7 @@ recoverably <- function(rounds, log, booster) {
     if (interrupted) message("Interrupted after round ", log$round, ". `ember_recover()` returns the model so far.")
   })
   withCallingHandlers(rounds, interrupt = function(condition) interrupted <<- TRUE)
+  result <- booster()
   finished <- TRUE
+  result
 }

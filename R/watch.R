@@ -13,7 +13,10 @@ watched_sets <- function(dataset, validation, objective, settings, trial) {
     if (length(c(asked, own)) == 0L) {
       stop_input("With a function as {.arg objective}, {.arg validation} needs a {.arg metric} to measure.")
     }
-    validation <- watched_set("validation", rows_with_weight(validation), objective, settings)
+    validation <- withCallingHandlers(
+      watched_set("validation", rows_with_weight(validation), objective, settings),
+      ember_error_input = function(error) stop_as("input", paste("In `validation`:", conditionMessage(error)))
+    )
     validation <- plan_metrics(validation, if (length(asked)) asked else own)
     # Sorting the training rows, or handing them to R, would cost more than the round itself.
     cheap <- Filter(function(metric) metric$row_by_row, asked)

@@ -18,16 +18,6 @@ static const float *send_floats(eb_device *device, const double *values, int32_t
   return floats;
 }
 
-static eb_scores open_scores(eb_device *device, const eb_objective *objective) {
-  const int32_t outputs = objective->outputs;
-  double *lead = eb_host_alloc(device, outputs, sizeof *lead);
-  for (int32_t k = 0; lead && k < outputs; k++) lead[k] = objective->centre[k] - objective->centre[0];
-  const double centred = objective->scored.loss == eb_custom_loss;
-  return (eb_scores){.scored = objective->scored,
-                     .centre = send_floats(device, objective->centre, outputs, centred),
-                     .lead = send_floats(device, lead, outputs, 1 / objective->unit)};
-}
-
 static void open_ordering(eb_device *device, const eb_objective *objective, eb_metric *metric) {
   const eb_metric_plan *plan = &metric->plan;
   const int32_t rows = objective->rows;
@@ -75,7 +65,8 @@ void eb_meter_open(eb_device *device, eb_meter *meter, const eb_objective *objec
   meter->metrics = eb_host_alloc(device, count, sizeof *meter->metrics);
   if (!eb_ok(device)) return;
   meter->count = count;
-  meter->scores = open_scores(device, objective);
+  const double centred = objective->scored.loss == eb_custom_loss;
+  meter->scores = (eb_scores){objective->scored, send_floats(device, objective->centre, objective->outputs, centred)};
   for (int32_t m = 0; m < count; m++) {
     eb_metric *metric = meter->metrics + m;
     *metric = (eb_metric){.plan = plans[m], .wide = eb_wide_for(objective->rows)};

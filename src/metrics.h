@@ -33,7 +33,7 @@ typedef struct {
 
 typedef struct {
   const eb_objective *objective;
-  eb_scores scores; // the objective's, with nothing pending
+  eb_scores scores; // the objective's
   eb_metric *metrics;
   int32_t count, width; // the width of all metrics together
   int32_t slots;        // the rounds whose sums it holds

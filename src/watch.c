@@ -15,9 +15,8 @@ static void measure_training(void *watcher, int32_t slot) {
     if (*watch->milestones != fit->rounds + slot + 1) return;
     watch->milestones++;
   }
-  eb_scores scores = watch->train.scores;
-  scores.pending = fit->pending;
-  eb_meter_measure(&fit->device, &watch->train, &scores, slot, 1);
+  eb_objective_advance(&fit->device, &fit->objective, &fit->pending);
+  eb_meter_measure(&fit->device, &watch->train, &watch->train.scores, slot, 1);
 }
 
 void eb_watch_training(eb_watch *watch, eb_fit *fit, const eb_metric_plan *plans, int32_t count,

@@ -15,6 +15,7 @@ import json
 import math
 import sys
 from collections import defaultdict
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -53,9 +54,9 @@ def write_responses(folder: Path, rows: int, features: list[dict[str, Any]]) -> 
     def codes(levels: int) -> Doubles:
         """Bands of a column's values, in an order that means nothing."""
         bands = ((x[TABLE["factor_columns"]] + 3) * (levels / 6)).clip(0, levels - 1).astype(np.int32)
-        return np.random.default_rng(levels).permutation(levels).astype(np.float64)[bands]
+        return np.asarray(np.random.default_rng(levels).permutation(levels)[bands], np.float64)
 
-    responses = {
+    responses: dict[str, Callable[[], Doubles]] = {
         "number": lambda: number,
         "count": lambda: np.floor(np.exp(number / 2)),
         "amount": lambda: np.exp(number / 2),

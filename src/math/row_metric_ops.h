@@ -13,15 +13,21 @@ typedef struct {
 
 EB_INLINE void eb_add_row(const eb_row_metric *m, int64_t row, float value, eb_tally *tally) {
   const float weight = eb_row_weight(&m->scores.scored, row);
-  eb_wide_add(m->wide, tally, (double)(weight > 0 ? value : 0) * weight);
+  const float counted = eb_bits_float(eb_float_bits(value) & (0U - (weight > 0))); // even if it is not finite
+  eb_wide_add(m->wide, tally, (double)counted * weight);
 }
 
-// Predictions of several quantiles are sorted, so a score stands for the quantile of its rank.
-EB_INLINE int32_t eb_rank_of_output(const eb_scores *s, int32_t round, int32_t output, int64_t row, float score) {
+EB_INLINE eb_point eb_point_of(const eb_scores *s, int32_t round, int32_t output, int64_t row) {
+  return eb_point_at(&s->scored, output, row, eb_score_at(s, round, output, row));
+}
+
+// Predictions of several quantiles are sorted, so an output stands for the quantile of its rank. Outputs are compared
+// by their excess over the label, since each has its own centre and offset taken out of both.
+EB_INLINE int32_t eb_rank_of_output(const eb_scores *s, int32_t round, int32_t output, int64_t row, float excess) {
   int32_t rank = 0;
   for (int32_t other = 0; other < s->scored.outputs; other++) {
-    const float rival = eb_score_at(s, round, other, row) + s->lead[other];
-    rank += rival < score || (rival == score && other < output);
+    const eb_point rival = eb_point_of(s, round, other, row);
+    rank += rival.score - rival.y < excess || (rival.score - rival.y == excess && other < output);
   }
   return rank;
 }
@@ -30,10 +36,9 @@ EB_INLINE int32_t eb_rank_of_output(const eb_scores *s, int32_t round, int32_t o
 EB_INLINE void eb_sum_loss(const eb_row_metric *m, int32_t loss, int64_t lane, int64_t row, eb_tally *tally) {
   const eb_scores *s = &m->scores;
   const int32_t outputs = s->scored.outputs, round = (int32_t)lane / outputs, output = (int32_t)lane % outputs;
-  eb_point point = eb_point_at(&s->scored, output, row, eb_score_at(s, round, output, row));
-  if (loss == eb_quantile_loss) {
-    const float shared_score = point.score + s->lead[output];
-    point.parameter = s->scored.parameters[eb_rank_of_output(s, round, output, row, shared_score)];
+  eb_point point = eb_point_of(s, round, output, row);
+  if (loss == eb_quantile_loss && outputs > 1) {
+    point.parameter = s->scored.parameters[eb_rank_of_output(s, round, output, row, point.score - point.y)];
   }
   eb_add_row(m, row, eb_pointwise_terms(loss, point).value, tally);
 }
@@ -55,7 +60,7 @@ typedef struct {
 EB_INLINE void eb_sum_distances_op(const eb_sum_distances_args *a, int64_t lane, int64_t row, eb_tally *tally) {
   const eb_scores *s = &a->metric.scores;
   const int32_t round = (int32_t)lane / s->scored.outputs, output = (int32_t)lane % s->scored.outputs;
-  const eb_point point = eb_point_at(&s->scored, output, row, eb_score_at(s, round, output, row));
+  const eb_point point = eb_point_of(s, round, output, row);
   float miss = point.score - point.y;
   if (a->link == EB_LOG) miss = eb_poisson_terms(point).g;
   if (a->link == EB_LOGIT) miss = eb_binary_terms(point).g;

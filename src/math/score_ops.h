@@ -4,17 +4,14 @@
 
 #include "math/gradient_ops.h"
 
-// Validation rows have a copy of their scores for each round. Training rows have one round, whose trees are pending.
+// Validation rows have a copy of their scores for each round. Training rows have the last round's alone.
 typedef struct {
-  eb_scored scored; // whose scores are [round][output][row]
-  eb_grown pending;
+  eb_scored scored;    // whose scores are [round][output][row]
   const float *centre; // [output]: what the scores of an R function's objective leave out; otherwise zero
-  const float *lead;   // [output]: how far its centre lies above the first output's
 } eb_scores;
 
 EB_INLINE float eb_score_at(const eb_scores *s, int64_t round, int64_t output, int64_t row) {
-  const float score = s->scored.scores[(round * s->scored.outputs + output) * s->scored.rows + row];
-  return score + eb_grown_value(&s->pending, output, row) + s->centre[output];
+  return s->scored.scores[(round * s->scored.outputs + output) * s->scored.rows + row] + s->centre[output];
 }
 
 EB_INLINE int32_t eb_leaf_of_row(const eb_tree_node *tree, const eb_column *columns, int32_t row) {

@@ -26,18 +26,23 @@ EB_INLINE double eb_take_digit(double value, int64_t *sum) {
   return value - (rounded - EB_ROUNDER);
 }
 
-// A term that is NaN, or 2^64 or more in size, goes to the tally's peak instead.
+// The upper half of a double's bits, less its sign. These order as sizes do, with NaN above infinity.
+EB_INLINE uint32_t eb_size_bits(double value) { return (uint32_t)(eb_double_bits(value) >> 32) & 0x7fffffffU; }
+
+// A term that is NaN, or 2^64 or more in size, shows in the tally's peak alone. A mask in place of a branch lets the
+// CPU's loop use vectors.
 EB_INLINE void eb_wide_add(eb_wide wide, eb_tally *tally, double term) {
-  const bool fits = fabs(term) < 0x1p64;
-  eb_tally_peak(tally, 0, (float)(fits ? 0 : term));
-  const double high_rest = eb_take_digit((fits ? term : 0) * (wide.radix * 0x1p-64), tally->sum);
+  const uint32_t size = eb_size_bits(term);
+  tally->peak[0] = EB_MAX(tally->peak[0], size);
+  const double kept = eb_bits_double(eb_double_bits(term) & (0 - (uint64_t)(size < eb_size_bits(0x1p64))));
+  const double high_rest = eb_take_digit(kept * (wide.radix * 0x1p-64), tally->sum);
   const double middle_rest = eb_take_digit(high_rest * wide.radix, tally->sum + 1);
   eb_take_digit(middle_rest * wide.radix, tally->sum + 2);
 }
 
 // Infinite if a term was too large.
 EB_INLINE double eb_wide_total(eb_wide wide, const eb_tally *tally) {
-  if (tally->peak[0]) return isnan(eb_peak(tally, 0)) ? NAN : INFINITY;
+  if (tally->peak[0] >= eb_size_bits(0x1p64)) return tally->peak[0] > eb_size_bits(INFINITY) ? NAN : INFINITY;
   double total = 0;
   for (int i = EB_TALLY_SUMS - 1; i >= 0; i--) total = (total + (double)tally->sum[i]) / wide.radix;
   return total * 0x1p64;

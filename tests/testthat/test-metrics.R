@@ -25,6 +25,9 @@ test_that("the absolute, Huber and pinball losses match their formulas", {
     pinball <- mean_of(function(p, y) (y - p) * (rep(levels, each = length(y)) - (y < p)))
     expect_metrics(noisy, list(quantile = pinball), objective = "quantile", quantiles = levels)
   }
+  first <- withr::with_seed(1L, emberboost(mpg ~ ., mtcars, objective = "quantile", quantiles = levels, rounds = 10))
+  both <- emberboost(mpg ~ ., mtcars, init = first, rounds = 5)
+  expect_equal(tail(both$history$value, 1), pinball(predict(both, mtcars), mtcars$mpg, rep(1, 32)), tolerance = 1e-5)
 })
 
 test_that("the Poisson, gamma and Tweedie losses are mean deviances", {
@@ -191,6 +194,11 @@ test_that("a metric that is unknown, unsuited or undefined is refused", {
   refused(function(prediction) 1, "two arguments")
   refused(function(prediction, y) prediction - y, "one number")
   refused(function(prediction, y) NA_real_, "one number")
+  expect_error(
+    emberboost(mtcars["wt"], mtcars$carb, objective = "poisson", validation = list(x = mtcars["wt"], y = -mtcars$carb)),
+    "In `validation`.*row 1",
+    class = "ember_error_input"
+  )
   expect_error(
     emberboost(am == 1 ~ wt, mtcars, rounds = 2, validation = mtcars[mtcars$am == 1, ], metric = "auc"),
     "only one class",
