@@ -85,6 +85,8 @@ static void queue_round(eb_fit *fit, int32_t slot) {
   fit->pending =
       (eb_grown){job->node_of, job->leaf_of, job->nodes, round.spans, fit->dataset->rows, job->node_capacity};
   if (fit->renewal.table) eb_renew(device, &fit->renewal, &fit->pending, peaks, round.round);
+  // A card saves a pass by looking up leaves within the next kernel. On the CPU that would keep the loop scalar.
+  if (device->index == EB_CPU) eb_objective_advance(device, &fit->objective, &fit->pending);
   eb_range_end(device);
   if (fit->after_round) fit->after_round(fit->watcher, slot);
 }

@@ -1,13 +1,10 @@
-// The CPU back end's table, with its memory, its threads and its scan.
+// The CPU back end's table, with its memory and its scan.
 #define _DEFAULT_SOURCE // NOLINT(bugprone-reserved-identifier): for madvise()
 #include "cpu/cpu.h"
 
 #include <stdlib.h>
 #ifdef __linux__
 #include <sys/mman.h>
-#endif
-#ifdef _OPENMP
-#include <omp.h>
 #endif
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, SCAN_PARTS = 64 };
@@ -26,22 +23,6 @@ eb_isa eb_cpu_isa(void) {
 #endif
 }
 
-int eb_cpu_team(const eb_device *device, int64_t work) {
-  return eb_threads(device, work) > 1 ? eb_threads(device, INT64_MAX / 2) : 1;
-}
-
-void eb_cpu_run(int threads, int64_t count, eb_task *run, void *context) {
-#ifdef _OPENMP
-  if (threads > 1 && count > 1) {
-#pragma omp parallel for schedule(dynamic) num_threads(threads)
-    for (int64_t task = 0; task < count; task++) run(context, task, omp_get_thread_num());
-    return;
-  }
-#endif
-  (void)threads;
-  for (int64_t task = 0; task < count; task++) run(context, task, 0);
-}
-
 // Rows are read in scattered order, which small pages make slow. It is only advice, so a refusal does not matter.
 static void ask_for_huge_pages(char *memory, size_t bytes) {
 #ifdef MADV_HUGEPAGE
@@ -57,23 +38,37 @@ void eb_cpu_fail_memory(eb_status *status, size_t bytes) {
   eb_fail(status, EB_ERROR_MEMORY, "Could not allocate %.0f bytes of main memory.", (double)bytes);
 }
 
-// Starts on a cache line, and the byte before says how far that is from the start of the block. Unlike an aligned
-// allocation and memset(), calloc() leaves pages untouched until they are used.
+// Just before the memory that is handed out.
+typedef struct {
+  void *block;
+  size_t bytes;
+  eb_finalizer *finalize;
+} header;
+
+// Starts on a cache line. Unlike an aligned allocation and memset(), calloc() leaves pages alone until they are used.
 static void *allocate(eb_device *device, size_t bytes) {
-  char *block = bytes < PTRDIFF_MAX - CACHE_LINE ? calloc(bytes + CACHE_LINE, 1) : NULL;
+  const size_t extra = sizeof(header) + CACHE_LINE;
+  char *block = bytes < PTRDIFF_MAX - extra ? calloc(bytes + extra, 1) : NULL;
   if (!block) {
     eb_cpu_fail_memory(&device->status, bytes);
     return NULL;
   }
-  char *memory = block + CACHE_LINE - (uintptr_t)block % CACHE_LINE;
-  memory[-1] = (char)(memory - block);
+  void *memory = block + extra - (uintptr_t)(block + extra) % CACHE_LINE;
+  ((header *)memory)[-1] = (header){block, bytes, NULL};
   ask_for_huge_pages(memory, bytes);
   return memory;
 }
 
+void eb_cpu_on_release(void *memory, eb_finalizer *finalize) {
+  if (memory) ((header *)memory)[-1].finalize = finalize;
+}
+
 static void release(eb_device *device, void *memory) {
   (void)device;
-  if (memory) free((char *)memory - ((char *)memory)[-1]);
+  if (!memory) return;
+  const header own = ((header *)memory)[-1];
+  if (own.finalize) own.finalize(memory, own.bytes);
+  free(own.block);
 }
 
 static void clear(eb_device *device, void *memory, size_t bytes) {

@@ -42,10 +42,12 @@ eb_isa eb_cpu_isa(void);
   static __typeof__(name##_base) *const name##_for[] = {name##_base};
 #endif
 
+// Whether about `work` simple steps are enough to share.
+bool eb_cpu_worth_threads(int64_t work);
 // One thread or all that the device may use: OpenMP runtimes end and restart threads when a team changes size.
 int eb_cpu_team(const eb_device *device, int64_t work);
 
-// Runs tasks 0 .. count - 1, each on the next free thread. With one thread, OpenMP is not entered at all.
+// Runs tasks 0 .. count - 1, in any order. With one thread, OpenMP is not entered at all.
 typedef void eb_task(void *context, int64_t task, int thread);
 void eb_cpu_run(int threads, int64_t count, eb_task *run, void *context);
 
@@ -54,7 +56,12 @@ static inline int64_t eb_part_start(int64_t count, int64_t parts, int64_t part) 
   return count / parts * part + EB_MIN(part, count % parts);
 }
 
+// Has `memory`, from eb_alloc(), passed to `finalize` before it is freed: for what it points to and the device does
+// not own.
+typedef void eb_finalizer(void *memory, size_t bytes);
+void eb_cpu_on_release(void *memory, eb_finalizer *finalize);
 void eb_cpu_fail_memory(eb_status *status, size_t bytes);
+
 void eb_cpu_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
 void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
 void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);

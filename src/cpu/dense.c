@@ -21,11 +21,11 @@ typedef struct {
   int32_t node;
   int32_t sibling; // to subtract it from, in the parent's slot; or -1
   int32_t shares;
-  int64_t tasks_up_to;
+  int32_t shares_up_to; // with those of the orders before it
 } order;
 
 typedef struct {
-  eb_ticks ticks[2 * EB_BINS];
+  eb_ticks ticks[2][EB_BINS];
   eb_panel_bin histograms[2][EB_BINS];
 } thread_memory;
 
@@ -120,47 +120,47 @@ static eb_panel_bin *merge_share(eb_dense *d, int index, int32_t panel, const eb
   return complete ? histogram : NULL;
 }
 
-static void search_panel(eb_dense *d, int index, int32_t panel_index, const eb_panel_bin *histogram) {
+static void search_panel(eb_dense *d, int index, int32_t panel_index, eb_histogram histogram) {
   const order *o = &d->orders[index];
   const eb_panel *panel = &d->panels[panel_index];
   eb_split *splits = d->splits + 2 * ((int64_t)index * d->panel_count + panel_index);
   splits[0].key = splits[1].key = 0;
   if (eb_needs_search(d->tree, o->node)) splits[0] = eb_search_panel(d->tree, o->node, panel, histogram);
+  if (histogram.ticks) memset(histogram.ticks, 0, (size_t)panel->bins * sizeof *histogram.ticks);
   if (o->sibling < 0) return;
   eb_panel_bin *rest = kept_histogram(d, o->sibling, panel);
-  eb_add_histogram(d->tree->isa, rest, histogram, panel->bins, -1);
-  splits[1] = eb_search_panel(d->tree, o->sibling, panel, rest);
+  eb_add_histogram(d->tree->isa, rest, histogram.bins, panel->bins, -1);
+  splits[1] = eb_search_panel(d->tree, o->sibling, panel, (eb_histogram){rest, NULL});
 }
 
+// Tasks run band after band, so that a thread tends to meet the same columns in every step.
 static void run_task(void *context, int64_t task, int thread) {
   eb_dense *d = context;
+  const int32_t all_shares = d->orders[d->order_count - 1].shares_up_to;
+  const int32_t first_panel = (int32_t)(task / all_shares) * d->band;
   int index = 0;
-  while (task >= d->orders[index].tasks_up_to) index++;
+  while (task % all_shares >= d->orders[index].shares_up_to) index++;
   const order *o = &d->orders[index];
-  if (index) task -= o[-1].tasks_up_to;
-  const int32_t first_panel = (int32_t)(task / o->shares) * d->band, rows = d->tree->nodes[o->node].sums.n;
+  const int32_t share = (int32_t)(task % all_shares) - (o->shares_up_to - o->shares);
+  const int32_t rows = d->tree->nodes[o->node].sums.n;
   const int panels = EB_MIN(d->band, d->panel_count - first_panel);
-  eb_panel_bin *histograms[2] = {NULL, NULL};
+  eb_histogram histograms[2];
   for (int i = 0; i < panels; i++) {
-    if (o->shares == 1) histograms[i] = kept_histogram(d, o->node, &d->panels[first_panel + i]);
-    if (!histograms[i]) histograms[i] = d->memory[thread].histograms[i];
+    eb_panel_bin *kept = o->shares == 1 ? kept_histogram(d, o->node, &d->panels[first_panel + i]) : NULL;
+    histograms[i] = (eb_histogram){kept ? kept : d->memory[thread].histograms[i], d->memory[thread].ticks[i]};
   }
-  const int64_t first = eb_part_start(rows, o->shares, task % o->shares);
-  const int64_t end = eb_part_start(rows, o->shares, task % o->shares + 1);
-  eb_sum_panels(d->tree->isa, d->panels + first_panel, panels, eb_drawn_rows(d->tree, o->node) + first,
-                (int32_t)(end - first), d->memory[thread].ticks, histograms);
+  eb_row_reader reader = {.tree = d->tree, .node = o->node, .skip = (int32_t)eb_part_start(rows, o->shares, share)};
+  reader.wanted = (int32_t)eb_part_start(rows, o->shares, share + 1) - reader.skip;
+  const bool drain = rows >= EB_TICK_ROWS || o->sibling >= 0 || d->slots[o->node] >= 0;
+  eb_sum_panels(&reader, d->panels + first_panel, histograms, panels, drain);
   for (int i = 0; i < panels; i++) {
-    const eb_panel_bin *whole = o->shares > 1 ? merge_share(d, index, first_panel + i, histograms[i]) : histograms[i];
-    if (whole) search_panel(d, index, first_panel + i, whole);
+    if (o->shares > 1) histograms[i].bins = merge_share(d, index, first_panel + i, histograms[i].bins);
+    if (histograms[i].bins) search_panel(d, index, first_panel + i, histograms[i]);
   }
 }
 
-// The largest come first, so that the threads finish together.
 static void add_order(eb_dense *d, int32_t id, int32_t sibling) {
-  const eb_node *nodes = d->tree->nodes;
-  int at = d->order_count++;
-  for (; at && nodes[d->orders[at - 1].node].sums.n < nodes[id].sums.n; at--) d->orders[at] = d->orders[at - 1];
-  d->orders[at] = (order){.node = id, .sibling = sibling};
+  d->orders[d->order_count++] = (order){.node = id, .sibling = sibling};
 }
 
 static void order_family(eb_dense *d, eb_family family) {
@@ -177,7 +177,8 @@ static void order_family(eb_dense *d, eb_family family) {
 // Cuts the orders into tasks, and returns the threads to run them.
 static int plan_tasks(eb_dense *d) {
   const eb_node *nodes = d->tree->nodes;
-  int64_t rows = 0, tasks = 0;
+  int64_t rows = 0;
+  int32_t all_shares = 0;
   for (int i = 0; i < d->order_count; i++) rows += nodes[d->orders[i].node].sums.n;
   const int threads = eb_tree_team(d->tree, EB_LANES * (rows * d->panel_count + 4 * d->order_count * d->slot_bins));
   const int64_t wanted = threads > 1 ? (int64_t)threads * TASKS_A_THREAD : 1;
@@ -192,7 +193,7 @@ static int plan_tasks(eb_dense *d) {
       shares = 1;
     }
     o->shares = (int32_t)EB_MAX(shares, 1);
-    o->tasks_up_to = tasks += o->shares * bands;
+    o->shares_up_to = all_shares += o->shares;
   }
   return threads;
 }
@@ -213,7 +214,7 @@ void eb_dense_search(eb_dense *d, const eb_family *families, int count) {
 #ifdef _OPENMP
   for (int i = 0; i < LOCKS; i++) omp_init_lock(&d->locks[i]);
 #endif
-  eb_cpu_run(threads, d->orders[d->order_count - 1].tasks_up_to, run_task, d);
+  eb_cpu_run(threads, d->orders[d->order_count - 1].shares_up_to * eb_divide_up(d->panel_count, d->band), run_task, d);
 #ifdef _OPENMP
   for (int i = 0; i < LOCKS; i++) omp_destroy_lock(&d->locks[i]);
 #endif

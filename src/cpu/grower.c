@@ -4,6 +4,7 @@
 
 // Above this many rows, lists for several trees at once would cost more memory than their threads gain time.
 enum { ROWS_FOR_A_TREE_A_THREAD = 1 << 17 };
+enum { TREES_BETWEEN_POLLS = 8 }; // for each thread
 
 // Nodes, with the one that precedes all others on top.
 typedef struct {
@@ -15,11 +16,12 @@ typedef struct {
   eb_tree tree;
   eb_dense *dense;
   eb_sparse *sparse;
-  queue open;      // leaves that have a split
-  queue tentative; // split already, but open leaves still precede them
-  bool *kept;      // [node]: the finished tree splits it
-  int32_t *order;  // the finished tree's nodes, breadth first
-  int32_t *places; // [node]: where it, or the leaf that it was pruned into, is in `order`
+  queue open;        // leaves that have a split
+  queue tentative;   // split already, but open leaves still precede them
+  bool *kept;        // [node]: the finished tree splits it
+  int32_t *order;    // the finished tree's nodes, breadth first
+  int32_t *places;   // [node]: where it, or the leaf that it was pruned into, is in `order`
+  double *next_poll; // NULL where trees grow inside a parallel region
 } workspace;
 
 typedef struct {
@@ -27,6 +29,8 @@ typedef struct {
   const eb_grow_round *round;
   workspace *workspaces;
   int workspace_count;
+  int32_t first_tree; // of those that are growing
+  double next_poll;
   double *bars; // [tree]: in the last round, the priority that a split needed, in the units of the gradients
 } grower;
 
@@ -51,8 +55,7 @@ static int32_t pop(queue *q, const eb_node *nodes) {
 static int32_t add_node(workspace *w, eb_node node) {
   const int32_t id = w->tree.node_count++;
   w->tree.nodes[id] = node;
-  w->tree.rows[id].moved = false;
-  w->kept[id] = false;
+  w->tree.moved[id] = w->kept[id] = false;
   return id;
 }
 
@@ -88,7 +91,14 @@ static void offer(workspace *w, int32_t id) {
   }
 }
 
+static void poll_at_times(const eb_device *device, double *next_poll) {
+  if (eb_seconds() < *next_poll) return;
+  eb_poll(device);
+  *next_poll = eb_seconds() + 0.2;
+}
+
 static void search(workspace *w, const eb_family *families, int count) {
+  if (w->next_poll) poll_at_times(w->tree.device, w->next_poll);
   eb_dense_search(w->dense, families, count);
   eb_sparse_search(w->sparse, families, count);
   for (int i = 0; i < count; i++) {
@@ -164,8 +174,9 @@ static void finish(workspace *w, const eb_grow_round *round) {
   eb_label_rows(tree, w->places);
 }
 
-static void grow_tree(void *context, int64_t index, int thread) {
+static void grow_tree(void *context, int64_t task, int thread) {
   grower *g = context;
+  const int64_t index = g->first_tree + task;
   workspace *w = &g->workspaces[thread];
   eb_tree *tree = &w->tree;
   const eb_scales scales = eb_scales_for(g->job.precision, &g->round->peaks[index]);
@@ -180,7 +191,7 @@ static void grow_tree(void *context, int64_t index, int thread) {
   // Gains shrink from round to round, so the bar is set a little lower than the last one.
   const double steps = (double)scales.g * scales.g / scales.h;
   g->bars[index] = split_best_first(w, (float)EB_MIN(0.8 * g->bars[index] * steps, 1e38)) / steps;
-  eb_sparse_end(w->sparse, &tree->device->status);
+  eb_sparse_end(w->sparse);
   finish(w, g->round);
 }
 
@@ -191,8 +202,8 @@ static void open_workspace(eb_device *device, const eb_grow_job *job, int thread
   *tree = (eb_tree){.job = job, .device = device, .threads = threads, .isa = eb_cpu_isa(), .node_capacity = capacity};
   tree->nodes = eb_alloc(device, capacity, sizeof *tree->nodes);
   tree->sets = eb_alloc(device, (int64_t)capacity * words + 1, sizeof *tree->sets);
-  tree->rows = eb_alloc(device, capacity, sizeof *tree->rows);
-  for (int i = 0; i < 2; i++) tree->lists[i] = eb_alloc(device, job->bins.rows, sizeof(eb_entry));
+  tree->moved = eb_alloc(device, capacity, sizeof *tree->moved);
+  eb_open_rows(device, tree);
   w->open.ids = eb_alloc(device, capacity, sizeof(int32_t));
   w->tentative.ids = eb_alloc(device, capacity, sizeof(int32_t));
   w->kept = eb_alloc(device, capacity, sizeof *w->kept);
@@ -207,7 +218,7 @@ void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bin
   // Each workspace would hold its own index of the sparse entries.
   bool dense = true;
   for (int32_t group = 0; group < host_bins->group_count; group++) dense &= host_bins->groups[group].tile != NULL;
-  const int threads = eb_cpu_team(device, INT64_MAX / 2);
+  const int threads = eb_threads(device, INT64_MAX);
   const bool tree_a_thread = dense && job->trees >= threads && job->bins.rows <= ROWS_FOR_A_TREE_A_THREAD;
   grower *g = eb_alloc(device, 1, sizeof *g);
   if (!eb_ok(device)) return NULL;
@@ -217,6 +228,7 @@ void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bin
   g->bars = eb_alloc(device, job->trees, sizeof *g->bars);
   for (int i = 0; i < g->workspace_count && eb_ok(device); i++) {
     open_workspace(device, &g->job, tree_a_thread ? 1 : threads, &g->workspaces[i]);
+    g->workspaces[i].next_poll = g->workspace_count == 1 ? &g->next_poll : NULL;
   }
   return g;
 }
@@ -225,6 +237,11 @@ void eb_cpu_grow(eb_device *device, void *opened, const eb_grow_round *round) {
   grower *g = opened;
   g->round = round;
   const int64_t work = (int64_t)g->job.trees * (g->job.bins.rows + EB_BINS) * (g->job.bins.column_count + 1);
-  const int threads = eb_cpu_team(device, work);
-  eb_cpu_run(EB_MIN(threads, g->workspace_count), g->job.trees, grow_tree, g);
+  const int32_t threads = eb_cpu_worth_threads(work) ? g->workspace_count : 1, wave = TREES_BETWEEN_POLLS * threads;
+  // Growers look for an interrupt only in long rounds, since one that is cut short loses the rest of its batch.
+  g->next_poll = eb_seconds() + 0.2;
+  for (g->first_tree = 0; g->first_tree < g->job.trees && eb_ok(device); g->first_tree += wave) {
+    poll_at_times(device, &g->next_poll);
+    eb_cpu_run(threads, EB_MIN(wave, g->job.trees - g->first_tree), grow_tree, g);
+  }
 }

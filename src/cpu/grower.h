@@ -5,7 +5,11 @@
 
 #include "cpu/cpu.h"
 
-enum { EB_BATCH = 128 }; // the most leaves that a step splits
+enum {
+  EB_BLOCK = 2048, // rows that are summed at a time, and stay in the second-level cache meanwhile
+  EB_AHEAD = 24,   // rows between a prefetch and its use
+  EB_BATCH = 128   // the most leaves that a step splits
+};
 
 typedef struct {
   int32_t row;
@@ -16,11 +20,10 @@ typedef struct {
   int32_t begin, end;
 } eb_range;
 
-// Where a node's rows are, in the list for its depth's parity.
+// Where in the list a node's rows of one shard are.
 typedef struct {
   eb_range drawn, left_out;
-  bool moved; // its children have their own ranges, and its own may have been overwritten
-} eb_node_rows;
+} eb_stretch;
 
 // Two nodes to search, of which `small` has no more rows. The root comes as a `small` with no parent and no `large`.
 typedef struct {
@@ -40,16 +43,15 @@ typedef struct {
   int32_t node_count, node_capacity;
   eb_node *nodes;
   uint64_t *sets; // [node][set_words]
-  eb_node_rows *rows;
-  eb_entry *lists[2];
+  bool *moved;    // [node]: its children have stretches of their own
+
+  int32_t shards;
+  eb_entry *list, *spare;
+  eb_stretch *stretches; // [shard][node]
 } eb_tree;
 
 static inline int eb_tree_team(const eb_tree *tree, int64_t work) {
-  return tree->threads > 1 ? eb_cpu_team(tree->device, work) : 1;
-}
-
-static inline const eb_entry *eb_drawn_rows(const eb_tree *tree, int32_t id) {
-  return tree->lists[tree->nodes[id].depth & 1] + tree->rows[id].drawn.begin;
+  return tree->threads > 1 && eb_cpu_worth_threads(work) ? tree->threads : 1;
 }
 
 static inline bool eb_needs_search(const eb_tree *tree, int32_t id) {
@@ -83,6 +85,14 @@ static inline float eb_direction(const eb_tree *tree, int32_t column) {
 }
 
 // rows.c
+typedef struct {
+  const eb_tree *tree;
+  int32_t node, skip, wanted; // reads `wanted` of the node's drawn rows, after the first `skip`
+  int32_t shard;              // 0 at first
+} eb_row_reader;
+// Fills `block` with up to EB_BLOCK rows, and EB_AHEAD more that are safe to prefetch. Returns 0 at the end.
+int32_t eb_read_rows(eb_row_reader *reader, eb_entry *block);
+void eb_open_rows(eb_device *device, eb_tree *tree);
 void eb_list_rows(eb_tree *tree);
 void eb_move_rows(eb_tree *tree, const eb_family *families, int count);
 // Writes to job->node_of the place that each row's node has in `leaves`.
@@ -109,6 +119,6 @@ typedef struct eb_sparse eb_sparse;
 eb_sparse *eb_sparse_open(eb_device *device, const eb_tree *tree);
 void eb_sparse_search(eb_sparse *sparse, const eb_family *families, int count);
 void eb_sparse_forget(eb_sparse *sparse, int32_t id);
-void eb_sparse_end(eb_sparse *sparse, eb_status *status);
+void eb_sparse_end(eb_sparse *sparse);
 
 #endif

@@ -1,11 +1,6 @@
 // Arranges dense columns in panels, and sums rows into their histograms.
 #include "cpu/panel.h"
 
-enum {
-  BLOCK = 2048, // rows that stay in the second-level cache from one panel to its neighbour
-  AHEAD = 24    // rows between a prefetch and its use
-};
-
 static void add_lane(eb_panel *panel, const eb_column *column, int32_t index, const uint8_t *bytes) {
   panel->adjacent = !panel->lanes || (panel->adjacent && bytes == panel->bytes[0] + panel->lanes);
   for (int32_t lane = panel->lanes; lane < EB_LANES; lane++) panel->bytes[lane] = bytes;
@@ -53,11 +48,11 @@ __attribute__((noinline, cold)) static void spill(summer *s, uint64_t *tick) {
   *tick = 0;
 }
 
-EB_INLINE void tick_lanes(summer *s, const eb_entry *rows, int32_t count, int32_t readable, int lanes, bool adjacent) {
+EB_INLINE void tick_lanes(summer *s, const eb_entry *rows, int32_t count, int lanes, bool adjacent) {
   const eb_panel panel = *s->panel;
   eb_ticks *ticks = s->ticks;
   for (int32_t i = 0; i < count; i++) {
-    const int64_t ahead = (int64_t)rows[EB_MIN(i + AHEAD, readable - 1)].row * panel.stride;
+    const int64_t ahead = (int64_t)rows[i + EB_AHEAD].row * panel.stride;
     __builtin_prefetch(panel.bytes[0] + ahead);
     if (!adjacent) __builtin_prefetch(panel.bytes[lanes - 1] + ahead);
     const int64_t at = (int64_t)rows[i].row * panel.stride;
@@ -69,15 +64,15 @@ EB_INLINE void tick_lanes(summer *s, const eb_entry *rows, int32_t count, int32_
   }
 }
 
-// The first `readable` rows may be prefetched. Each case is a loop with its lanes unrolled.
-static void tick_rows(summer *s, const eb_entry *rows, int32_t count, int32_t readable) {
-#define TICK_CASE(lanes)                                  \
-  case lanes:                                             \
-    if (adjacent) {                                       \
-      tick_lanes(s, rows, count, readable, lanes, true);  \
-    } else {                                              \
-      tick_lanes(s, rows, count, readable, lanes, false); \
-    }                                                     \
+// Each case is a loop with its lanes unrolled.
+static void tick_rows(summer *s, const eb_entry *rows, int32_t count) {
+#define TICK_CASE(lanes)                        \
+  case lanes:                                   \
+    if (adjacent) {                             \
+      tick_lanes(s, rows, count, lanes, true);  \
+    } else {                                    \
+      tick_lanes(s, rows, count, lanes, false); \
+    }                                           \
     break;
   const bool adjacent = s->panel->adjacent;
   switch (s->panel->lanes) {
@@ -102,26 +97,27 @@ EB_INLINE void drain_bins(eb_ticks *restrict ticks, eb_panel_bin *restrict histo
   }
 }
 
-EB_INLINE void drain(const summer *s) {
+EB_INLINE void drain_ticks(const summer *s) {
   if (s->spilled) {
     drain_bins(s->ticks, s->histogram, s->panel->bins, true);
   } else {
     drain_bins(s->ticks, s->histogram, s->panel->bins, false);
   }
 }
-EB_FOR_EACH_ISA(drain, (const summer *s), (s))
+EB_FOR_EACH_ISA(drain_ticks, (const summer *s), (s))
 
-void eb_sum_panels(eb_isa isa, const eb_panel *panels, int panel_count, const eb_entry *rows, int32_t count,
-                   eb_ticks *ticks, eb_panel_bin *const *histograms) {
+void eb_sum_panels(eb_row_reader *reader, const eb_panel *panels, eb_histogram *histograms, int count, bool drain) {
   summer summers[2];
-  for (int i = 0; i < panel_count; i++) {
-    summers[i] = (summer){&panels[i], ticks + (int64_t)i * EB_BINS, histograms[i], false};
+  for (int i = 0; i < count; i++) summers[i] = (summer){&panels[i], histograms[i].ticks, histograms[i].bins, false};
+  while (reader->wanted) {
+    eb_entry block[EB_BLOCK + EB_AHEAD];
+    const int32_t rows = eb_read_rows(reader, block);
+    for (int i = 0; i < count; i++) tick_rows(&summers[i], block, rows);
   }
-  for (int64_t first = 0; first < count; first += BLOCK) {
-    const int32_t rest = (int32_t)(count - first);
-    for (int i = 0; i < panel_count; i++) tick_rows(&summers[i], rows + first, EB_MIN(rest, BLOCK), rest);
+  for (int i = 0; drain && i < count; i++) {
+    drain_ticks_for[reader->tree->isa](&summers[i]);
+    histograms[i].ticks = NULL;
   }
-  for (int i = 0; i < panel_count; i++) drain_for[isa](&summers[i]);
 }
 
 EB_INLINE void add_bins(eb_panel_bin *restrict to, const eb_panel_bin *restrict from, int32_t bins, int sign) {

@@ -51,12 +51,18 @@ EB_INLINE int32_t eb_tick_g(uint64_t tick, int32_t rows) {
 // Deals the dense columns that the tree drew into panels, and returns how many. With NULL it only counts.
 int32_t eb_arrange_panels(const eb_tree *tree, bool all_columns, eb_panel *panels);
 
-// Writes the histograms of `count` rows for one or two panels. `ticks` is [2][EB_BINS], and zero before and after.
-void eb_sum_panels(eb_isa isa, const eb_panel *panels, int panel_count, const eb_entry *rows, int32_t count,
-                   eb_ticks *ticks, eb_panel_bin *const *histograms);
+// One panel's sums for a node: in `ticks` if that is set, and otherwise in `bins`.
+typedef struct {
+  eb_panel_bin *bins;
+  eb_ticks *ticks;
+} eb_histogram;
+
+// Sums rows for one or two panels. Each histogram comes with both its parts, the ticks zero. With `drain`, the sums
+// end up in the bins, and the ticks are zeroed and unset. Without, there must be fewer than EB_TICK_ROWS rows.
+void eb_sum_panels(eb_row_reader *reader, const eb_panel *panels, eb_histogram *histograms, int count, bool drain);
 // Adds `sign` times one histogram to another.
 void eb_add_histogram(eb_isa isa, eb_panel_bin *to, const eb_panel_bin *from, int32_t bins, int sign);
 
-eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel, const eb_panel_bin *histogram);
+eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel, eb_histogram histogram);
 
 #endif

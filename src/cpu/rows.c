@@ -1,163 +1,161 @@
 // Keeps a list of each node's rows, with their gradients beside them so that sums read those in order.
 //
-// A split copies its node's stretch to the other list, a piece at a time: left rows fill it from the front and right
-// rows from the back. Pieces land in whatever order the threads finish, which integer sums do not notice.
+// The rows are cut into shards, and a node has a stretch of each. A shard is rearranged in place by one thread, so its
+// rows stay ascending, threads share no cache lines, and what a shard reads of a column fits the cache.
 #include "cpu/grower.h"
 
-enum { PIECE = 1024, PIECES_A_TASK = 8, TASK_ROWS = PIECE * PIECES_A_TASK };
+enum { LEAST_SHARD = 2048, USUAL_SHARD = 65536, MOST_SHARDS = 256, PIECE = 512 };
 
-// The part of a stretch that is not filled yet.
-typedef struct {
-  _Alignas(64) eb_range gap;
-} target;
-
-typedef struct {
-  const eb_column *column;
-  uint8_t goes_left[EB_BINS];
-} router;
-
-static void open_router(router *r, const eb_tree *tree, int32_t id) {
-  const eb_split split = tree->nodes[id].split;
-  r->column = &tree->job->bins.columns[eb_key_column(split.key)];
-  const bool is_factor = r->column->is_factor;
-  const uint32_t bins = (uint32_t)EB_MAX(eb_column_bins(r->column), r->column->zero_bin);
-  for (uint32_t bin = 0; bin <= bins; bin++) {
-    r->goes_left[bin] = eb_goes_left(bin, split.rule, is_factor, split.missing_left);
-  }
+void eb_open_rows(eb_device *device, eb_tree *tree) {
+  const int64_t rows = tree->job->bins.rows, threads = tree->threads;
+  const int64_t even = eb_divide_up(rows, USUAL_SHARD * threads) * threads;
+  tree->shards = (int32_t)EB_CLAMP(EB_MIN(even, rows / LEAST_SHARD), 1, MOST_SHARDS);
+  tree->list = eb_alloc(device, rows, sizeof *tree->list);
+  tree->spare = eb_alloc(device, threads * (rows / tree->shards + 2), sizeof *tree->spare);
+  tree->stretches = eb_alloc(device, (int64_t)tree->shards * tree->node_capacity, sizeof *tree->stretches);
 }
 
-// Rows mostly ascend, so the search for each one gallops on from the last.
-static void route_sparse(const router *r, const eb_entry *rows, int32_t count, uint8_t *left) {
-  const eb_column *column = r->column;
-  int64_t at = 0;
+static eb_stretch *stretch_of(const eb_tree *tree, int64_t shard, int32_t id) {
+  return &tree->stretches[shard * tree->node_capacity + id];
+}
+
+static eb_entry *spare_of(const eb_tree *tree, int thread) {
+  return tree->spare + (int64_t)thread * (tree->job->bins.rows / tree->shards + 2);
+}
+
+int32_t eb_read_rows(eb_row_reader *reader, eb_entry *block) {
+  int32_t count = 0;
+  while (count < EB_BLOCK && reader->wanted) {
+    const eb_range range = stretch_of(reader->tree, reader->shard, reader->node)->drawn;
+    const int32_t size = range.end - range.begin;
+    if (reader->skip >= size) {
+      reader->skip -= size;
+      reader->shard++;
+      continue;
+    }
+    const int32_t taken = EB_MIN(size - reader->skip, EB_MIN(EB_BLOCK - count, reader->wanted));
+    memcpy(block + count, reader->tree->list + range.begin + reader->skip, (size_t)taken * sizeof *block);
+    count += taken;
+    reader->skip += taken;
+    reader->wanted -= taken;
+  }
+  for (int i = 0; count && i < EB_AHEAD; i++) block[count + i] = block[count - 1];
+  return count;
+}
+
+// ---- The root ----
+
+EB_INLINE void list_all(eb_entry *restrict list, const uint32_t *restrict packed, int32_t begin, int32_t end) {
+  for (int32_t row = begin; row < end; row++) list[row] = (eb_entry){row, packed[row]};
+}
+EB_FOR_EACH_ISA(list_all, (eb_entry * list, const uint32_t *packed, int32_t begin, int32_t end),
+                (list, packed, begin, end))
+
+static void list_shard(void *context, int64_t shard, int thread) {
+  const eb_tree *tree = context;
+  const int32_t rows = tree->job->bins.rows, begin = (int32_t)eb_part_start(rows, tree->shards, shard);
+  const int32_t end = (int32_t)eb_part_start(rows, tree->shards, shard + 1);
+  const uint32_t *packed = tree->job->packed + (int64_t)tree->index * rows;
+  eb_entry *list = tree->list, *spare = spare_of(tree, thread);
+  int32_t middle = end;
+  if (tree->nodes[0].sums.n == rows) {
+    list_all_for[tree->isa](list, packed, begin, end);
+  } else {
+    middle = begin;
+    for (int32_t row = begin; row < end; row++) {
+      const eb_entry entry = {row, packed[row]};
+      list[middle] = spare[row - middle] = entry;
+      middle += entry.packed != EB_LEFT_OUT;
+    }
+    memcpy(list + middle, spare, (size_t)(end - middle) * sizeof *list);
+  }
+  *stretch_of(tree, shard, 0) = (eb_stretch){{begin, middle}, {middle, end}};
+}
+
+void eb_list_rows(eb_tree *tree) {
+  eb_cpu_run(eb_tree_team(tree, tree->job->bins.rows), tree->shards, list_shard, tree);
+}
+
+// ---- Splits ----
+
+// Rows ascend, so the search for each one gallops on from the last.
+static void read_sparse_bins(const eb_column *column, const eb_entry *rows, int32_t count, uint8_t *bins) {
+  int64_t at = eb_find_row(column->rows, column->stored, rows->row);
   for (int32_t i = 0; i < count; i++) {
     const int32_t row = rows[i].row;
-    if (i && row < rows[i - 1].row) at = 0;
     while (at < column->stored && column->rows[at] < row) {
       int64_t stride = 1;
       while (at + 2 * stride < column->stored && column->rows[at + 2 * stride] < row) stride *= 2;
       at += stride;
     }
-    left[i] = r->goes_left[at < column->stored && column->rows[at] == row ? column->bins[at] : column->zero_bin];
+    bins[i] = at < column->stored && column->rows[at] == row ? column->bins[at] : column->zero_bin;
   }
 }
 
-// A loop of its own, so that many cache misses are under way at once.
-static void route(const router *r, const eb_entry *rows, int32_t count, uint8_t *restrict left) {
-  if (r->column->rows) {
-    route_sparse(r, rows, count, left);
-    return;
+// Fetching the bins is a loop of its own, so that many cache misses are under way at once.
+EB_INLINE void route(const eb_tree *tree, int32_t id, const eb_entry *rows, int32_t count, uint8_t *restrict left) {
+  const eb_split split = tree->nodes[id].split;
+  const eb_column column = tree->job->bins.columns[eb_key_column(split.key)];
+  if (column.rows) {
+    read_sparse_bins(&column, rows, count, left);
+  } else {
+    for (int32_t i = 0; i < count; i++) left[i] = column.bins[rows[i].row];
   }
-  const uint8_t *bins = r->column->bins;
-  for (int32_t i = 0; i < count; i++) left[i] = r->goes_left[bins[rows[i].row]];
+  for (int32_t i = 0; i < count; i++) left[i] = eb_goes_left(left[i], split.rule, column.is_factor, split.missing_left);
 }
+EB_FOR_EACH_ISA(route, (const eb_tree *tree, int32_t id, const eb_entry *rows, int32_t count, uint8_t *left),
+                (tree, id, rows, count, left))
 
-static void deal(const eb_entry *rows, const uint8_t *left, int32_t count, eb_entry *list, target *to) {
-  eb_entry lefts[PIECE], rights[PIECE];
-  int64_t left_count = 0;
-  for (int64_t i = 0; i < count; i++) {
-    lefts[left_count] = rights[i - left_count] = rows[i];
-    left_count += left[i];
-  }
-  const int32_t right_count = count - (int32_t)left_count;
-  memcpy(list + __atomic_fetch_add(&to->gap.begin, (int32_t)left_count, __ATOMIC_RELAXED), lefts,
-         (size_t)left_count * sizeof *list);
-  memcpy(list + __atomic_sub_fetch(&to->gap.end, right_count, __ATOMIC_RELAXED), rights,
-         (size_t)right_count * sizeof *list);
-}
-
-static int64_t tasks_for(eb_range range) { return eb_divide_up((int64_t)range.end - range.begin, TASK_ROWS); }
-
-static eb_range task_range(eb_range range, int64_t task) {
-  const int64_t begin = range.begin + task * TASK_ROWS;
-  return (eb_range){(int32_t)begin, (int32_t)EB_MIN(begin + TASK_ROWS, range.end)};
-}
-
-typedef struct {
-  target to;
-  const eb_tree *tree;
-} list_job;
-
-static void list_task(void *context, int64_t task, int thread) {
-  (void)thread;
-  list_job *job = context;
-  const eb_tree *tree = job->tree;
-  const int32_t rows = tree->job->bins.rows;
-  const uint32_t *packed = tree->job->packed + (int64_t)tree->index * rows;
-  const eb_range range = task_range((eb_range){0, rows}, task);
-  if (tree->nodes[0].sums.n == rows) {
-    for (int32_t row = range.begin; row < range.end; row++) tree->lists[0][row] = (eb_entry){row, packed[row]};
-    return;
-  }
+// Returns where the right child's rows begin.
+static int32_t split_range(const eb_tree *tree, int32_t id, eb_range range, eb_entry *spare) {
+  eb_entry *lefts = tree->list + range.begin, *rights = spare;
   for (int64_t first = range.begin; first < range.end; first += PIECE) {
     const int32_t count = (int32_t)EB_MIN(PIECE, range.end - first);
-    eb_entry piece[PIECE];
-    uint8_t drawn[PIECE];
+    const eb_entry *rows = tree->list + first;
+    uint8_t left[PIECE];
+    route_for[tree->isa](tree, id, rows, count, left);
     for (int32_t i = 0; i < count; i++) {
-      piece[i] = (eb_entry){(int32_t)first + i, packed[first + i]};
-      drawn[i] = packed[first + i] != EB_LEFT_OUT;
+      const eb_entry entry = rows[i];
+      *lefts = *rights = entry;
+      lefts += left[i];
+      rights += 1 - left[i];
     }
-    deal(piece, drawn, count, tree->lists[0], &job->to);
   }
+  memcpy(lefts, spare, (size_t)(rights - spare) * sizeof *spare);
+  return (int32_t)(lefts - tree->list);
 }
 
-void eb_list_rows(eb_tree *tree) {
-  const eb_range all = {0, tree->job->bins.rows};
-  const int32_t drawn = tree->nodes[0].sums.n;
-  eb_cpu_run(eb_tree_team(tree, all.end), tasks_for(all), list_task, &(list_job){{all}, tree});
-  tree->rows[0] = (eb_node_rows){{0, drawn}, {drawn, all.end}, false};
-}
-
-// Stretch 2 i holds the drawn rows of family i's parent, and the next one those that are left out.
 typedef struct {
-  target to[2 * EB_BATCH];
-  int64_t tasks_up_to[2 * EB_BATCH];
   const eb_tree *tree;
   const eb_family *families;
+  int count;
 } move_job;
 
-static eb_range *stretch_of(const eb_tree *tree, int32_t id, int stretch) {
-  return stretch % 2 ? &tree->rows[id].left_out : &tree->rows[id].drawn;
-}
-
-static void move_task(void *context, int64_t task, int thread) {
-  (void)thread;
-  move_job *job = context;
+static void move_shard(void *context, int64_t shard, int thread) {
+  const move_job *job = context;
   const eb_tree *tree = job->tree;
-  int stretch = 0;
-  while (task >= job->tasks_up_to[stretch]) stretch++;
-  const int32_t id = job->families[stretch / 2].parent, parity = tree->nodes[id].depth & 1;
-  const eb_range range =
-      task_range(*stretch_of(tree, id, stretch), task - (stretch ? job->tasks_up_to[stretch - 1] : 0));
-  router r;
-  open_router(&r, tree, id);
-  for (int64_t first = range.begin; first < range.end; first += PIECE) {
-    const int32_t count = (int32_t)EB_MIN(PIECE, range.end - first);
-    uint8_t left[PIECE];
-    route(&r, tree->lists[parity] + first, count, left);
-    deal(tree->lists[parity] + first, left, count, tree->lists[!parity], &job->to[stretch]);
+  for (int i = 0; i < job->count; i++) {
+    const int32_t id = job->families[i].parent;
+    const eb_stretch all = *stretch_of(tree, shard, id);
+    const int32_t drawn = split_range(tree, id, all.drawn, spare_of(tree, thread));
+    const int32_t left_out = split_range(tree, id, all.left_out, spare_of(tree, thread));
+    eb_stretch *children = stretch_of(tree, shard, tree->nodes[id].left);
+    children[0] = (eb_stretch){{all.drawn.begin, drawn}, {all.left_out.begin, left_out}};
+    children[1] = (eb_stretch){{drawn, all.drawn.end}, {left_out, all.left_out.end}};
   }
 }
 
 void eb_move_rows(eb_tree *tree, const eb_family *families, int count) {
-  move_job job;
-  job.tree = tree;
-  job.families = families;
-  int64_t tasks = 0, rows = 0;
-  for (int stretch = 0; stretch < 2 * count; stretch++) {
-    const eb_range range = job.to[stretch].gap = *stretch_of(tree, families[stretch / 2].parent, stretch);
-    job.tasks_up_to[stretch] = tasks += tasks_for(range);
-    rows += range.end - range.begin;
+  int64_t rows = 0;
+  for (int i = 0; i < count; i++) {
+    rows += tree->nodes[families[i].parent].sums.n;
+    tree->moved[families[i].parent] = true;
   }
-  eb_cpu_run(eb_tree_team(tree, 4 * rows), tasks, move_task, &job);
-  for (int stretch = 0; stretch < 2 * count; stretch++) {
-    const int32_t id = families[stretch / 2].parent, middle = job.to[stretch].gap.begin;
-    const eb_range range = *stretch_of(tree, id, stretch);
-    *stretch_of(tree, tree->nodes[id].left, stretch) = (eb_range){range.begin, middle};
-    *stretch_of(tree, tree->nodes[id].left + 1, stretch) = (eb_range){middle, range.end};
-    tree->rows[id].moved = true;
-  }
+  const int64_t work = 4 * rows * (tree->job->bins.rows / tree->nodes[0].sums.n);
+  eb_cpu_run(eb_tree_team(tree, work), tree->shards, move_shard, &(move_job){tree, families, count});
 }
+
+// ---- Leaves ----
 
 typedef struct {
   const eb_tree *tree;
@@ -165,9 +163,9 @@ typedef struct {
 } label_job;
 
 // The rows of a last split were never moved, so they are routed here.
-static void label_stretch(const label_job *job, int32_t id, eb_range range) {
+static void label_range(const label_job *job, int32_t id, eb_range range) {
   const eb_tree *tree = job->tree;
-  const eb_entry *list = tree->lists[tree->nodes[id].depth & 1];
+  const eb_entry *list = tree->list;
   uint16_t *node_of = tree->job->node_of + (int64_t)tree->index * tree->job->bins.rows;
   const int32_t child = tree->nodes[id].left;
   if (!child) {
@@ -175,36 +173,26 @@ static void label_stretch(const label_job *job, int32_t id, eb_range range) {
     return;
   }
   const uint16_t leaves[2] = {(uint16_t)job->leaves[child + 1], (uint16_t)job->leaves[child]};
-  router r;
-  open_router(&r, tree, id);
   for (int64_t first = range.begin; first < range.end; first += PIECE) {
     const int32_t count = (int32_t)EB_MIN(PIECE, range.end - first);
     uint8_t left[PIECE];
-    route(&r, list + first, count, left);
+    route_for[tree->isa](tree, id, list + first, count, left);
     for (int32_t i = 0; i < count; i++) node_of[list[first + i].row] = leaves[left[i]];
   }
 }
 
-// A task takes whatever lies in one stretch of the lists.
-static void label_task(void *context, int64_t task, int thread) {
+static void label_shard(void *context, int64_t shard, int thread) {
   (void)thread;
   const label_job *job = context;
   const eb_tree *tree = job->tree;
-  const eb_range mine = task_range((eb_range){0, tree->job->bins.rows}, task);
-  for (int stretch = 0; stretch < 2; stretch++) {
-    const eb_range all = *stretch_of(tree, 0, stretch);
-    for (int32_t at = EB_MAX(mine.begin, all.begin); at < EB_MIN(mine.end, all.end);) {
-      int32_t id = 0;
-      while (tree->rows[id].moved)
-        id = tree->nodes[id].left + (at >= stretch_of(tree, tree->nodes[id].left, stretch)->end);
-      const int32_t end = EB_MIN(mine.end, stretch_of(tree, id, stretch)->end);
-      label_stretch(job, id, (eb_range){at, end});
-      at = end;
-    }
+  for (int32_t id = 0; id < tree->node_count; id++) {
+    if (tree->moved[id] || (id && !tree->moved[tree->nodes[id].parent])) continue;
+    label_range(job, id, stretch_of(tree, shard, id)->drawn);
+    label_range(job, id, stretch_of(tree, shard, id)->left_out);
   }
 }
 
 void eb_label_rows(const eb_tree *tree, const int32_t *leaves) {
-  const eb_range all = {0, tree->job->bins.rows};
-  eb_cpu_run(eb_tree_team(tree, 2 * (int64_t)all.end), tasks_for(all), label_task, &(label_job){tree, leaves});
+  const int threads = eb_tree_team(tree, 4 * (int64_t)tree->job->bins.rows);
+  eb_cpu_run(threads, tree->shards, label_shard, &(label_job){tree, leaves});
 }

@@ -94,57 +94,100 @@ typedef struct {
 } lane_search;
 
 // Candidates come in the order that wins ties. Where a lane has no missing values, its two candidates tie.
-EB_INLINE void scan_bins(lane_search *s, const eb_panel_bin *histogram, int32_t bins, bool plain, bool missing) {
-  lane_search local = *s;
+EB_INLINE void offer_lane(lane_search *s, int lane, int32_t bin, int32_t rows_in_bin, int missing_left, float gain) {
+  const bool better = ((rows_in_bin >= s->least_rows) | (bin == s->only[lane])) & (gain > s->gain[lane]);
+  s->gain[lane] = better ? gain : s->gain[lane];
+  s->place[lane] = better ? bin << 1 | missing_left : s->place[lane];
+}
+
+EB_INLINE void scan_bins(lane_search *s, const eb_panel_bin *bins, int32_t count, bool plain, bool missing) {
   eb_panel_bin left = {{0}, {0}, {0}};
   const double total_g = (double)s->total.g, total_h = (double)s->total.h;
-  for (int32_t bin = 1; bin < bins; bin++) {
+  for (int32_t bin = 1; bin < count; bin++) {
     EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {
-      double g = left.g[lane] += histogram[bin].g[lane], h = left.h[lane] += histogram[bin].h[lane];
-      int32_t n = left.n[lane] += histogram[bin].n[lane];
-      const bool tried = (histogram[bin].n[lane] >= local.least_rows) | (bin == local.only[lane]);
+      double g = left.g[lane] += bins[bin].g[lane], h = left.h[lane] += bins[bin].h[lane];
+      int32_t n = left.n[lane] += bins[bin].n[lane];
       _Pragma("GCC unroll 2") for (int missing_left = 0; missing_left <= missing; missing_left++) {
-        const float gain = eb_gain(&local.search, plain, (float)g, (float)h, n, (float)(total_g - g),
-                                   (float)(total_h - h), local.total.n - n, local.direction[lane]);
-        const bool better = tried & (gain > local.gain[lane]);
-        local.gain[lane] = better ? gain : local.gain[lane];
-        local.place[lane] = better ? bin << 1 | missing_left : local.place[lane];
-        g += histogram->g[lane];
-        h += histogram->h[lane];
-        n += histogram->n[lane];
+        const float gain = eb_gain(&s->search, plain, (float)g, (float)h, n, (float)(total_g - g), (float)(total_h - h),
+                                   s->total.n - n, s->direction[lane]);
+        offer_lane(s, lane, bin, bins[bin].n[lane], missing_left, gain);
+        g += bins->g[lane];
+        h += bins->h[lane];
+        n += bins->n[lane];
       }
     }
+  }
+}
+
+// The same for a node so small that its sums are still ticks, and fit 32 bits.
+EB_INLINE void scan_ticks(lane_search *s, const eb_ticks *ticks, int32_t count, bool plain, bool missing) {
+  eb_ticks left = {{0}};
+  int32_t rows_before[EB_LANES] = {0};
+  const int32_t total_g = (int32_t)s->total.g, total_h = (int32_t)s->total.h;
+  for (int32_t bin = 1; bin < count; bin++) {
+    EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {
+      uint64_t tick = left.lane[lane] += ticks[bin].lane[lane];
+      const int32_t rows_in_bin = eb_tick_n(tick) - rows_before[lane];
+      rows_before[lane] = eb_tick_n(tick);
+      _Pragma("GCC unroll 2") for (int missing_left = 0; missing_left <= missing; missing_left++) {
+        const int32_t n = eb_tick_n(tick), g = eb_tick_g(tick, n), h = eb_tick_h(tick);
+        const float gain = eb_gain(&s->search, plain, (float)g, (float)h, n, (float)(total_g - g), (float)(total_h - h),
+                                   s->total.n - n, s->direction[lane]);
+        offer_lane(s, lane, bin, rows_in_bin, missing_left, gain);
+        tick += ticks->lane[lane];
+      }
+    }
+  }
+}
+
+EB_INLINE void scan_either(lane_search *s, eb_histogram histogram, int32_t count, bool plain, bool missing) {
+  lane_search local = *s;
+  if (histogram.ticks) {
+    scan_ticks(&local, histogram.ticks, count, plain, missing);
+  } else {
+    scan_bins(&local, histogram.bins, count, plain, missing);
   }
   *s = local;
 }
 
-EB_INLINE void scan_lanes(lane_search *s, const eb_panel_bin *histogram, int32_t bins, bool missing) {
+// Each case is compiled into loops of its own.
+EB_INLINE void scan_lanes(lane_search *s, eb_histogram histogram, int32_t count, bool missing) {
   if (s->search.limits.plain) {
-    missing ? scan_bins(s, histogram, bins, true, true) : scan_bins(s, histogram, bins, true, false);
+    missing ? scan_either(s, histogram, count, true, true) : scan_either(s, histogram, count, true, false);
   } else {
-    missing ? scan_bins(s, histogram, bins, false, true) : scan_bins(s, histogram, bins, false, false);
+    missing ? scan_either(s, histogram, count, false, true) : scan_either(s, histogram, count, false, false);
   }
 }
-EB_FOR_EACH_ISA(scan_lanes, (lane_search * s, const eb_panel_bin *histogram, int32_t bins, bool missing),
-                (s, histogram, bins, missing))
+EB_FOR_EACH_ISA(scan_lanes, (lane_search * s, eb_histogram histogram, int32_t count, bool missing),
+                (s, histogram, count, missing))
 
-static eb_sums sums_of_lane(const eb_panel_bin *bin, int lane) {
-  return eb_sums_of((int64_t)bin->g[lane], (int64_t)bin->h[lane], bin->n[lane]);
+// The sums of a lane's bins from `first` to `last`.
+static eb_sums sum_lane(eb_histogram histogram, int lane, int32_t first, int32_t last) {
+  if (histogram.ticks) {
+    uint64_t tick = 0;
+    for (int32_t bin = first; bin <= last; bin++) tick += histogram.ticks[bin].lane[lane];
+    return eb_sums_of(eb_tick_g(tick, eb_tick_n(tick)), eb_tick_h(tick), eb_tick_n(tick));
+  }
+  eb_sums sums = {0, 0, 0};
+  for (const eb_panel_bin *bin = histogram.bins + first; bin <= histogram.bins + last; bin++) {
+    sums = eb_sums_add(sums, eb_sums_of((int64_t)bin->g[lane], (int64_t)bin->h[lane], bin->n[lane]));
+  }
+  return sums;
 }
 
 static void search_factor_lane(const eb_tree *tree, int32_t id, const eb_search *search, int32_t column,
-                               const eb_panel_bin *histogram, int lane, eb_split *best) {
+                               eb_histogram histogram, int lane, eb_split *best) {
   eb_bin_sums bins[EB_DIRECT_LEVELS + 1];
   int count = 0;
   for (int32_t bin = 0; bin <= eb_column_bins(&tree->job->bins.columns[column]); bin++) {
-    const eb_sums sums = sums_of_lane(&histogram[bin], lane);
+    const eb_sums sums = sum_lane(histogram, lane, bin, bin);
     bins[count] = (eb_bin_sums){sums.g, sums.h, sums.n, (uint32_t)column * EB_BINS + (uint32_t)bin};
     count += sums.n > 0;
   }
   eb_search_column(tree, id, search, bins, count, best);
 }
 
-eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel, const eb_panel_bin *histogram) {
+eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel, eb_histogram histogram) {
   const eb_node *node = &tree->nodes[id];
   const bool extra = tree->job->rules.extra_trees;
   lane_search s = {.search = eb_node_search(tree, id), .total = node->sums, .least_rows = extra ? INT32_MAX : 1};
@@ -162,7 +205,7 @@ eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel,
     }
     numbers[number_count++] = lane;
     bins = EB_MAX(bins, eb_column_bins(column) + 1);
-    missing |= histogram->n[lane] > 0;
+    missing |= sum_lane(histogram, lane, 0, 0).n > 0;
     s.direction[lane] = eb_direction(tree, index);
     if (extra) s.only[lane] = eb_random_position(node->path, column, column->feature_bins);
   }
@@ -175,9 +218,6 @@ eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel,
     winner = lane;
   }
   if (winner < 0) return best;
-  eb_sums values = {0, 0, 0};
-  for (int32_t bin = 1; bin <= eb_key_position(best.key); bin++) {
-    values = eb_sums_add(values, sums_of_lane(&histogram[bin], winner));
-  }
-  return eb_split_for(best.key, node->sums, values, sums_of_lane(histogram, winner), 0, 0);
+  const eb_sums values = sum_lane(histogram, winner, 1, eb_key_position(best.key));
+  return eb_split_for(best.key, node->sums, values, sum_lane(histogram, winner, 0, 0), 0, 0);
 }

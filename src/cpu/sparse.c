@@ -6,9 +6,7 @@
 
 #include <stdlib.h>
 
-enum { AHEAD = 8 };
-
-// From malloc(), since threads make them. None outlives its tree.
+// From malloc(), since threads make them.
 typedef struct {
   eb_bin_sums *bins;
   int64_t count;
@@ -62,6 +60,10 @@ static void index_strip(void *context, int64_t index, int thread) {
   }
 }
 
+static void free_lists(void *lists, size_t bytes) {
+  for (size_t i = 0; i < bytes / sizeof(bin_list); i++) free(((bin_list *)lists)[i].bins);
+}
+
 // Takes columns until their entries and cells reach `size`.
 static void open_strip(eb_device *device, const eb_tree *tree, strip *s, int32_t first_column, int64_t size) {
   const eb_bins *bins = &tree->job->bins;
@@ -76,6 +78,7 @@ static void open_strip(eb_device *device, const eb_tree *tree, strip *s, int32_t
   s->cells = eb_alloc(device, s->cell_count, sizeof *s->cells);
   s->touched = eb_alloc(device, eb_divide_up(s->cell_count, 64), sizeof *s->touched);
   s->lists = eb_alloc(device, tree->node_capacity, sizeof *s->lists);
+  eb_cpu_on_release(s->lists, free_lists);
 }
 
 eb_sparse *eb_sparse_open(eb_device *device, const eb_tree *tree) {
@@ -109,10 +112,10 @@ void eb_sparse_forget(eb_sparse *sparse, int32_t id) {
   for (int32_t i = 0; i < sparse->strip_count; i++) drop_list(&sparse->strips[i].lists[id]);
 }
 
-void eb_sparse_end(eb_sparse *sparse, eb_status *status) {
+void eb_sparse_end(eb_sparse *sparse) {
   for (strip *s = sparse->strips; s < sparse->strips + sparse->strip_count; s++) {
     for (int32_t id = 0; id < sparse->tree->node_count; id++) drop_list(&s->lists[id]);
-    if (s->refused_bytes) eb_cpu_fail_memory(status, s->refused_bytes);
+    if (s->refused_bytes) eb_cpu_fail_memory(&sparse->tree->device->status, s->refused_bytes);
   }
 }
 
@@ -121,8 +124,8 @@ static void sum_rows(const strip *s, const eb_entry *rows, int32_t count) {
   eb_bin_sums *cells = s->cells;
   uint64_t *touched = s->touched;
   for (int64_t i = 0; i < count; i++) {
-    __builtin_prefetch(starts + rows[EB_MIN(i + AHEAD + AHEAD, count - 1)].row);
-    __builtin_prefetch(row_cells + starts[rows[EB_MIN(i + AHEAD, count - 1)].row]);
+    __builtin_prefetch(starts + rows[i + EB_AHEAD].row);
+    __builtin_prefetch(row_cells + starts[rows[i + EB_AHEAD / 3].row]);
     const int64_t g = eb_packed_g(rows[i].packed), h = eb_packed_h(rows[i].packed);
     for (uint32_t k = starts[rows[i].row], end = starts[rows[i].row + 1]; k < end; k++) {
       const uint32_t cell = row_cells[k];
@@ -222,7 +225,9 @@ static void search_strip(void *context, int64_t index, int thread) {
   for (int64_t i = 0; i < sparse->family_count; i++) {
     const eb_family family = sparse->families[i];
     if (!s->refused_bytes && (family.parent < 0 || s->lists[family.parent].count)) {
-      sum_rows(s, eb_drawn_rows(tree, family.small), tree->nodes[family.small].sums.n);
+      eb_row_reader reader = {.tree = tree, .node = family.small, .wanted = tree->nodes[family.small].sums.n};
+      eb_entry block[EB_BLOCK + EB_AHEAD];
+      while (reader.wanted) sum_rows(s, block, eb_read_rows(&reader, block));
       s->lists[family.small] = collect_cells(s);
     }
     if (family.parent >= 0) {

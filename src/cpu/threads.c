@@ -1,0 +1,75 @@
+// Runs tasks on OpenMP's threads, and decides when that is worth it.
+#include "cpu/cpu.h"
+
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+// In simple steps, each about a nanosecond or less.
+enum { LEAST_WORK = 1 << 15, LEAST_WORK_WHEN_CROWDED = 1 << 23 };
+
+// Where other programs hold the cores, a region of microseconds waits milliseconds for its last thread. Short regions
+// then stay on one thread for a while, and for longer each time that it happens again.
+static struct { double until, patience; } crowded;
+
+bool eb_cpu_worth_threads(int64_t work) {
+  return work >= LEAST_WORK_WHEN_CROWDED || (work >= LEAST_WORK && eb_seconds() >= crowded.until);
+}
+
+int eb_cpu_team(const eb_device *device, int64_t work) {
+  return eb_cpu_worth_threads(work) ? eb_threads(device, INT64_MAX) : 1;
+}
+
+#ifdef _OPENMP
+
+enum { MOST_QUEUES = 64 };
+
+typedef struct {
+  _Alignas(64) int64_t next;
+  int64_t end;
+} task_queue;
+
+static void note_wait(double worked, double waited, double now) {
+  if (waited < 1e-3 || waited < 4 * worked) return;
+  const bool again = now - waited < crowded.until + 4 * waited;
+  crowded.patience = again ? EB_MIN(2 * crowded.patience, 32.0) : 0.5;
+  crowded.until = now + EB_MIN(crowded.patience * waited, 0.2);
+}
+
+// A thread starts on its own stretch of the tasks, whose data it probably has in its cache, and then helps the others.
+static void run_in_parallel(int threads, int64_t count, eb_task *run, void *context) {
+  task_queue queues[MOST_QUEUES];
+  const int queue_count = EB_MIN(threads, MOST_QUEUES);
+  for (int i = 0; i < queue_count; i++) {
+    queues[i] = (task_queue){eb_part_start(count, queue_count, i), eb_part_start(count, queue_count, i + 1)};
+  }
+  const double start = eb_seconds();
+  double finished = start;
+#pragma omp parallel num_threads(threads)
+  {
+    const int thread = omp_get_thread_num();
+    for (int i = 0; i < queue_count; i++) {
+      task_queue *queue = &queues[(thread + i) % queue_count];
+      while (__atomic_load_n(&queue->next, __ATOMIC_RELAXED) < queue->end) {
+        const int64_t task = __atomic_fetch_add(&queue->next, 1, __ATOMIC_RELAXED);
+        if (task < queue->end) run(context, task, thread);
+      }
+    }
+    if (thread == 0) finished = eb_seconds();
+  }
+  const double now = eb_seconds();
+  note_wait(finished - start, now - finished, now);
+}
+
+#endif
+
+void eb_cpu_run(int threads, int64_t count, eb_task *run, void *context) {
+#ifdef _OPENMP
+  if (threads > 1 && count > 1) {
+    run_in_parallel(threads, count, run, context);
+    return;
+  }
+#endif
+  (void)threads;
+  for (int64_t task = 0; task < count; task++) run(context, task, 0);
+}
