@@ -1,6 +1,7 @@
 # Draws a figure with base graphics. It stays within one figure region, so that par(mfrow) works. Lengths are inches.
 
 draw_figure <- function(figure) {
+  force(figure) # so that a mistake opens no device
   before <- graphics::par(c("mar", "xpd", "xaxs", "yaxs", "mgp"))
   on.exit(graphics::par(before))
   grDevices::dev.hold()

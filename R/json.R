@@ -1,7 +1,7 @@
 # Plain R values as JSON, exactly. docs/model-format.md describes the forms. Decoding builds only vectors, lists and
 # unevaluated code: jsonlite's own serializer would also build functions and load packages.
 
-# Longer vectors of numbers are written as base64, which is ten times as quick and half the size.
+# Longer vectors of numbers are written as base64, which is far quicker to write and to parse.
 longest_listed <- 100L
 
 byte_sizes <- c(raw = 1L, integer = 4L, double = 8L)
@@ -57,8 +57,8 @@ encode_contents <- function(value) {
     text <- jsonlite::base64_enc(writeBin(value, raw(), endian = "little"))
     return(list(base64 = gsub("\n", "", text, fixed = TRUE, useBytes = TRUE)))
   }
-  if (is.double(value) && !all(is.finite(value))) {
-    value <- replace(sprintf("%.17g", value), is.na(value) & !is.nan(value), NA)
+  if (is.double(value)) {
+    return(list(values = lapply(value, function(x) if (is.infinite(x) || is.nan(x)) format(x) else x)))
   }
   list(values = encode_elements(value, in_array = TRUE))
 }
@@ -79,15 +79,17 @@ write_json_text <- function(tree) {
 # The tree that encode_value() gave, from its text.
 read_json_tree <- function(path) collapse_arrays(jsonlite::read_json(path))
 
+# An array of scalars becomes a vector, unless it mixes numbers with words such as "Inf".
 collapse_arrays <- function(tree) {
   if (!is.list(tree)) {
     return(tree)
   }
-  is_null <- lengths(tree) == 0L
-  if (!is.null(names(tree)) || all(is_null) || any(vapply(tree, is.list, NA))) {
+  types <- vapply(tree, typeof, "")
+  is_null <- types == "NULL"
+  if (!is.null(names(tree)) || all(is_null) || any(types == "list")) {
     return(lapply(tree, collapse_arrays))
   }
-  unlist(replace(tree, is_null, NA))
+  if (length(unique(types[!is_null] == "character")) > 1L) tree else unlist(replace(tree, is_null, NA))
 }
 
 decode_value <- function(tree) {
@@ -110,22 +112,9 @@ decode_elements <- function(values, type) {
   if (type == "list") {
     return(lapply(values, decode_value))
   }
-  if (is.list(values)) values <- rep(NA, length(values))
-  switch(type,
-    logical = as.logical(values),
-    integer = as.integer(values),
-    character = as.character(values),
-    double = parse_doubles(values),
-    stop("it has a value of an unknown type.")
-  )
-}
-
-# as.double() can be a bit out in the last place, which jsonlite's parser never is.
-parse_doubles <- function(values) {
-  numbers <- as.double(values)
-  finite <- is.character(values) & is.finite(numbers)
-  numbers[finite] <- unlist(jsonlite::parse_json(paste0("[", paste(values[finite], collapse = ","), "]")))
-  numbers
+  if (!type %in% c("logical", "integer", "double", "character")) stop("it has a value of an unknown type.")
+  if (is.list(values)) values <- unlist(lapply(values, function(value) as.vector(value %||% NA, type)))
+  as.vector(values, type)
 }
 
 unpack <- function(text, type) {
@@ -135,8 +124,7 @@ unpack <- function(text, type) {
 
 # Of the keys and values alone, so that spacing, the order of keys and the spelling of numbers do not matter.
 tree_checksum <- function(tree) {
-  tokens <- tree_tokens(tree)
-  cli::hash_md5(paste(cli::hash_md5(tokens), collapse = ""))
+  cli::hash_md5(paste(tree_tokens(tree), collapse = "\n"))
 }
 
 tree_tokens <- function(tree) {

@@ -90,24 +90,22 @@ history_figure <- function(fit) {
   history <- fit$history
   if (!NROW(history)) stop_input("The model recorded no metric to plot. Fit it with a {.arg metric}.")
   metrics <- unique(history$metric)
-  sets <- c("train", "validation")
-  figure <- function(layers) {
-    new_figure(
-      layers, number_axis("Round", whole_ticks), number_axis(if (length(metrics) == 1L) metrics),
-      colour = if (any(history$set == "validation")) discrete_scale(c("Training", "Validation")),
-      panels = if (length(metrics) > 1L) metrics, free_y = length(metrics) > 1L,
-      notes = paste0("Points mark round ", with_commas(fit$best_round), ", which predictions use.")
-    )
-  }
+  has_validation <- any(history$set == "validation")
   marks <- function(kind, rows) {
     new_layer(
       kind,
       x = rows$round, y = rows$value, panel = match(rows$metric, metrics),
-      colour = if (any(history$set == "validation")) match(rows$set, sets)
+      colour = if (has_validation) match(rows$set, c("train", "validation"))
     )
   }
-  several <- length(unique(history$round)) > 1L
-  figure(list(if (several) marks("line", history), marks("point", history[history$round == fit$best_round, ])))
+  best <- history[history$round == fit$best_round, ]
+  new_figure(
+    list(if (length(unique(history$round)) > 1L) marks("line", history), marks("point", best)),
+    number_axis("Round", whole_ticks), number_axis(if (length(metrics) == 1L) metrics),
+    colour = if (has_validation) discrete_scale(c("Training", "Validation")),
+    panels = if (length(metrics) > 1L) metrics, free_y = length(metrics) > 1L,
+    notes = if (nrow(best)) paste0("Predictions use round ", with_commas(fit$best_round), ", which is marked.")
+  )
 }
 
 importance_titles <- c(
