@@ -26,13 +26,13 @@ new_layer <- function(kind, ..., ink = inks[["mark"]], room = NULL) {
 
 # `ticks` gives the `breaks` and `labels` for a range.
 number_axis <- function(title, ticks = number_ticks, limits = NULL) {
-  list(title = short_labels(title, 60L), ticks = ticks, limits = limits, grid = TRUE)
+  list(title = short_labels(title, 48L), ticks = ticks, limits = limits, grid = TRUE)
 }
 
 # Labels at 1, 2, 3 and so on.
 category_axis <- function(labels, title = NULL) {
   list(
-    title = short_labels(title, 60L), limits = c(0.5, length(labels) + 0.5), grid = FALSE,
+    title = short_labels(title, 48L), limits = c(0.5, length(labels) + 0.5), grid = FALSE,
     ticks = function(range) list(breaks = seq_along(labels), labels = short_labels(labels))
   )
 }
@@ -44,8 +44,10 @@ hidden_axis <- function(limits) {
 number_ticks <- function(range, whole = FALSE, n = 5L) {
   breaks <- pretty(range, n)
   breaks <- breaks[breaks >= range[[1L]] & breaks <= range[[2L]] & (!whole | breaks == round(breaks))]
-  list(breaks = breaks, labels = format(breaks, digits = 12L, big.mark = ",", scientific = 4L, trim = TRUE))
+  list(breaks = breaks, labels = number_labels(breaks))
 }
+
+number_labels <- function(breaks) format(breaks, digits = 13L, big.mark = ",", scientific = 4L, trim = TRUE)
 
 whole_ticks <- function(range) number_ticks(range, whole = TRUE)
 

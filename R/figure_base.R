@@ -12,13 +12,18 @@ draw_figure <- function(figure) {
   for (panel in seq_len(layout$count)) draw_panel(figure, layout, panel)
 
   middle <- (layout$low + layout$high) / 2
-  text_at(middle[[1L]], layout$note_height + 0.8 * layout$line, figure$x$title, layout$cex)
-  text_at(0.7 * layout$line, middle[[2L]], figure$y$title, layout$cex, srt = 90)
+  room <- 1.9 * pmin(middle, layout$size - middle)
+  fitted <- function(title, side) fitting_cex(title, layout$cex, room[[side]])
+  text_at(middle[[1L]], layout$note_height + 0.8 * layout$line, figure$x$title, fitted(figure$x$title, 1L))
+  text_at(0.7 * layout$line, middle[[2L]], figure$y$title, fitted(figure$y$title, 2L), srt = 90)
   text_at(layout$size[[1L]] - layout$line / 2, layout$line / 3, layout$note, 0.85 * layout$cex, c(1, 0), "grey40")
   if (!is.null(figure$colour)) draw_legend(figure$colour, layout)
 }
 
 text_inches <- function(labels, cex) max(graphics::strwidth(c(labels, ""), "inches", cex), na.rm = TRUE)
+
+# At most `cex`, and small enough that the widest label takes at most these inches.
+fitting_cex <- function(labels, cex, inches) cex * min(1, inches / text_inches(labels, cex))
 
 from_inches <- function(inches, side) {
   convert <- list(graphics::grconvertX, graphics::grconvertY)[[side]]
@@ -49,13 +54,13 @@ lay_out <- function(figure, size) {
   strip <- if (is.null(figure$panels)) 0 else 1.2 * line
 
   upright <- !figure$x$grid && text_inches(x_labels, 0.9 * cex) * length(x_labels) > 0.55 * size[[1L]] / grid[[1L]]
-  x_cex <- 0.9 * cex * if (upright) min(1, 0.3 * size[[2L]] / text_inches(x_labels, 0.9 * cex)) else 1
+  x_cex <- fitting_cex(x_labels, 0.9 * cex, if (upright) 0.3 * size[[2L]] else Inf)
   below <- if (upright) text_inches(x_labels, x_cex) + line / 2 else 1.2 * line * (length(x_labels) > 0L)
   bottom <- note_height + below + line * if (is.null(figure$x$title)) 0.3 else 1.5
   gap_y <- strip + line / 2
   height <- (size[[2L]] - bottom - line / 2 - strip - (grid[[2L]] - 1) * gap_y) / grid[[2L]]
 
-  y_cex <- 0.9 * cex * min(1, 0.38 * size[[1L]] / text_inches(y_labels, 0.9 * cex))
+  y_cex <- fitting_cex(y_labels, 0.9 * cex, 0.38 * size[[1L]])
   if (!figure$y$grid) y_cex <- min(y_cex, 1.15 * cex * height / diff(figure$y$limits) / line)
   beside <- text_inches(y_labels, y_cex) + line / 2
   left <- beside + line * if (is.null(figure$y$title)) 0.3 else 1.5
@@ -101,7 +106,7 @@ draw_panel <- function(figure, layout, panel) {
     draw_ticks(2L, y, cex.axis = layout$y_cex, las = 1L, gap.axis = if (figure$y$grid) 0.25 else -1)
   }
   title <- figure$panels[panel]
-  cex <- layout$cex * min(1, layout$panel[[1L]] / text_inches(title, 1.1 * layout$cex))
+  cex <- fitting_cex(title, layout$cex, 0.9 * layout$panel[[1L]])
   text_at(mean(edges[1:2]), top + 0.6 * layout$line, title, cex, font = 2L)
 }
 

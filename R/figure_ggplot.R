@@ -48,12 +48,8 @@ ggplot_layer <- function(layer, figure) {
 
 ggplot_axis <- function(figure, side, scale) {
   axis <- figure[[side]]
-  labels <- function(breaks) {
-    ticks <- axis$ticks(range(breaks, na.rm = TRUE))
-    replace(ticks$labels[match(breaks, ticks$breaks)], !breaks %in% ticks$breaks, "")
-  }
   if (side == "y" && figure$free_y) {
-    return(scale(breaks = function(range) axis$ticks(range)$breaks, labels = labels))
+    return(scale(breaks = function(range) axis$ticks(range)$breaks, labels = number_labels))
   }
   limits <- axis_limits(figure, side)
   ticks <- axis$ticks(limits)
@@ -76,8 +72,11 @@ ggplot_colours <- function(scale) {
 
 ggplot_theme <- function(figure) {
   grid <- function(axis) if (axis$grid) ggplot2::element_line(colour = inks[["grid"]]) else ggplot2::element_blank()
+  columns <- panel_columns(figure)
   x_labels <- if (!figure$x$grid) figure$x$ticks(figure$x$limits)$labels
+  lines <- if (figure$y$grid) 1 else diff(figure$y$limits) * ceiling(max(length(figure$panels), 1L) / columns)
   ggplot2::theme(
+    axis.text.y = ggplot2::element_text(size = min(8.8, 60 * ggplot_inches[[2L]] / lines)),
     panel.grid.minor = ggplot2::element_blank(),
     panel.grid.major.x = grid(figure$x),
     panel.grid.major.y = grid(figure$y),
@@ -85,8 +84,8 @@ ggplot_theme <- function(figure) {
     plot.caption = ggplot2::element_text(colour = "grey40"),
     plot.caption.position = "plot",
     strip.text = ggplot2::element_text(face = "bold"),
-    axis.text.x = if (max(nchar(x_labels), 0L) * length(x_labels) * panel_columns(figure) > 60L) {
-      ggplot2::element_text(angle = 90, hjust = 1, vjust = 0.5)
+    axis.text.x = if (max(nchar(x_labels), 0L) * length(x_labels) * columns > 60L) {
+      ggplot2::element_text(angle = 90, hjust = 1, vjust = 0.5, size = min(8.8, 300 / (length(x_labels) * columns)))
     } else {
       ggplot2::element_text()
     }

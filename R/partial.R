@@ -9,7 +9,7 @@
 #' @param newdata The rows to average over: a data frame, a numeric matrix or a sparse `Matrix`.
 #' @param features The names of one or two features. For a formula such as `y ~ log(x)` or `y ~ poly(x, 2)`, name `x`
 #'   to vary every term made from it.
-#' @param grid The most values for each feature: by default 50 for one feature, and 20 each for two. Numbers take their
+#' @param grid The most values for each feature: by default 40 for one feature, and 20 each for two. Numbers take their
 #'   quantiles in `newdata`, or all their values if there are few, and factors their commonest levels. Or a list, by
 #'   feature, of the values themselves.
 #' @param type `"response"` or `"link"`: the scale on which predictions are averaged.
@@ -123,7 +123,7 @@ decode_feature <- function(values, schema, feature) {
 
 # Every combination of the features' values, as a list of columns. The first varies fastest.
 partial_grid <- function(values, grid) {
-  size <- if (length(values) == 1L) 50 else 20
+  size <- if (length(values) == 1L) 40 else 20
   if (!is.list(grid)) {
     size <- check_number(grid %||% size, "grid", 2, whole = TRUE)
     grid <- list()

@@ -37,7 +37,7 @@
 #' plot(fit, "tree", tree = 1)
 #' @export
 plot.emberboost <- function(x, type = NULL, newdata = NULL, features = NULL, top = NULL, outputs = NULL,
-                            max_rows = 1000, tree = 1, depth = 4, ...) {
+                            max_rows = 1000, tree = 1, depth = 3, ...) {
   draw_figure(model_figure(x, type, newdata, features, top, outputs, max_rows, tree, depth, ...))
   invisible(x)
 }
@@ -73,7 +73,7 @@ autoplot.ember_partial <- function(object, ...) figure_as_ggplot(partial_figure(
 # nolint end
 
 model_figure <- function(fit, type = NULL, newdata = NULL, features = NULL, top = NULL, outputs = NULL,
-                         max_rows = 1000, tree = 1, depth = 4, ...) {
+                         max_rows = 1000, tree = 1, depth = 3, ...) {
   check_no_dots(names(formals()), ...)
   check_booster(fit)
   type <- type %||% if (NROW(fit$history)) "history" else "importance"

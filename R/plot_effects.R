@@ -69,6 +69,7 @@ partial_figure <- function(partial, outputs = NULL, ...) {
     title = attr(partial, "title"), output = position[kept], outputs = levels(output)[chosen],
     notes = shown_note(length(chosen), nlevels(output), "outputs")
   )
+  effect$notes <- c(effect$notes, unlist(lapply(effect$features, `[[`, "note")))
   if (length(features) == 1L) single_effect_figure(effect) else joint_effect_figure(effect)
 }
 
@@ -78,7 +79,10 @@ is_category <- function(values) is.factor(values) || is.logical(values) || is.ch
 placed_feature <- function(values, name) {
   if (is_category(values)) {
     labels <- unique(as.character(values))
-    return(list(name = name, at = match(as.character(values), labels), labels = replace(labels, is.na(labels), "NA")))
+    return(list(
+      name = name, at = match(as.character(values), labels), labels = replace(labels, is.na(labels), "NA"),
+      has_order = is.ordered(values) || is.logical(values), note = shown_note(length(labels), nlevels(values), "levels")
+    ))
   }
   if (inherits(values, "difftime")) name <- paste0(name, " (", units(values), ")")
   ticks <- if (inherits(values, c("Date", "POSIXct"))) calendar_ticks(values) else number_ticks
@@ -96,14 +100,15 @@ single_effect_figure <- function(effect) {
       notes = effect$notes
     ))
   }
-  rows <- length(feature$labels) + 1L - feature$at
+  upwards <- if (feature$has_order) seq_along(feature$labels) else order(effect$value[!duplicated(feature$at)])
+  rows <- match(feature$at, upwards)
   limits <- range(effect$value, finite = TRUE)
   layers <- list(
     new_layer("segment", x = limits[[1L]], xend = limits[[2L]], y = unique(rows), yend = unique(rows), ink = "grey85"),
     new_layer("point", x = effect$value, y = rows, colour = colour)
   )
   new_figure(
-    layers, number_axis(effect$title), category_axis(rev(feature$labels), feature$name), scale,
+    layers, number_axis(effect$title), category_axis(feature$labels[upwards], feature$name), scale,
     notes = effect$notes
   )
 }

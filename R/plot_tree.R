@@ -12,21 +12,25 @@ tree_figure <- function(fit, tree, depth) {
   y <- -node_heights(nodes$left)
   parent <- rep(which(!is_end), 2L)
   child <- nodes$left[parent] + rep(0:1, each = sum(!is_end))
+  fork <- x[parent] + 0.5
 
   # A box is a share of a column and of a line, which are large in a small tree.
-  span <- c(max(max(x) + 1, 3), max(sum(is_end), 7))
-  half <- c(0.43, 0.44)
+  span <- c(max(max(x) + 1, 3), max(sum(is_end), 6))
+  half <- c(0.43, 0.42)
   around <- function(side, values) mean(range(values)) + c(-0.5, 0.5) * span[[side]]
   boxes <- function(at, ink) {
-    new_layer("rect", x = x[at] - half[1], xend = x[at] + half[1], y = y[at] - half[2], yend = y[at] + half[2], ink = ink)
+    new_layer(
+      "rect",
+      x = x[at] - half[[1L]], xend = x[at] + half[[1L]], y = y[at] - half[[2L]], yend = y[at] + half[[2L]], ink = ink
+    )
   }
   is_leaf <- is.na(nodes$feature)
   new_figure(
     list(
       new_layer(
         "segment",
-        x = c(x[parent], x[parent]), xend = c(x[parent], x[child]), y = c(y[parent], y[child]), yend = y[child],
-        ink = inks[["guide"]]
+        x = c(x[parent], fork, fork), y = c(y[parent], y[parent], y[child]),
+        xend = c(fork, fork, x[child]), yend = c(y[parent], y[child], y[child]), ink = inks[["guide"]]
       ),
       boxes(!is_leaf, inks[["box"]]),
       boxes(is_leaf & nodes$value >= 0, "#F8D5C0"),
