@@ -83,6 +83,7 @@ ggplot_theme <- function(figure) {
     panel.spacing = ggplot2::unit(1, "lines"),
     plot.caption = ggplot2::element_text(colour = "grey40"),
     plot.caption.position = "plot",
+    strip.clip = "off",
     strip.text = ggplot2::element_text(face = "bold"),
     axis.text.x = if (max(nchar(x_labels), 0L) * length(x_labels) * columns > 60L) {
       ggplot2::element_text(angle = 90, hjust = 1, vjust = 0.5, size = min(8.8, 300 / (length(x_labels) * columns)))

@@ -18,17 +18,32 @@ harmless_functions <- list(
   survival = "Surv"
 )
 
-# The other functions that any code within `value`, a list or code itself, calls.
-unknown_functions <- function(value) {
-  if (!is.list(value) && !is.call(value)) {
-    return(NULL)
-  }
-  parts <- if (is.call(value)) as.list(value)[-1L] else unclass(value)
-  inner <- unlist(lapply(parts[vapply(parts, is.recursive, NA)], unknown_functions), use.names = FALSE)
-  unique(c(if (is.call(value) && !is_harmless(value[[1L]])) deparse1(value[[1L]]), inner))
+# Any other class could steer one of those functions to any method.
+harmless_classes <- c("factor", "ordered", "Date", "POSIXct", "POSIXt", "difftime", "AsIs", "data.frame", "tbl", "tbl_df")
+
+# The other functions that are called, and the other classes that are found, anywhere within a value or code.
+unknown_code <- function(value) {
+  own <- if (is.call(value) && !is_harmless_call(value)) paste0(deparse1(value[[1L]]), "()")
+  parts <- c(if (is.call(value)) as.list(value)[-1L] else if (is.list(value)) unclass(value), attributes(value))
+  is_plain <- vapply(parts, function(part) !is.recursive(part) && is.null(attributes(part)), NA)
+  inner <- unlist(lapply(parts[!is_plain], unknown_code), use.names = FALSE)
+  unique(c(own, setdiff(oldClass(value), harmless_classes), inner))
 }
 
-is_harmless <- function(fn) {
+# deparse() writes a constant date or duration as structure(), which is harmless if it spells out a harmless class.
+is_harmless_call <- function(code) {
+  if (!identical(code[[1L]], quote(structure))) {
+    return(is_harmless_function(code[[1L]]))
+  }
+  classes <- as.list(code)[names(code) == "class"]
+  is_known <- function(class) {
+    if (is.call(class) && identical(class[[1L]], quote(c))) class <- as.list(class)[-1L]
+    all(vapply(c(class), function(name) is.character(name) && name %in% harmless_classes, NA))
+  }
+  all(vapply(classes, is_known, NA))
+}
+
+is_harmless_function <- function(fn) {
   if (is.symbol(fn)) {
     return(as.character(fn) %in% unlist(harmless_functions))
   }

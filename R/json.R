@@ -63,10 +63,14 @@ encode_contents <- function(value) {
   list(values = encode_elements(value, in_array = TRUE))
 }
 
+# Numbers are in hexadecimal where 15 digits would change them.
 code_text <- function(code) {
-  control <- c("keepInteger", "keepNA", "niceNames", "showAttributes", "digits17")
   attributes(code)[c(".Environment", "class")] <- NULL
-  enc2utf8(paste(deparse(code, 500L, backtick = TRUE, control = control), collapse = "\n"))
+  write <- function(...) {
+    control <- c("keepInteger", "keepNA", "niceNames", "showAttributes", ...)
+    enc2utf8(paste(deparse(code, 500L, backtick = TRUE, control = control), collapse = "\n"))
+  }
+  if (identical(str2lang(write()), code)) write() else write("hexNumeric")
 }
 
 write_json_text <- function(tree) {
@@ -76,8 +80,12 @@ write_json_text <- function(tree) {
   )
 }
 
-# The tree that encode_value() gave, from its text.
-read_json_tree <- function(path) collapse_arrays(jsonlite::read_json(path))
+# The tree that encode_value() gave. jsonlite::read_json() takes quadratic time over a long string.
+read_json_tree <- function(path) {
+  text <- readChar(path, file.size(path), useBytes = TRUE)
+  Encoding(text) <- "UTF-8"
+  collapse_arrays(jsonlite::parse_json(text))
+}
 
 # An array of scalars becomes a vector, unless it mixes numbers with words such as "Inf".
 collapse_arrays <- function(tree) {

@@ -126,7 +126,7 @@ importance_figure <- function(importance, top = NULL, ...) {
     list(new_layer("rect", x = pmin(values, 0), xend = pmax(values, 0), y = rows - 0.36, yend = rows + 0.36)),
     number_axis(
       title, if (identical(type, "count")) whole_ticks else number_ticks,
-      limits = if (is_zero) c(0, 1) else 1.04 * range(0, values, finite = TRUE)
+      limits = 1.04 * range(0, if (is_zero) 1, values, finite = TRUE)
     ),
     category_axis(rev(importance$feature[shown])),
     notes = c(shown_note(length(shown), nrow(importance), "features"), if (is_zero) "Every importance is zero.")

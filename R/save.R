@@ -3,6 +3,9 @@
 format_name <- "emberboost"
 format_version <- 1L
 
+# In bytes: as base64, this still fits in one R string.
+largest_saved <- 1.4e9
+
 #' Save and load a model
 #'
 #' `ember_save()` writes a whole model to one JSON file: trees, column names, levels, formula, cuts, objective,
@@ -45,6 +48,9 @@ ember_save <- function(fit, path) {
     ))
   }
   fields <- unclass(fit)[names(fit) != "pointer"]
+  if (utils::object.size(fields[c("forest", "cuts")]) > largest_saved) {
+    stop_model("The model is too large for one JSON file, which holds about 30 million nodes. Use {.fn saveRDS}.")
+  }
   fields$objective$fn <- NULL
   model <- encode_value(fields)
   document <- list(format = format_name, format_version = format_version, checksum = tree_checksum(model))
@@ -80,10 +86,19 @@ read_model <- function(path) {
     stop("it was edited or damaged after it was saved, since its checksum does not match.")
   }
   fields <- decode_value(document[["model"]])
+  # Tools that reformat JSON turn 1.0 into 1.
+  fields$forest <- restore_doubles(fields$forest, c("base", "threshold", "value", "gain", "cover"))
+  fields$objective <- restore_doubles(fields$objective, "parameters")
+  fields$cuts <- restore_doubles(fields$cuts, seq_along(fields$cuts))
   fit <- structure(c(list(pointer = new_forest_pointer()), fields[names(fields) != "pointer"]), class = "emberboost")
   check_booster(fit)
   check_records(fit)
   fit
+}
+
+restore_doubles <- function(fields, which) {
+  for (field in which) if (is.integer(fields[[field]])) storage.mode(fields[[field]]) <- "double"
+  fields
 }
 
 # What print(), plot() and a continued fit read, beyond what predictions need.
@@ -96,15 +111,15 @@ check_records <- function(fit) {
 }
 
 without_unknown_code <- function(fit, path) {
-  unknown <- unknown_functions(unclass(fit)[!names(fit) %in% c("pointer", "call")])
+  unknown <- unknown_code(unclass(fit)[!names(fit) %in% c("pointer", "call")])
   if (length(unknown)) {
     stop_model(c(
-      "The formula in {.val {path}} calls {.fn {unknown}}, which {.fn predict} would run.",
+      "The formula in {.val {path}} uses {.code {unknown}}, through which {.fn predict} could run any code.",
       "If you trust whoever wrote the file, load it with {.code trust = TRUE}."
     ))
   }
   call <- fit[["call"]]
   is_ours <- is.call(call) && identical(call[[1L]], quote(emberboost))
-  if (!is_ours || length(unknown_functions(as.list(call)[-1L]))) fit["call"] <- list(NULL)
+  if (!is_ours || length(unknown_code(as.list(call)[-1L]))) fit["call"] <- list(NULL)
   fit
 }
