@@ -100,10 +100,9 @@ short_labels <- function(labels, most = 34L) {
   }
   labels <- gsub("[[:cntrl:]]+", " ", as.character(labels))
   size <- nchar(labels)
-  most <- rep_len(most, length(labels))
   tail <- (most - 3L) %/% 3L
   long <- which(size > most)
-  labels[long] <- paste0(substr(labels, 1L, most - 3L - tail), "...", substring(labels, size - tail + 1L))[long]
+  labels[long] <- paste0(substr(labels[long], 1L, most - 3L - tail), "...", substring(labels, size - tail + 1L)[long])
   labels
 }
 

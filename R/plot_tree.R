@@ -73,6 +73,17 @@ node_labels <- function(nodes, leaves) {
   at <- which(!is.na(nodes$left))
   test <- substring(nodes$condition[at], nchar(nodes$feature[at]) + 2L)
   missing <- ifelse(nodes$missing[at] == "left", " or NA", "")
-  labels[at] <- paste0(short_labels(nodes$feature[at], 24L), "\n", short_labels(test, 24L - nchar(missing)), missing)
+  is_set <- startsWith(test, "in {")
+  test[is_set] <- vapply(nodes$levels[at[is_set]], brief_set, "")
+  labels[at] <- paste0(short_labels(nodes$feature[at], 24L), "\n", short_labels(test), missing)
   labels
+}
+
+# As many levels as fit in a box, or else their count.
+brief_set <- function(levels) {
+  forms <- c(
+    paste0("in {", vapply(5:2, function(most) list_briefly(levels, most), ""), "}"),
+    if (length(levels) == 1L) paste("is", short_labels(levels, 17L)) else paste("in", length(levels), "levels")
+  )
+  forms[[match(TRUE, nchar(forms) <= 20L)]]
 }

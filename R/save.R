@@ -85,20 +85,28 @@ read_model <- function(path) {
   if (!identical(document[["checksum"]], tree_checksum(document[["model"]]))) {
     stop("it was edited or damaged after it was saved, since its checksum does not match.")
   }
-  fields <- decode_value(document[["model"]])
-  # Tools that reformat JSON turn 1.0 into 1.
-  fields$forest <- restore_doubles(fields$forest, c("base", "threshold", "value", "gain", "cover"))
-  fields$objective <- restore_doubles(fields$objective, "parameters")
-  fields$cuts <- restore_doubles(fields$cuts, seq_along(fields$cuts))
+  fields <- restore_types(decode_value(document[["model"]]))
   fit <- structure(c(list(pointer = new_forest_pointer()), fields[names(fields) != "pointer"]), class = "emberboost")
   check_booster(fit)
   check_records(fit)
   fit
 }
 
-restore_doubles <- function(fields, which) {
-  for (field in which) if (is.integer(fields[[field]])) storage.mode(fields[[field]]) <- "double"
-  fields
+# Tools that reformat JSON turn 1.0 into 1, or 1 into 1.0.
+restore_types <- function(fields) {
+  restore <- function(part, which, type) {
+    for (field in which) {
+      value <- part[[field]]
+      if (typeof(value) != type && are_whole(value, -2^31 + 1, 2^31 - 1)) storage.mode(part[[field]]) <- type
+    }
+    part
+  }
+  forest <- restore(fields$forest, c("base", "threshold", "value", "gain", "cover"), "double")
+  fields$forest <- restore(forest, c("levels", "tree_start", "input", "left", "rows", "table_feature"), "integer")
+  fields$objective <- restore(restore(fields$objective, "parameters", "double"), "outputs", "integer")
+  fields$schema <- restore(fields$schema, "position", "integer")
+  fields$cuts <- restore(fields$cuts, seq_along(fields$cuts), "double")
+  restore(fields, c("rounds", "best_round", "rows", "omitted"), "integer")
 }
 
 # What print(), plot() and a continued fit read, beyond what predictions need.
