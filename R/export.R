@@ -87,7 +87,9 @@ lightgbm_objective <- function(objective) {
   )
 }
 
-lightgbm_names <- function(names) make.unique(gsub("[][{}\":,=\\\\[:space:][:cntrl:]]", "_", names), sep = "_")
+lightgbm_names <- function(names) {
+  make.unique(gsub("[][{}\":,=\\\\[:space:][:cntrl:]]", "_", printable(names)), sep = "_")
+}
 
 # The codes of the levels that the model knows, from 0.
 level_positions <- function(schema, feature) {

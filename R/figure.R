@@ -13,6 +13,11 @@ new_figure <- function(layers, x, y, colour = NULL, panels = NULL, free_y = FALS
   )
 }
 
+with_title <- function(figure, main) {
+  if (!is.null(main) && !is_text(main, 1L)) stop_input("{.arg main} must be one string, not {describe_value(main)}.")
+  c(figure, list(title = main))
+}
+
 # `kind` is "line", "point", "dot" (a small point), "rect", "segment" or "label". Marks have `x` and `y`, and as needed
 # `xend`, `yend`, `label`, `panel` (a position) and `colour` (a value on the figure's scale; without it, `ink`).
 # A label may take up `room`: a width and a height on the axes.
@@ -98,7 +103,7 @@ short_labels <- function(labels, most = 34L) {
   if (is.null(labels)) {
     return(NULL)
   }
-  labels <- gsub("[[:cntrl:]]+", " ", as.character(labels))
+  labels <- gsub("[[:cntrl:]]+", " ", printable(labels))
   size <- nchar(labels)
   tail <- (most - 3L) %/% 3L
   long <- which(size > most)

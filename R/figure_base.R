@@ -17,6 +17,8 @@ draw_figure <- function(figure) {
   text_at(middle[[1L]], layout$note_height + 0.8 * layout$line, figure$x$title, fitted(figure$x$title, 1L))
   text_at(0.7 * layout$line, middle[[2L]], figure$y$title, fitted(figure$y$title, 2L), srt = 90)
   text_at(layout$size[[1L]] - layout$line / 2, layout$line / 3, layout$note, 0.85 * layout$cex, c(1, 0), "grey40")
+  cex <- fitting_cex(figure$title, 1.2 * layout$cex, 0.9 * room[[1L]])
+  text_at(middle[[1L]], layout$size[[2L]] - layout$line / 2, figure$title, cex, c(0.5, 1), font = 2L)
   if (!is.null(figure$colour)) draw_legend(figure$colour, layout)
 }
 
@@ -52,13 +54,14 @@ lay_out <- function(figure, size) {
   note_height <- if (is.null(note)) 0 else graphics::strheight(note, "inches", 0.85 * cex) + line / 2
   legend <- if (is.null(figure$colour)) 0 else legend_inches(figure$colour, 0.9 * cex, line)
   strip <- if (is.null(figure$panels)) 0 else 1.2 * line
+  top <- line / 2 + strip + if (is.null(figure$title)) 0 else graphics::strheight(figure$title, "inches") + line
 
   upright <- !figure$x$grid && text_inches(x_labels, 0.9 * cex) * length(x_labels) > 0.55 * size[[1L]] / grid[[1L]]
   x_cex <- fitting_cex(x_labels, 0.9 * cex, if (upright) 0.3 * size[[2L]] else Inf)
   below <- if (upright) text_inches(x_labels, x_cex) + line / 2 else 1.2 * line * (length(x_labels) > 0L)
   bottom <- note_height + below + line * if (is.null(figure$x$title)) 0.3 else 1.5
   gap_y <- strip + line / 2
-  height <- (size[[2L]] - bottom - line / 2 - strip - (grid[[2L]] - 1) * gap_y) / grid[[2L]]
+  height <- (size[[2L]] - bottom - top - (grid[[2L]] - 1) * gap_y) / grid[[2L]]
 
   y_cex <- fitting_cex(y_labels, 0.9 * cex, 0.38 * size[[1L]])
   if (!figure$y$grid) y_cex <- min(y_cex, 1.15 * cex * height / diff(figure$y$limits) / line)
@@ -72,7 +75,7 @@ lay_out <- function(figure, size) {
   list(
     size = size, cex = cex, line = line, count = count, grid = grid, note = note, note_height = note_height,
     upright = upright, x_cex = x_cex, y_cex = y_cex, panel = c(width, height), step = c(width + gap_x, height + gap_y),
-    low = c(left, bottom), high = c(size[[1L]] - line - legend, size[[2L]] - line / 2 - strip)
+    low = c(left, bottom), high = c(size[[1L]] - line - legend, size[[2L]] - top)
   )
 }
 

@@ -10,7 +10,7 @@ figure_as_ggplot <- function(figure) {
     ggplot_axis(figure, "y", ggplot2::scale_y_continuous) +
     ggplot_colours(figure$colour) +
     ggplot2::labs(
-      x = figure$x$title, y = figure$y$title,
+      title = figure$title, x = figure$x$title, y = figure$y$title,
       caption = if (!is.null(figure$note)) paste(strwrap(figure$note, 110L), collapse = "\n")
     ) +
     ggplot2::theme_minimal() +

@@ -15,7 +15,7 @@ encode_value <- function(value, in_array = FALSE) {
     return(list(`$type` = "code", text = code_text(value)))
   }
   if (is_record(value)) {
-    return(lapply(value, encode_value))
+    return(stats::setNames(lapply(value, encode_value), valid_text(names(value))))
   }
   type <- typeof(value)
   if (!type %in% c("list", "logical", "character", names(byte_sizes))) {
@@ -48,8 +48,21 @@ encode_elements <- function(value, in_array) {
   if (is.list(value)) {
     return(lapply(value, encode_value, in_array = TRUE))
   }
-  if (is.character(value)) value <- enc2utf8(value)
+  if (is.character(value)) value <- valid_text(value)
   if (in_array) I(value) else value
+}
+
+# JSON with other bytes in it could be written, but never read.
+valid_text <- function(text) {
+  text <- enc2utf8(text)
+  invalid <- text[!validUTF8(text)]
+  if (length(invalid)) {
+    stop_model(c(
+      "The model holds the text {.val {printable(invalid[[1]])}}, which is not valid UTF-8.",
+      "Read the data with its right encoding and fit again, or use {.fn saveRDS}."
+    ))
+  }
+  text
 }
 
 encode_contents <- function(value) {
@@ -68,7 +81,7 @@ code_text <- function(code) {
   attributes(code)[c(".Environment", "class")] <- NULL
   write <- function(...) {
     control <- c("keepInteger", "keepNA", "niceNames", "showAttributes", ...)
-    enc2utf8(paste(deparse(code, 500L, backtick = TRUE, control = control), collapse = "\n"))
+    valid_text(paste(deparse(code, 500L, backtick = TRUE, control = control), collapse = "\n"))
   }
   if (identical(str2lang(write()), code)) write() else write("hexNumeric")
 }

@@ -17,13 +17,15 @@
 #' [ember_partial()].
 #'
 #' @param x,object A model from [emberboost()], or a result of [importance()] or [ember_partial()].
-#' @param type What to show. The default is `"history"`, or `"importance"` for a model that recorded no metric.
+#' @param type What to show. By default, what the other arguments imply; without any, `"history"`, or
+#'   `"importance"` for a model that recorded no metric.
 #' @param newdata The rows to explain.
 #' @param features The names of one or two features.
 #' @param top How many of the most important features to show: by default 20, or 12 for SHAP values.
 #' @param outputs The names or positions of the classes or outputs to show. By default, as many as stay readable.
 #' @param max_rows At most this many rows are explained, evenly spaced through `newdata`.
-#' @param tree The tree's number, as in [ember_trees()].
+#' @param tree The tree's number, as in [ember_trees()]: by default the first.
+#' @param main A title.
 #' @param depth The most splits to follow from the root. A deeper branch is shown as one node.
 #' @param ... For `autoplot()`, the arguments of `plot()`. Otherwise empty.
 #' @return `plot()` returns `x`, invisibly, and `autoplot()` a ggplot.
@@ -37,22 +39,22 @@
 #' plot(fit, "tree", tree = 1)
 #' @export
 plot.emberboost <- function(x, type = NULL, newdata = NULL, features = NULL, top = NULL, outputs = NULL,
-                            max_rows = 1000, tree = 1, depth = 3, ...) {
-  draw_figure(model_figure(x, type, newdata, features, top, outputs, max_rows, tree, depth, ...))
+                            max_rows = 1000, tree = NULL, depth = 3, main = NULL, ...) {
+  draw_figure(with_title(model_figure(x, type, newdata, features, top, outputs, max_rows, tree, depth, ...), main))
   invisible(x)
 }
 
 #' @rdname plot.emberboost
 #' @export
-plot.ember_importance <- function(x, top = NULL, ...) {
-  draw_figure(importance_figure(x, top, ...))
+plot.ember_importance <- function(x, top = NULL, main = NULL, ...) {
+  draw_figure(with_title(importance_figure(x, top, ...), main))
   invisible(x)
 }
 
 #' @rdname plot.emberboost
 #' @export
-plot.ember_partial <- function(x, outputs = NULL, ...) {
-  draw_figure(partial_figure(x, outputs, ...))
+plot.ember_partial <- function(x, outputs = NULL, main = NULL, ...) {
+  draw_figure(with_title(partial_figure(x, outputs, ...), main))
   invisible(x)
 }
 
@@ -60,29 +62,39 @@ plot.ember_partial <- function(x, outputs = NULL, ...) {
 
 #' @rdname plot.emberboost
 #' @exportS3Method ggplot2::autoplot
-autoplot.emberboost <- function(object, ...) figure_as_ggplot(model_figure(object, ...))
+autoplot.emberboost <- function(object, ..., main = NULL) {
+  figure_as_ggplot(with_title(model_figure(object, ...), main))
+}
 
 #' @rdname plot.emberboost
 #' @exportS3Method ggplot2::autoplot
-autoplot.ember_importance <- function(object, ...) figure_as_ggplot(importance_figure(object, ...))
+autoplot.ember_importance <- function(object, ..., main = NULL) {
+  figure_as_ggplot(with_title(importance_figure(object, ...), main))
+}
 
 #' @rdname plot.emberboost
 #' @exportS3Method ggplot2::autoplot
-autoplot.ember_partial <- function(object, ...) figure_as_ggplot(partial_figure(object, ...))
+autoplot.ember_partial <- function(object, ..., main = NULL) {
+  figure_as_ggplot(with_title(partial_figure(object, ...), main))
+}
 
 # nolint end
 
 model_figure <- function(fit, type = NULL, newdata = NULL, features = NULL, top = NULL, outputs = NULL,
-                         max_rows = 1000, tree = 1, depth = 3, ...) {
+                         max_rows = 1000, tree = NULL, depth = 3, ...) {
   check_no_dots(names(formals()), ...)
   check_booster(fit)
-  type <- type %||% if (NROW(fit$history)) "history" else "importance"
-  switch(check_choice(type, c("history", "importance", "shap", "partial", "tree"), "type"),
+  implied <- c(
+    partial = !is.null(features), shap = !is.null(newdata), tree = !is.null(tree),
+    history = is.null(top) && NROW(fit$history) > 0L, importance = TRUE
+  )
+  type <- check_choice(type %||% names(which.max(implied)), names(implied), "type")
+  switch(type,
     history = history_figure(fit),
     importance = importance_figure(importance(fit), top),
     shap = shap_figure(fit, required_rows(newdata, type), top, outputs, max_rows),
     partial = partial_figure(ember_partial(fit, required_rows(newdata, type), features), outputs),
-    tree = tree_figure(fit, tree, depth)
+    tree = tree_figure(fit, tree %||% 1, depth)
   )
 }
 

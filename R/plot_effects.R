@@ -56,8 +56,11 @@ swarm_offsets <- function(values, width) {
 
 partial_figure <- function(partial, outputs = NULL, ...) {
   check_no_dots("outputs", ...)
-  features <- attr(partial, "features")
-  if (is.null(features) || !nrow(partial)) stop_input("Plot the result of {.fn ember_partial} with all its columns.")
+  # subset() drops attributes.
+  features <- attr(partial, "features") %||% setdiff(names(partial), c("output", "prediction"))
+  if (!length(features) %in% 1:2 || ncol(partial) == length(features)) {
+    stop_input("Plot the result of {.fn ember_partial} with just its own columns.")
+  }
   output <- if (ncol(partial) > length(features) + 1L) partial[[length(features) + 1L]]
   chosen <- choose_outputs(outputs, levels(output), if (length(features) == 1L) most_colours else most_panels)
   position <- if (is.null(output)) rep(1L, nrow(partial)) else match(as.integer(output), chosen)
@@ -66,8 +69,8 @@ partial_figure <- function(partial, outputs = NULL, ...) {
   if (!any(kept)) stop_input("{.val {features}} has no finite values to plot.")
   effect <- list(
     features = Map(placed_feature, lapply(columns, `[`, kept), features), value = partial[[ncol(partial)]][kept],
-    title = attr(partial, "title"), output = position[kept], outputs = levels(output)[chosen],
-    notes = shown_note(length(chosen), nlevels(output), "outputs")
+    title = attr(partial, "title") %||% "Mean prediction", output = position[kept],
+    outputs = levels(output)[chosen], notes = shown_note(length(chosen), nlevels(output), "outputs")
   )
   effect$notes <- c(effect$notes, unlist(lapply(effect$features, `[[`, "note")))
   if (length(features) == 1L) single_effect_figure(effect) else joint_effect_figure(effect)

@@ -71,7 +71,7 @@ node_labels <- function(nodes, leaves) {
   cut <- which(!is.na(nodes$feature) & is.na(nodes$left))
   labels[cut] <- paste0(with_commas(leaves[cut]), " more leaves\n", rows[cut])
   at <- which(!is.na(nodes$left))
-  test <- substring(nodes$condition[at], nchar(nodes$feature[at]) + 2L)
+  test <- substring(nodes$condition[at], nchar(printable(nodes$feature[at])) + 2L)
   missing <- ifelse(nodes$missing[at] == "left", " or NA", "")
   is_set <- startsWith(test, "in {")
   test[is_set] <- vapply(nodes$levels[at[is_set]], brief_set, "")

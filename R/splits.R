@@ -67,7 +67,7 @@ describe_splits <- function(forest, schema, at) {
 
   list(
     feature = schema$names[feature],
-    condition = paste(schema$names[feature], test),
+    condition = paste(printable(schema$names)[feature], printable(test)),
     threshold = threshold,
     levels = levels,
     missing = c("right", "left")[as.integer(forest$missing_left[at]) + 1L]
@@ -92,7 +92,10 @@ describe_threshold <- function(threshold, schema, feature) {
   )
 }
 
+# Text with any invalid byte spelt out, as in "caf<e9>".
+printable <- function(text) iconv(enc2utf8(as.character(text)), "UTF-8", "UTF-8", sub = "byte")
+
 list_briefly <- function(labels, most = 5L) {
   if (length(labels) > most) labels <- c(labels[seq_len(most - 1L)], paste(length(labels) - most + 1L, "more"))
-  paste(labels, collapse = ", ")
+  paste(printable(labels), collapse = ", ")
 }

@@ -1,0 +1,63 @@
+# Rows as the export's documentation says to code them.
+coded <- function(data) {
+  unname(vapply(data, function(column) as.double(column) - is.factor(column), numeric(nrow(data))))
+}
+
+expect_lightgbm_agrees <- function(fit, data, ...) {
+  testthat::skip_if_not_installed("lightgbm")
+  path <- ember_export(fit, withr::local_tempfile(), ...)
+  booster <- lightgbm::lgb.load(path)
+  x <- coded(data[fit$schema$names])
+  types <- c(response = "response", link = "raw", shap = "contrib")
+  for (type in names(types)) {
+    theirs <- predict(booster, x, type = types[[type]], params = list(num_threads = 1L, verbose = -1L))
+    testthat::expect_equal(as.vector(theirs), as.vector(predict(fit, data, type = type, ...)), tolerance = 1e-6)
+  }
+  invisible(booster)
+}
+
+test_that("LightGBM agrees on every kind of feature, missing values and levels that training did not see", {
+  data <- varied_rows(1500)
+  data$city[data$y > 8] <- NA
+  fit <- quick_fit(y ~ ., data, rounds = 20, max_leaves = 24)
+  nodes <- ember_trees(fit)
+  expect_setequal(nodes$missing[nodes$feature %in% "shop"], c("left", "right"))
+  expect_setequal(nodes$missing[nodes$feature %in% "city"], c("left", "right"))
+  rows <- data[1:300, ]
+  rows$shop[1:20] <- "closed"
+  rows$city[11:40] <- "c01"
+  for (j in 1:7) rows[40 + 10 * j + 0:9, j] <- NA
+  expect_lightgbm_agrees(fit, rows)
+  expect_lightgbm_agrees(fit, rows, rounds = 3)
+})
+
+test_that("LightGBM agrees on every objective that it can express", {
+  models <- objective_fits_for_reports()
+  for (fit in models$fits[names(models$fits) != "quantiles"]) expect_lightgbm_agrees(fit, models$x)
+  path <- withr::local_tempfile()
+  expect_error(ember_export(models$fits$quantiles, path), "crossing", class = "ember_error_model")
+  expect_false(file.exists(path))
+})
+
+test_that("LightGBM agrees on infinite and nearly equal values, and on trees with no splits", {
+  data <- data.frame(a = rep(c(-Inf, -1, 0, 1e10, 1e10 + 1, 1.7e308, Inf, NA), 10))
+  fit <- quick_fit(data, rep(c(-20, 5, 2, 7, 3, 8, 4, 30), 10), min_rows = 1)
+  expect_true(Inf %in% ember_trees(fit)$threshold)
+  expect_lightgbm_agrees(fit, data)
+  expect_lightgbm_agrees(flat_fit(), data.frame(a = 1:2, b = factor("k")))
+})
+
+test_that("awkward names stay one name each", {
+  x <- stats::setNames(mtcars[2:7], c("a b", "a_b", "x\nTree=1", "{\"k\": [1, 2]}", "caf\u00e9", "back\\slash"))
+  booster <- expect_lightgbm_agrees(quick_fit(x, mtcars$mpg), x)
+  expect_identical(
+    jsonlite::fromJSON(booster$dump_model())$feature_names,
+    c("a_b", "a_b_1", "x_Tree_1", "__k____1__2__", "caf\u00e9", "back_slash")
+  )
+})
+
+test_that("an offset is refused unless it is fixed", {
+  fit <- quick_fit(carb ~ hp + wt + offset(log(gear)), mtcars, objective = "poisson")
+  expect_error(ember_export(fit, withr::local_tempfile()), "offset", class = "ember_error_model")
+  expect_lightgbm_agrees(fit, mtcars, offset = 1.5)
+})
