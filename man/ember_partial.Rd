@@ -25,7 +25,7 @@ ember_partial(
 \item{features}{The names of one or two features. For a formula such as \code{y ~ log(x)} or \code{y ~ poly(x, 2)}, name \code{x}
 to vary every term made from it.}
 
-\item{grid}{The most values for each feature: by default 50 for one feature, and 20 each for two. Numbers take their
+\item{grid}{The most values for each feature: by default 40 for one feature, and 20 each for two. Numbers take their
 quantiles in \code{newdata}, or all their values if there are few, and factors their commonest levels. Or a list, by
 feature, of the values themselves.}
 

@@ -17,25 +17,27 @@
   top = NULL,
   outputs = NULL,
   max_rows = 1000,
-  tree = 1,
-  depth = 4,
+  tree = NULL,
+  depth = 3,
+  main = NULL,
   ...
 )
 
-\method{plot}{ember_importance}(x, top = NULL, ...)
+\method{plot}{ember_importance}(x, top = NULL, main = NULL, ...)
 
-\method{plot}{ember_partial}(x, outputs = NULL, ...)
+\method{plot}{ember_partial}(x, outputs = NULL, main = NULL, ...)
 
-\method{autoplot}{emberboost}(object, ...)
+\method{autoplot}{emberboost}(object, ..., main = NULL)
 
-\method{autoplot}{ember_importance}(object, ...)
+\method{autoplot}{ember_importance}(object, ..., main = NULL)
 
-\method{autoplot}{ember_partial}(object, ...)
+\method{autoplot}{ember_partial}(object, ..., main = NULL)
 }
 \arguments{
 \item{x, object}{A model from \code{\link[=emberboost]{emberboost()}}, or a result of \code{\link[=importance]{importance()}} or \code{\link[=ember_partial]{ember_partial()}}.}
 
-\item{type}{What to show. The default is \code{"history"}, or \code{"importance"} for a model that recorded no metric.}
+\item{type}{What to show. By default, what the other arguments imply; without any, \code{"history"}, or
+\code{"importance"} for a model that recorded no metric.}
 
 \item{newdata}{The rows to explain.}
 
@@ -47,9 +49,11 @@
 
 \item{max_rows}{At most this many rows are explained, evenly spaced through \code{newdata}.}
 
-\item{tree}{The tree's number, as in \code{\link[=ember_trees]{ember_trees()}}.}
+\item{tree}{The tree's number, as in \code{\link[=ember_trees]{ember_trees()}}: by default the first.}
 
 \item{depth}{The most splits to follow from the root. A deeper branch is shown as one node.}
+
+\item{main}{A title.}
 
 \item{...}{For \code{autoplot()}, the arguments of \code{plot()}. Otherwise empty.}
 }
