@@ -82,5 +82,5 @@ continue_history <- function(init, history) {
 latest_in_words <- function(log) {
   set <- if (is.null(log$latest$validation)) "train" else "validation"
   value <- log$latest[[set]][1L]
-  if (is.null(value)) "" else paste0(set, " ", names(value), " ", format(value[[1L]], digits = 4L), " | ")
+  if (is.null(value)) "" else paste0(set, " ", names(value), " ", format(value[[1L]], digits = 4L), " |")
 }

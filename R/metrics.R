@@ -76,7 +76,7 @@ plan_metrics <- function(set, metrics) {
   set$functions <- lapply(metrics[is_function], `[[`, "fn")
   set$plans <- lapply(metrics[!is_function], function(metric) {
     metric$plan(set, metric) %||% stop_input(c(
-      "The {.arg metric} {.val {metric$label}} does not suit the objective {.val {set$objective$name}} with this response.",
+      "The {.arg metric} {.val {metric$label}} does not suit this response and {.val {set$objective$name}}.",
       "See {.help ember_validation} for what each metric needs."
     ))
   })
@@ -85,8 +85,7 @@ plan_metrics <- function(set, metrics) {
 
 # Rows on which a metric has no value. The extra class lets a search for the number of rounds try other rows.
 stop_undefined <- function(set, metric, lack) {
-  rows <- if (set$name == "train") "training" else set$name
-  text <- cli::format_inline("The {.arg metric} {.val {metric$label}} has no value on the {rows} rows: {lack}.")
+  text <- cli::format_inline("The {.arg metric} {.val {metric$label}} has no value on the {set$name} set: {lack}.")
   stop(errorCondition(text, class = c("ember_error_undefined_metric", "ember_error_input", "ember_error")))
 }
 
@@ -173,7 +172,7 @@ function_values <- function(set, scores) {
   }, 0)
 }
 
-# The response as users' functions get it. Two classes arrive as 0 and 1, which is what formulas for them are written in.
+# The response as users' functions get it. Two classes arrive as 0 and 1, which formulas for them are written in.
 function_labels <- function(objective, y) {
   levels <- objective$levels
   if (length(levels) == 2L && objective$outputs == 1L) {

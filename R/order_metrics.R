@@ -86,7 +86,7 @@ plan_lists <- function(set, metric) {
   group <- replace(labels$groups, labels$weights == 0, groups)
   sizes <- tabulate(group, groups)
   depth <- as.integer(min(metric$depth, max(sizes)))
-  lists <- if (metric$name == "ndcg") gain_lists(relevance, group, sizes, depth) else hit_lists(relevance, group, sizes, depth)
+  lists <- (if (metric$name == "ndcg") gain_lists else hit_lists)(relevance, group, sizes, depth)
   counted <- lists$best > 0 & seq_len(groups) < groups
   if (!any(counted)) stop_undefined(set, metric, "no group has a relevant row")
   weights <- ifelse(counted, sums_by(group, groups, unit_weights(set)) / sizes, 0)

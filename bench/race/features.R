@@ -56,14 +56,14 @@ time_feature <- function(feature) {
 features <- table$features[utils::head(commandArgs(TRUE), -1)]
 x <- read_matrix("train_x")
 colnames(x) <- paste0("x", seq_len(ncol(x)) - 1L)
-if (any(lengths(lapply(features, `[[`, "levels")) > 0)) columns <- sapply(colnames(x), function(j) x[, j], simplify = FALSE)
+delayedAssign("columns", lapply(stats::setNames(nm = colnames(x)), function(name) x[, name]))
 wait_for_turn()
 
 # As for the peer, a tiny fit first starts the context and loads the kernels.
 invisible(fit_shape(ember_dataset(x[1:5000, ], x[1:5000, 1] > 1, device = job$device), c(3, 8), 2))
 for (name in names(features)) {
   tryCatch(
-    write(paste(c(name, time_feature(features[[name]])), collapse = " "), file.path(job$folder, "times"), append = TRUE),
+    cat(name, time_feature(features[[name]]), "\n", file = file.path(job$folder, "times"), append = TRUE),
     ember_error = function(error) message("# ", name, ": ", conditionMessage(error))
   )
 }

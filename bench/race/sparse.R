@@ -6,7 +6,8 @@ read_sparse <- function(part, rows) {
   values <- read_doubles(paste0(part, "_values"))
   methods::new(
     methods::getClass("dgCMatrix", where = asNamespace("Matrix")),
-    i = integers("rows", length(values)), p = integers("starts", job$features + 1), x = values, Dim = c(rows, job$features)
+    i = integers("rows", length(values)), p = integers("starts", job$features + 1), x = values,
+    Dim = c(rows, job$features)
   )
 }
 

@@ -7,8 +7,8 @@ naive_auc <- function(score, positive, weights = rep(1, length(score))) {
 }
 
 naive_average_precision <- function(score, positive, weights = rep(1, length(score))) {
-  precision <- vapply(score[positive], function(bar) stats::weighted.mean(positive[score >= bar], weights[score >= bar]), 0)
-  stats::weighted.mean(precision, weights[positive])
+  precision <- function(bar) stats::weighted.mean(positive[score >= bar], weights[score >= bar])
+  stats::weighted.mean(vapply(score[positive], precision, 0), weights[positive])
 }
 
 permutations <- function(count) {
@@ -61,7 +61,7 @@ expect_metrics <- function(response, oracles, ..., weighted = TRUE, offset = NUL
   weights <- if (weighted) held$weights else rep(1, 150L)
   part <- function(rows) list(x = rows$x, y = response(rows), offset = if (!is.null(offset)) offset(rows))
   validation <- c(part(held), list(weights = weights))
-  histories <- lapply(test_devices(), function(device) {
+  histories <- lapply(test_devices(), function(device) { # nolint: object_usage_linter. From helper-devices.R.
     withr::local_seed(3L)
     fit <- do.call(emberboost, c(part(train), list(
       validation = validation, metric = names(oracles), rounds = 6, max_depth = 2, learning_rate = 0.3,

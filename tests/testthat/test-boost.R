@@ -23,7 +23,9 @@ test_that("early stopping ends `patience` rounds after the best, whatever the ba
     best_so_far <- vapply(seq_along(whole), function(round) which.min(whole[seq_len(round)]), 0L)
     for (patience in c(1, 4, 25)) {
       stopped <- function(...) {
-        seeded_fit(rounds = 1e6, learning_rate = 0.3, validation = validation, patience = patience, device = device, ...)
+        seeded_fit(...,
+          rounds = 1e6, learning_rate = 0.3, validation = validation, patience = patience, device = device
+        )
       }
       fit <- stopped()
       expect_identical(fit$rounds, match(TRUE, seq_along(whole) - best_so_far == patience))
@@ -161,9 +163,11 @@ test_that("a dataset continues a model from its bins, with its offset counted on
 
 test_that("a fit is silent unless asked for a progress bar", {
   withr::local_options(cli.progress_show_after = 0, cli.dynamic = FALSE, cli.progress_handlers_only = "cli")
-  slowly <- function(state) if (state$round < 3L) cli::cli_progress_update(id = dynGet("bar"), inc = 0, force = TRUE)
+  redraw <- function(state) if (state$round < 3L) cli::cli_progress_update(id = dynGet("bar"), inc = 0, force = TRUE)
   metrics <- list("{odd}" = "rmse")
-  shown <- capture_messages(seeded_fit(rounds = 4, validation = validation, metric = metrics, verbose = TRUE, callbacks = slowly))
+  shown <- capture_messages(
+    seeded_fit(rounds = 4, validation = validation, metric = metrics, verbose = TRUE, callbacks = redraw)
+  )
   expect_match(shown, "Round 2/4 .* validation \\{odd\\} [0-9.]+", all = FALSE)
   expect_identical(cli::cli_progress_num(), 0L)
   expect_silent(seeded_fit(rounds = 4, validation = validation, verbose = FALSE))

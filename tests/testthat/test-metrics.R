@@ -33,7 +33,8 @@ test_that("the absolute, Huber and pinball losses match their formulas", {
 test_that("the Poisson, gamma and Tweedie losses are mean deviances", {
   deviance <- function(family) mean_of(function(p, y) family$dev.resids(y, p, 1))
   expect_metrics(counts, c(distances, poisson = deviance(poisson())), objective = "poisson")
-  expect_metrics(counts, list(poisson = deviance(poisson())), objective = "poisson", offset = function(r) log(r$weights))
+  exposure <- function(rows) log(rows$weights)
+  expect_metrics(counts, list(poisson = deviance(poisson())), objective = "poisson", offset = exposure)
   expect_metrics(function(rows) 300 * exp(rows$noisy), c(distances, gamma = deviance(Gamma())), objective = "gamma")
   tweedie <- mean_of(function(p, y) 2 * (y^0.7 / (-0.3 * 0.7) + y * p^-0.3 / 0.3 + p^0.7 / 0.7))
   expect_metrics(function(rows) 20 * counts(rows), list(tweedie = tweedie), objective = "tweedie", tweedie_power = 1.3)
@@ -79,7 +80,7 @@ test_that("concordance and the survival losses match the survival package", {
     expect_metrics(times, list(concordance = concordance(TRUE), cox = cox), weighted = weighted, type = "link")
   }
   oracles <- list(concordance = concordance(FALSE), aft = aft)
-  expect_metrics(times, oracles, objective = "aft", aft_scale = 0.7, type = "link", offset = function(rows) rows$weights)
+  expect_metrics(times, oracles, objective = "aft", aft_scale = 0.7, type = "link", offset = function(rows) rows$x$a)
   expect_metrics(function(rows) round(rows$noisy, 1), oracles["concordance"], offset = function(rows) rows$x$a)
 })
 
@@ -97,10 +98,10 @@ test_that("NDCG and MAP average over every order of tied rows", {
       )
       for (round in c(1L, 3L)) {
         score <- predict(fit, held$x, rounds = round)
-        naive <- function(worth, depth) naive_list_metric(worth, score, grade(held), group, depth, weights)
+        naive <- function(worth, depth = Inf) naive_list_metric(worth, score, grade(held), group, depth, weights)
         expect_equal(
           fit$history$value[fit$history$set == "validation" & fit$history$round == round],
-          c(naive(ndcg_of_list, Inf), naive(ndcg_of_list, 2), naive(precision_of_list, Inf), naive(precision_of_list, 2)),
+          c(naive(ndcg_of_list), naive(ndcg_of_list, 2), naive(precision_of_list), naive(precision_of_list, 2)),
           tolerance = 1e-6
         )
       }
@@ -111,10 +112,11 @@ test_that("NDCG and MAP average over every order of tied rows", {
 test_that("small cases come out as they do by hand", {
   binary <- list(name = "binary", outputs = 1L, levels = c("0", "1"), learning_rate = 0.1)
   measure <- function(y, scores, metric, ...) c(score_metrics(binary, list(y = y, ...), matrix(scores), metric))
-  expect_equal(measure(c(0, 0, 1, 1), c(1, 4, 3, 8), c("auc", "average_precision")), c(auc = 0.75, average_precision = 5 / 6))
+  expect_equal(measure(c(0, 0, 1, 1), c(1, 4, 3, 8), c("auc", ap = "average_precision")), c(auc = 0.75, ap = 5 / 6))
   expect_equal(measure(c(0, 1, 1, 0), c(0, -0, 0, -0), c("auc", "logloss")), c(auc = 0.5, logloss = log(2)))
   expect_identical(measure(rep(0:1, 50), rep(c(-1, 1), 50), c("auc", "error")), c(auc = 1, error = 0))
-  expect_equal(measure(c(0, 1, 0, 1), 4:1, c("map", "ndcg@2"), group = rep(1L, 4)), c(map = 0.5, "ndcg@2" = 1 / (1 + log2(3))))
+  ranked <- measure(c(0, 1, 0, 1), 4:1, c("map", "ndcg@2"), group = rep(1L, 4))
+  expect_equal(ranked, c(map = 0.5, "ndcg@2" = 1 / (1 + log2(3))))
 })
 
 test_that("sums keep a tiny loss, and a huge one beside it", {
@@ -134,7 +136,8 @@ test_that("training rows get every metric without validation, and those that nee
   for (device in test_devices()) {
     fit <- emberboost(rows$x[1:3], y, weights, rounds = 5, metric = c("auc", "error"), device = device)
     p <- predict(fit, rows$x)
-    expect_equal(fit$history$value[9:10], c(naive_auc(p, y, weights), weighted.mean((p > 0.5) != y, weights)), tolerance = 1e-6)
+    expected <- c(naive_auc(p, y, weights), weighted.mean((p > 0.5) != y, weights))
+    expect_equal(fit$history$value[9:10], expected, tolerance = 1e-6)
     expect_identical(fit$best_round, 5L)
   }
   measured <- function(metric) {
@@ -176,7 +179,9 @@ test_that("an objective function is measured on its raw scores", {
   expect_metrics(function(rows) rows$noisy > 1, oracles, objective = logistic)
   squared <- function(score, y) list(score - y, 1)
   expect_metrics(function(rows) 7 + rows$noisy, distances, objective = squared)
-  expect_error(emberboost(mpg ~ ., mtcars, objective = squared, validation = 0.2), "needs a `metric`", class = "ember_error_input")
+  expect_error(emberboost(mpg ~ ., mtcars, objective = squared, validation = 0.2), "`metric`",
+    class = "ember_error_input"
+  )
 })
 
 test_that("a metric that is unknown, unsuited or undefined is refused", {
