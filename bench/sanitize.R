@@ -35,6 +35,8 @@ workloads <- list(
   cox = function() fit(survival::Surv(exp(-signal), runif(n) < 0.7)),
   ranking = function() fit(as.integer(classes) - 1, group = seq_len(n) %/% 50, objective = "lambdarank"),
   validation = function() fit(signal > 0, validation = 0.2, metric = c("auc", "logloss")),
+  lists = function() fit(signal > 0, runif(n), group = seq_len(n) %/% 50, metric = c("ndcg@5", "average_precision")),
+  concordance = function() fit(weights = runif(n), validation = 0.2, metric = "concordance", init = fit()),
   sparse = function() fit(features = Matrix::rsparsematrix(n, 200, 0.05)),
   predict = function() on_card(fit(classes), c("response", "leaf")),
   shap = function() on_card(fit(), c("shap", "interactions"))
