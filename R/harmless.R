@@ -19,7 +19,9 @@ harmless_functions <- list(
 )
 
 # Any other class could steer one of those functions to any method.
-harmless_classes <- c("factor", "ordered", "Date", "POSIXct", "POSIXt", "difftime", "AsIs", "data.frame", "tbl", "tbl_df")
+harmless_classes <- c(
+  "factor", "ordered", "Date", "POSIXct", "POSIXt", "difftime", "AsIs", "data.frame", "tbl", "tbl_df"
+)
 
 # The other functions that are called, and the other classes that are found, anywhere within a value or code.
 unknown_code <- function(value) {

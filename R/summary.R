@@ -75,7 +75,9 @@ print.ember_summary <- function(x, top = 10, ...) {
 update.emberboost <- function(object, formula, ..., evaluate = TRUE) {
   check_booster(object)
   call <- object[["call"]]
-  if (!is.call(call)) stop_input("The model has no call to repeat. {.fn ember_load} keeps any with {.code trust = TRUE}.")
+  if (!is.call(call)) {
+    stop_input("The model has no call to repeat. If {.fn ember_load} dropped it, load it with {.code trust = TRUE}.")
+  }
   changes <- as.list(substitute(list(...)))[-1L]
   if (length(changes) && (is.null(names(changes)) || !all(nzchar(names(changes))))) {
     stop_input("Every change needs its name, as in {.code rounds = 100}.")

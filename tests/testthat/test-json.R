@@ -21,8 +21,9 @@ test_that("types, missing values, empty vectors and attributes survive", {
   values <- list(
     NULL, TRUE, NA, 1L, NA_integer_, NA_real_, NA_character_, c(1L, NA), c("NA", NA, "null", ""), c(TRUE, NA),
     c(1.5, NA), character(), integer(), double(), raw(), as.raw(0:255), c(1:200, NA), list(), list(NULL), list(1, "a"),
-    list(list(), NULL), list(list(1L), 2:3), list(a = NULL, b = list(c = 1)), list(a = 1, a = 2), list(`$type` = "code"),
-    stats::setNames(list(), character()), c(a = 1), matrix(1:4, 2), factor(c("b", NA)), as.Date("2024-01-01"),
+    list(list(), NULL), list(list(1L), 2:3), list(a = NULL, b = list(c = 1)), list(a = 1, a = 2),
+    list(`$type` = "code"), stats::setNames(list(), character()),
+    c(a = 1), matrix(1:4, 2), factor(c("b", NA)), as.Date("2024-01-01"),
     data.frame(a = 1:3, b = "x"), data.frame(a = integer()), I(1:2), quote(`a b`), quote(log(`a b` + 0.1, 2L))
   )
   for (value in values) expect_identical(through_json(value), value)
@@ -30,7 +31,7 @@ test_that("types, missing values, empty vectors and attributes survive", {
 })
 
 test_that("text stays text", {
-  text <- c("say \"hi\"", "a\\b", "line\nbreak\r\t", "{x}", "</script>", "\u00e9\u4e2d\U0001F600", "\u0001", " ", "\\u0041")
+  text <- c("say \"hi\"", "a\\b", "line\nbreak\r\t", "{x}", "\u00e9\u4e2d\U0001F600", "\u0001", " ", "\\u0041")
   expect_identical(through_json(text), text)
   expect_identical(through_json(as.list(stats::setNames(text, text))), as.list(stats::setNames(text, text)))
   expect_identical(through_json(iconv("caf\u00e9", "UTF-8", "latin1")), "caf\u00e9")

@@ -1,4 +1,4 @@
-saved <- function(fit, env = parent.frame()) ember_save(fit, withr::local_tempfile(fileext = ".json", .local_envir = env))
+saved <- function(fit, env = parent.frame()) ember_save(fit, withr::local_tempfile(.local_envir = env))
 
 # A file with these changes and the checksum to match them.
 forged <- function(fit, change, env = parent.frame()) {
@@ -45,7 +45,8 @@ test_that("dates and spline knots that a formula learned in training come back e
   data <- varied_rows(100)
   data$at <- as.POSIXct(data$day)
   fit <- quick_fit(y ~ I(day - mean(day)) + I(at > min(at)) + splines::ns(noise, 3), data)
-  expect_identical(encode_features(ember_load(saved(fit))$schema, data[1:9, ]), encode_features(fit$schema, data[1:9, ]))
+  loaded <- ember_load(saved(fit))
+  expect_identical(encode_features(loaded$schema, data[1:9, ]), encode_features(fit$schema, data[1:9, ]))
 })
 
 test_that("a model of format version 1 still loads", {
