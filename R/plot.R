@@ -26,7 +26,8 @@
 #' @param max_rows At most this many rows are explained, evenly spaced through `newdata`.
 #' @param tree The tree's number, as in [ember_trees()]: by default the first.
 #' @param main A title.
-#' @param depth The most splits to follow from the root. A deeper branch is shown as one node.
+#' @param depth The most splits to follow from the root. A deeper branch is shown as one node, with the value that it
+#'   would have as a leaf.
 #' @param ... For `autoplot()`, the arguments of `plot()`. Otherwise empty.
 #' @return `plot()` returns `x`, invisibly, and `autoplot()` a ggplot.
 #' @examples

@@ -24,7 +24,6 @@ tree_figure <- function(fit, tree, depth) {
       x = x[at] - half[[1L]], xend = x[at] + half[[1L]], y = y[at] - half[[2L]], yend = y[at] + half[[2L]], ink = ink
     )
   }
-  is_leaf <- is.na(nodes$feature)
   new_figure(
     list(
       new_layer(
@@ -32,9 +31,9 @@ tree_figure <- function(fit, tree, depth) {
         x = c(x[parent], fork, fork), y = c(y[parent], y[parent], y[child]),
         xend = c(fork, fork, x[child]), yend = c(y[parent], y[child], y[child]), ink = inks[["guide"]]
       ),
-      boxes(!is_leaf, inks[["box"]]),
-      boxes(is_leaf & nodes$value >= 0, "#F8D5C0"),
-      boxes(is_leaf & nodes$value < 0, "#CFE2F1"),
+      boxes(!is_end, inks[["box"]]),
+      boxes(is_end & nodes$value >= 0, "#F8D5C0"),
+      boxes(is_end & nodes$value < 0, "#CFE2F1"),
       new_layer("label", x = x, y = y, label = node_labels(nodes, leaves), ink = inks[["text"]], room = 2 * half)
     ),
     hidden_axis(around(1L, x)), hidden_axis(around(2L, y)),
@@ -67,9 +66,8 @@ node_heights <- function(left) {
 
 node_labels <- function(nodes, leaves) {
   rows <- paste(with_commas(nodes$rows), ifelse(nodes$rows == 1L, "row", "rows"))
-  labels <- paste0(sprintf("%+.3g", nodes$value), "\n", rows)
-  cut <- which(!is.na(nodes$feature) & is.na(nodes$left))
-  labels[cut] <- paste0(with_commas(leaves[cut]), " more leaves\n", rows[cut])
+  below <- ifelse(leaves > 1, paste0(" (", with_commas(leaves), " leaves)"), "")
+  labels <- paste0(sprintf("%+.3g", nodes$value), below, "\n", rows)
   at <- which(!is.na(nodes$left))
   test <- substring(nodes$condition[at], nchar(printable(nodes$feature[at])) + 2L)
   missing <- ifelse(nodes$missing[at] == "left", " or NA", "")

@@ -32,8 +32,8 @@ of class \code{ember_error_model}.
 \section{Formulas and functions}{
 
 \code{\link[=predict]{predict()}} evaluates a model's formula, and \code{\link[=update]{update()}} its call. So that a file from someone else cannot use them
-to run a program, they may call only common, harmless functions: arithmetic, \code{\link[=log]{log()}}, \code{\link[=ifelse]{ifelse()}}, \code{\link[=factor]{factor()}},
-\code{\link[=poly]{poly()}}, splines and the like. Unless \code{trust = TRUE}, any other function in the formula is an error, and a call
+to run a program, they may call only common, harmless functions: arithmetic, \code{log()}, \code{ifelse()}, \code{factor()},
+\code{poly()}, splines and the like. Unless \code{trust = TRUE}, any other function in the formula is an error, and a call
 that has one is dropped.
 
 Functions that you wrote are not saved. A formula that uses one is an error: compute that column beforehand, or use

@@ -51,7 +51,7 @@ test_that("awkward names stay one name each", {
   x <- stats::setNames(mtcars[2:7], c("a b", "a_b", "x\nTree=1", "{\"k\": [1, 2]}", "caf\u00e9", "back\\slash"))
   booster <- expect_lightgbm_agrees(quick_fit(x, mtcars$mpg), x)
   expect_identical(
-    jsonlite::fromJSON(booster$dump_model())$feature_names,
+    jsonlite::fromJSON(`Encoding<-`(booster$dump_model(), "UTF-8"))$feature_names,
     c("a_b", "a_b_1", "x_Tree_1", "__k____1__2__", "caf\u00e9", "back_slash")
   )
 })
