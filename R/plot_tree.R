@@ -4,7 +4,7 @@ tree_figure <- function(fit, tree, depth) {
   tree <- check_number(tree, "tree", 1, length(fit$forest$tree_start) - 1L, whole = TRUE)
   depth <- check_number(depth, "depth", 1, whole = TRUE, or_inf = TRUE)
   all <- ember_trees(fit, tree)
-  leaves <- sum_below(is.na(all$left), all$left)
+  all$leaves <- sum_below(is.na(all$left), all$left)
   nodes <- all[all$depth <= depth, ]
   nodes$left[nodes$depth == depth] <- NA
   is_end <- is.na(nodes$left)
@@ -34,7 +34,7 @@ tree_figure <- function(fit, tree, depth) {
       boxes(!is_end, inks[["box"]]),
       boxes(is_end & nodes$value >= 0, "#F8D5C0"),
       boxes(is_end & nodes$value < 0, "#CFE2F1"),
-      new_layer("label", x = x, y = y, label = node_labels(nodes, leaves), ink = inks[["text"]], room = 2 * half)
+      new_layer("label", x = x, y = y, label = node_labels(nodes), ink = inks[["text"]], room = 2 * half)
     ),
     hidden_axis(around(1L, x)), hidden_axis(around(2L, y)),
     notes = c(
@@ -56,7 +56,7 @@ sum_below <- function(values, left) {
 
 # Leaves take lines 1, 2, 3 and so on from left to right, and a split lies midway between its children.
 node_heights <- function(left) {
-  leaves <- sum_below(is.na(left), left)
+  all$leaves <- sum_below(is.na(left), left)
   heights <- rep(1, length(left))
   splits <- which(!is.na(left))
   for (node in splits) heights[left[node] + 0:1] <- heights[node] + c(0, leaves[left[node]])
@@ -64,9 +64,9 @@ node_heights <- function(left) {
   heights
 }
 
-node_labels <- function(nodes, leaves) {
+node_labels <- function(nodes) {
   rows <- paste(with_commas(nodes$rows), ifelse(nodes$rows == 1L, "row", "rows"))
-  below <- ifelse(leaves > 1, paste0(" (", with_commas(leaves), " leaves)"), "")
+  below <- ifelse(nodes$leaves > 1, paste0(" (", with_commas(nodes$leaves), " leaves)"), "")
   labels <- paste0(sprintf("%+.3g", nodes$value), below, "\n", rows)
   at <- which(!is.na(nodes$left))
   test <- substring(nodes$condition[at], nchar(printable(nodes$feature[at])) + 2L)

@@ -51,7 +51,8 @@
 
 \item{tree}{The tree's number, as in \code{\link[=ember_trees]{ember_trees()}}: by default the first.}
 
-\item{depth}{The most splits to follow from the root. A deeper branch is shown as one node.}
+\item{depth}{The most splits to follow from the root. A deeper branch is shown as one node, with the value that it
+would have as a leaf.}
 
 \item{main}{A title.}
 

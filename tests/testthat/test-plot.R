@@ -61,7 +61,10 @@ test_that("a model with many classes shows some, and any on request", {
 test_that("a tree shows its conditions and leaves, and sums up what is too deep", {
   fit <- quick_fit(data.frame(a = rep(1:4, 10)), rep(c(0, 1, 10, 11), 10), rounds = 1, l2 = 0)
   expect_shown(drawn_text(fit, "tree"), c("a", "<= 2.5", "-1.65", "+1.35", "10 rows"))
-  expect_shown(drawn_text(fit, "tree", depth = 1), c("+1.5 (2 leaves)", "20 rows"))
+  expect_identical(
+    utils::head(drawn_text(fit, "tree", depth = 1), -1),
+    c("a", "<= 2.5", "-1.5 (2 leaves)", "20 rows", "+1.5 (2 leaves)", "20 rows")
+  )
   expect_identical(brief_set(letters), "in {a, b, 24 more}")
   expect_identical(brief_set(strrep(letters, 30)), "in 26 levels")
   expect_identical(node_heights(c(2L, NA, 4L, NA, NA)), c(1.75, 1, 2.5, 2, 3))
