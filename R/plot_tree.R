@@ -56,7 +56,7 @@ sum_below <- function(values, left) {
 
 # Leaves take lines 1, 2, 3 and so on from left to right, and a split lies midway between its children.
 node_heights <- function(left) {
-  all$leaves <- sum_below(is.na(left), left)
+  leaves <- sum_below(is.na(left), left)
   heights <- rep(1, length(left))
   splits <- which(!is.na(left))
   for (node in splits) heights[left[node] + 0:1] <- heights[node] + c(0, leaves[left[node]])
