@@ -1,6 +1,7 @@
 # Each objective's test loss on real data beside those of the xgboost and lightgbm packages, at matched settings:
 # 200 rounds, learning rate 0.1, 31 leaves, 255 bins, l2 1, 20 rows a leaf, no sampling, and factors as numbers.
-# XGBoost has no row minimum, so it gets a least hessian of 20 where hessians count rows, and of 1 elsewhere.
+# XGBoost has no row minimum, so it gets a least hessian of 20 where hessians count rows, and of 1 elsewhere;
+# where it is the only peer, emberboost gets the same.
 #
 #   Rscript bench/objectives.R [OBJECTIVE...]
 library(emberboost)
@@ -80,8 +81,8 @@ tasks <- list(
   tweedie = task(c("cancellations", "minutes_late"), tweedie, "reg:tweedie", "tweedie"),
   binary = task("late", log_loss, "binary:logistic", "binary"),
   multiclass = task("satellite", log_loss, "multi:softprob", "multiclass"),
-  cox = task(c("flchain", "nafld"), cox, "survival:cox", NULL),
-  aft = task(c("flchain", "nafld"), aft, "survival:aft", NULL),
+  cox = task(c("flchain", "nafld"), cox, "survival:cox", NULL, min_rows = 1, min_hessian = 1),
+  aft = task(c("flchain", "nafld"), aft, "survival:aft", NULL, min_rows = 1, min_hessian = 1),
   lambdarank = task("punctuality", ndcg_shortfall, "rank:ndcg", "lambdarank"),
   custom = task("late", log_loss, "binary:logistic", "binary", objective = logistic)
 )
@@ -142,7 +143,7 @@ score_task <- function(name, set_name) {
   predictions <- stats::predict(fit, test$x)
   ours <- loss_of(if (name == "custom") stats::plogis(predictions) else predictions)
   peers <- c(xgboost = peer_loss(run_xgboost, task$xgboost), lightgbm = peer_loss(run_lightgbm, task$lightgbm))
-  data.frame(objective = name, data = set_name, emberboost = ours, t(peers), ratio = ours / min(peers, na.rm = TRUE))
+  data.frame(objective = name, data = set_name, emberboost = ours, t(peers), ratio = t(ours / peers))
 }
 
 chosen <- commandArgs(TRUE)
@@ -150,5 +151,4 @@ chosen <- if (length(chosen)) match.arg(chosen, names(tasks), several.ok = TRUE)
 results <- do.call(rbind, lapply(chosen, function(name) do.call(rbind, lapply(tasks[[name]]$sets, score_task, name = name))))
 results[-(1:2)] <- lapply(results[-(1:2)], function(values) vapply(values, format, "", digits = 4L))
 print(results, row.names = FALSE)
-cat("\nThe ratio is to the better peer: xgboost", format(utils::packageVersion("xgboost")), "or lightgbm",
-    format(utils::packageVersion("lightgbm")), "\n")
+for (peer in c("xgboost", "lightgbm")) cat(peer, format(utils::packageVersion(peer)), "\n")

@@ -27,7 +27,7 @@ static double locate(eb_device *device, eb_objective *objective, const eb_loss_s
   const double level = settings->loss == eb_quantile_loss ? settings->parameters[output] : 0.5;
   const double spread = eb_sample_quantiles(device, &series, &level, 1, base);
   if (settings->continued) *base = 0;
-  return settings->loss == eb_aft_loss ? settings->parameters[output] : spread;
+  return settings->loss == eb_aft_loss ? 1 : spread; // log time has no unit
 }
 
 // The outputs share a unit, midway between the largest and the smallest, since a float's range holds them all.

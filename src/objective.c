@@ -22,7 +22,6 @@ static void derive_units(eb_objective *objective, const eb_loss_settings *settin
   switch (settings->loss) {
   case eb_squared_loss: objective->loss_unit = 2 * unit * unit; break;
   case eb_huber_loss: objective->loss_unit = unit * unit; break;
-  case eb_aft_loss: objective->loss_unit = unit / parameter * (unit / parameter); break;
   case eb_poisson_loss: objective->loss_unit = 2 * unit; break;
   case eb_gamma_loss: objective->loss_unit = 2; break;
   case eb_tweedie_loss: objective->loss_unit = 2 * eb_exp((2 - parameter) * eb_log(unit)); break;
@@ -32,7 +31,7 @@ static void derive_units(eb_objective *objective, const eb_loss_settings *settin
 
 static const float *send_parameters(eb_device *device, const eb_objective *objective,
                                     const eb_loss_settings *settings) {
-  const bool in_label_units = settings->loss == eb_huber_loss || settings->loss == eb_aft_loss;
+  const bool in_label_units = settings->loss == eb_huber_loss;
   float *values = eb_host_alloc(device, objective->outputs, sizeof *values);
   for (int32_t output = 0; values && settings->parameters && output < objective->outputs; output++) {
     const double value = settings->parameters[output] / (in_label_units ? objective->unit : 1);

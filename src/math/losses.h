@@ -132,9 +132,9 @@ EB_INLINE eb_terms eb_normal_interval_terms(float a, float b) {
 }
 
 // Log time is normal about the score, and lies in [y, upper]; the parameter is its standard deviation. The loss is
-// that of the standardized log time, times the variance, so that an exact time counts as it does in squared error.
+// the negative log-likelihood of the standardized log time.
 EB_INLINE eb_terms eb_aft_terms(eb_point p) {
-  const float scale = p.parameter, from = (p.y - p.score) / scale, to = (p.upper - p.score) / scale;
+  const float precision = 1 / p.parameter, from = (p.y - p.score) * precision, to = (p.upper - p.score) * precision;
   const float a = EB_CLAMP(from, -300.0F, 300.0F), b = EB_CLAMP(to, -300.0F, 300.0F), width = b - a;
   eb_terms terms;
   if (width < 0.03F) {
@@ -145,7 +145,7 @@ EB_INLINE eb_terms eb_aft_terms(eb_point p) {
     terms = eb_normal_interval_terms(mirrored ? -b : a, mirrored ? -a : b);
     terms.g = mirrored ? -terms.g : terms.g;
   }
-  return eb_terms_of(terms.value * scale * scale, terms.g * scale, terms.h);
+  return eb_terms_of(terms.value, terms.g * precision, terms.h * precision * precision);
 }
 
 // Any pointwise loss. Where `loss` is a constant, only its formula is compiled.

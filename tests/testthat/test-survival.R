@@ -64,7 +64,7 @@ for (device in test_devices()) {
       numeric_terms(score = score, function(s) {
         a <- (log(lower) - s) / 0.3
         b <- (log(upper) - s) / 0.3
-        -0.3^2 * log(pnorm(pmin(b, -a)) - pnorm(pmin(a, -b)))
+        -log(pnorm(pmin(b, -a)) - pnorm(pmin(a, -b)))
       })
     })
   })
