@@ -38,7 +38,7 @@
 #' \item{`objective`}{By default from the response: `"squared"` for numbers, `"binary"` for two classes (the second
 #'   is the event), `"multiclass"` for more, and `"cox"` for `Surv`. Also `"absolute"`, `"huber"`, `"quantile"`,
 #'   `"poisson"`, `"gamma"`, `"tweedie"`, `"aft"`, `"lambdarank"`, or a `function(score, y)` that returns
-#'   `list(gradient, hessian)`.}
+#'   `list(gradient, hessian)` before weights. It sees two classes as 0 and 1, and its model predicts raw scores.}
 #' \item{`quantiles`, `huber_delta`, `tweedie_power`, `aft_scale`}{For those objectives: probabilities (0.5), whose
 #'   predictions never cross; a width in the response's units (from the data); a power between 1 and 2 (1.5); and the
 #'   spread of log times (from the data).}

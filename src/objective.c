@@ -134,7 +134,8 @@ void eb_objective_gradients(eb_device *device, eb_objective *objective, const eb
   const int64_t rows = objective->rows, outputs = objective->outputs;
   switch (job.scored.loss) {
   case eb_multiclass_loss:
-    EB_MAP(device, softmax_rows, 1, rows, NULL, job, objective->softmax);
+    EB_MAP(device, softmax_rows, 1, eb_divide_up(rows, device->index == EB_CPU ? EB_CPU_SOFTMAX_RUN : 1), NULL, job,
+           objective->softmax);
     EB_MAP(device, softmax_gradient, outputs, rows, peaks, job, objective->softmax);
     break;
   case eb_cox_loss: eb_cox_gradients(device, &objective->cox, &objective->order, &job, peaks); break;

@@ -15,16 +15,17 @@ eb_ranking eb_ranking_open(eb_device *device, const eb_scored *scored, const eb_
   eb_scan(device, group, rows);
   if (!group || !eb_fetch(device, &groups, group + rows - 1, 1, sizeof groups)) return (eb_ranking){0};
 
-  eb_ranking ranking = {.args = {.job = {.scored = *scored},
-                                 .order = *order,
-                                 .group = group,
-                                 .groups = eb_alloc(device, groups + 1, sizeof(eb_rank_group)),
-                                 .keys = eb_alloc(device, rows, sizeof(uint64_t)),
-                                 .row = eb_alloc(device, rows, sizeof(uint32_t)),
-                                 .ranked = eb_alloc(device, order->count, sizeof(eb_ranked)),
-                                 .pulls = eb_alloc(device, order->count, sizeof(eb_gradient)),
-                                 .by_label = true},
-                        .key_bits = EB_RANK_SCORE_BITS + eb_exponent((double)groups) + 1};
+  eb_ranking ranking = {
+      .args = {.job = {.scored = *scored},
+               .order = *order,
+               .group = group,
+               .groups = eb_alloc(device, groups + 1, sizeof(eb_rank_group)),
+               .keys = eb_alloc(device, rows, sizeof(uint64_t)),
+               .row = eb_alloc(device, rows, sizeof(uint32_t)),
+               .ranked = eb_alloc(device, (int64_t)order->count + EB_PAIRS_AT_ONCE, sizeof(eb_ranked)),
+               .pulls = eb_alloc(device, order->count, sizeof(eb_gradient)),
+               .by_label = true},
+      .key_bits = EB_RANK_SCORE_BITS + eb_exponent((double)groups) + 1};
   sort_groups(device, &ranking.args, ranking.key_bits);
   eb_map(device, eb_rank_best_id, &ranking.args, 1, order->count, NULL);
   ranking.args.by_label = false;

@@ -9,7 +9,12 @@ enum {
 };
 
 eb_sampler eb_sampler_open(eb_device *device, int32_t rows, int32_t trees, double fraction, uint32_t seed) {
-  return (eb_sampler){eb_alloc(device, (int64_t)TALLIES * trees, sizeof(eb_tally)), rows, trees, fraction, seed};
+  return (eb_sampler){eb_alloc(device, (int64_t)TALLIES * trees, sizeof(eb_tally)),
+                      eb_alloc(device, trees, sizeof(eb_sizing)),
+                      rows,
+                      trees,
+                      fraction,
+                      seed};
 }
 
 void eb_sample_gradients(eb_device *device, const eb_sampler *sampler, int32_t round, eb_gradient *gradients,
@@ -18,6 +23,7 @@ void eb_sample_gradients(eb_device *device, const eb_sampler *sampler, int32_t r
   const int64_t trees = sampler->trees;
   eb_tally *means = sampler->tallies + trees;
   eb_sample_rows_args args = {.gradients = gradients,
+                              .chances = sampler->chances,
                               .peaks = sampler->tallies,
                               .means = means,
                               .rows = sampler->rows,
@@ -33,5 +39,6 @@ void eb_sample_gradients(eb_device *device, const eb_sampler *sampler, int32_t r
     eb_map(device, eb_probe_bar_id, &args, trees, args.probes, means + step * trees);
     args.step = means + step * trees;
   }
+  eb_map(device, eb_fix_chances_id, &args, trees, 1, NULL);
   eb_map(device, eb_sample_rows_id, &args, trees, args.rows, peaks);
 }

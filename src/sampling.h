@@ -3,9 +3,11 @@
 #define EB_SAMPLING_H
 
 #include "device.h"
+#include "math/sampling_ops.h"
 
 typedef struct {
   eb_tally *tallies; // NULL where rows are not drawn this way
+  eb_sizing *chances;
   int32_t rows, trees;
   double fraction;
   uint32_t seed;

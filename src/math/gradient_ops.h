@@ -34,7 +34,8 @@ typedef struct {
 } eb_gradient_job;
 
 EB_INLINE float eb_advance_score(const eb_gradient_job *job, int64_t output, int64_t row) {
-  return job->scored.scores[output * job->scored.rows + row] += eb_grown_value(&job->pending, output, row);
+  float *score = job->scored.scores + output * job->scored.rows + row;
+  return job->pending.spans ? *score += eb_grown_value(&job->pending, output, row) : *score;
 }
 
 EB_INLINE void eb_put_gradient(const eb_gradient_job *job, int64_t output, int64_t row, float g, float h, float weight,
@@ -89,18 +90,34 @@ typedef struct {
   eb_softmax_row *softmax;
 } eb_softmax_rows_args, eb_softmax_gradient_args;
 
+// An item takes so many rows: on the CPU, enough that the loops over them vectorize.
+enum { EB_CPU_SOFTMAX_RUN = 64 };
+#ifdef __CUDA_ARCH__
+enum { EB_SOFTMAX_RUN = 1 };
+#else
+enum { EB_SOFTMAX_RUN = EB_CPU_SOFTMAX_RUN };
+#endif
+
 // One lane.
-EB_INLINE void eb_softmax_rows_op(const eb_softmax_rows_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+EB_INLINE void eb_softmax_rows_op(const eb_softmax_rows_args *a, int64_t lane, int64_t item, eb_tally *tally) {
   (void)lane, (void)tally;
   const eb_scored *s = &a->job.scored;
-  float top = -INFINITY, sum = 0;
+  const int64_t first = item * EB_SOFTMAX_RUN, count = EB_CLAMP(s->rows - first, 1, (int64_t)EB_SOFTMAX_RUN);
+  float top[EB_SOFTMAX_RUN], sum[EB_SOFTMAX_RUN] = {0};
+  for (int64_t i = 0; i < EB_SOFTMAX_RUN; i++) top[i] = -INFINITY;
   for (int32_t k = 0; k < s->outputs; k++) {
-    const float score = eb_advance_score(&a->job, k, row);
-    top = EB_MAX(top, score);
+    for (int64_t i = 0; i < count; i++) {
+      const float score = eb_advance_score(&a->job, k, first + i);
+      top[i] = EB_MAX(top[i], score);
+    }
   }
-  for (int32_t k = 0; k < s->outputs; k++) sum += eb_expf(s->scores[k * s->rows + row] - top);
-  a->softmax[row].top = top;
-  a->softmax[row].share = 1 / sum;
+  for (int32_t k = 0; k < s->outputs; k++) {
+    for (int64_t i = 0; i < count; i++) sum[i] += eb_expf(s->scores[k * s->rows + first + i] - top[i]);
+  }
+  for (int64_t i = 0; i < count; i++) {
+    a->softmax[first + i].top = top[i];
+    a->softmax[first + i].share = 1 / sum[i];
+  }
 }
 
 // All K classes step at once, and the factor K / (K - 1) keeps their joint step a Newton step.

@@ -65,7 +65,7 @@ EB_INLINE eb_terms eb_squared_terms(eb_point p) {
 // The parameter is the quantile. The gradient only shapes the tree: leaves are renewed from the residuals.
 EB_INLINE eb_terms eb_quantile_terms(eb_point p) {
   const float excess = p.score - p.y;
-  const float slope = (excess > 0 ? 1 - p.parameter : 0) - (excess < 0 ? p.parameter : 0);
+  const float slope = (float)(excess > 0) - (float)(excess != 0) * p.parameter;
   return eb_terms_of(slope * excess, slope, 1);
 }
 
@@ -136,16 +136,14 @@ EB_INLINE eb_terms eb_normal_interval_terms(float a, float b) {
 EB_INLINE eb_terms eb_aft_terms(eb_point p) {
   const float precision = 1 / p.parameter, from = (p.y - p.score) * precision, to = (p.upper - p.score) * precision;
   const float a = EB_CLAMP(from, -300.0F, 300.0F), b = EB_CLAMP(to, -300.0F, 300.0F), width = b - a;
-  eb_terms terms;
-  if (width < 0.03F) {
-    const float middle = (a + b) / 2;
-    terms = eb_terms_of(middle * middle / 2 + EB_LOG_ROOT_TWO_PI - (width > 0 ? eb_logf(width) : 0), -middle, 1);
-  } else {
-    const bool mirrored = a + b < 0;
-    terms = eb_normal_interval_terms(mirrored ? -b : a, mirrored ? -a : b);
-    terms.g = mirrored ? -terms.g : terms.g;
-  }
-  return eb_terms_of(terms.value, terms.g * precision, terms.h * precision * precision);
+  const float middle = (a + b) / 2;
+  const bool mirrored = middle < 0;
+  const eb_terms wide = eb_normal_interval_terms(mirrored ? -b : a, mirrored ? -a : b);
+  // The tails of a narrow interval would cancel, so it counts as its width times the density at its middle.
+  const bool narrow = width < 0.03F;
+  const float narrow_value = middle * middle / 2 + EB_LOG_ROOT_TWO_PI - eb_logf(width > 0 ? width : 1);
+  const float g = narrow ? -middle : (mirrored ? -wide.g : wide.g);
+  return eb_terms_of(narrow ? narrow_value : wide.value, g * precision, (narrow ? 1 : wide.h) * precision * precision);
 }
 
 // Any pointwise loss. Where `loss` is a constant, only its formula is compiled.

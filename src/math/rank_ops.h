@@ -12,6 +12,12 @@ enum {
   EB_RANK_SCORE_BITS = 24
 };
 
+#ifdef __CUDA_ARCH__
+enum { EB_PAIRS_AT_ONCE = 1 };
+#else
+enum { EB_PAIRS_AT_ONCE = 16 };
+#endif
+
 typedef struct __attribute__((aligned(16))) {
   float score, gain, discount, weight;
 } eb_ranked;
@@ -28,8 +34,8 @@ typedef struct {
   const int64_t *group; // [position], from 1
   eb_rank_group *groups;
   uint64_t *keys;
-  uint32_t *row; // [position], once sorted
-  eb_ranked *ranked;
+  uint32_t *row;      // [position], once sorted
+  eb_ranked *ranked;  // [position], and EB_PAIRS_AT_ONCE spare
   eb_gradient *pulls; // [position], before the group's factor
   uint32_t random_key;
   bool by_label; // for the best order
@@ -80,21 +86,37 @@ typedef struct {
   float g, h, pull;
 } eb_pair_sums;
 
-// Adds the pairs of `own` with positions from, from + stride, ... below `end`, each standing for `stride` pairs.
 // Once scores differ, pairs that are already far apart count less.
+EB_INLINE eb_pair_sums eb_pair_terms(eb_ranked own, const eb_ranked *other, float pairs, bool scored) {
+  const float lead = own.score - other->score, sign = own.gain > other->gain ? 1.0F : -1.0F;
+  const float swap = fabsf((own.gain - other->gain) * (own.discount - other->discount)) * pairs;
+  const float worth = swap / (scored ? 0.01F + fabsf(lead) : 1.0F);
+  const float odds = eb_expf(sign * lead), wrong = 1 / (1 + odds), pull = worth * wrong;
+  const float weighted = pull * ((own.weight + other->weight) / 2);
+  const eb_pair_sums terms = {-sign * weighted, weighted * (odds * wrong), other->discount < own.discount ? pull : 0};
+  return terms;
+}
+
+// Adds the pairs of `own` with positions from, from + stride, ... below `end`, each standing for `stride` pairs. The
+// CPU finds the terms of many at once, and adds them in the same order as a GPU.
 EB_INLINE void eb_add_pairs(const eb_ranked *ranked, eb_ranked own, int64_t from, int64_t end, int64_t stride,
                             bool scored, eb_pair_sums *sums) {
-  for (int64_t at = from; at < end; at += stride) {
-    const eb_ranked other = ranked[at];
-    if (other.gain == own.gain) continue;
-    const float lead = own.score - other.score, sign = (float)(2 * (own.gain > other.gain) - 1);
-    const float swap = fabsf((own.gain - other.gain) * (own.discount - other.discount)) * (float)stride;
-    const float worth = scored ? swap / (0.01F + fabsf(lead)) : swap;
-    const float odds = eb_expf(sign * lead), wrong = 1 / (1 + odds), pull = worth * wrong;
-    const float weighted = pull * ((own.weight + other.weight) / 2);
-    sums->g -= sign * weighted;
-    sums->h += weighted * (odds * wrong);
-    sums->pull += other.discount < own.discount ? pull : 0;
+  for (int64_t at = from; at < end; at += EB_PAIRS_AT_ONCE * stride) {
+    float g[EB_PAIRS_AT_ONCE], h[EB_PAIRS_AT_ONCE], pull[EB_PAIRS_AT_ONCE];
+    const bool whole = at + (EB_PAIRS_AT_ONCE - 1) * stride < end;
+    const int64_t count = whole ? (int64_t)EB_PAIRS_AT_ONCE : eb_divide_up(end - at, stride);
+    // Next to each other, the rows past the end are there to read, and a loop of fixed length is the faster.
+    for (int64_t i = 0; i < (stride == 1 ? (int64_t)EB_PAIRS_AT_ONCE : count); i++) {
+      const eb_pair_sums terms = eb_pair_terms(own, ranked + at + i * stride, (float)stride, scored);
+      g[i] = terms.g;
+      h[i] = terms.h;
+      pull[i] = terms.pull;
+    }
+    for (int64_t i = 0; i < count; i++) {
+      sums->g += g[i];
+      sums->h += h[i];
+      sums->pull += pull[i];
+    }
   }
 }
 
