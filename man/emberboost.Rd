@@ -81,7 +81,7 @@ by position if either side has no names.
 \item{\code{objective}}{By default from the response: \code{"squared"} for numbers, \code{"binary"} for two classes (the second
 is the event), \code{"multiclass"} for more, and \code{"cox"} for \code{Surv}. Also \code{"absolute"}, \code{"huber"}, \code{"quantile"},
 \code{"poisson"}, \code{"gamma"}, \code{"tweedie"}, \code{"aft"}, \code{"lambdarank"}, or a \verb{function(score, y)} that returns
-\code{list(gradient, hessian)}.}
+\code{list(gradient, hessian)} before weights. It sees two classes as 0 and 1, and its model predicts raw scores.}
 \item{\code{quantiles}, \code{huber_delta}, \code{tweedie_power}, \code{aft_scale}}{For those objectives: probabilities (0.5), whose
 predictions never cross; a width in the response's units (from the data); a power between 1 and 2 (1.5); and the
 spread of log times (from the data).}
