@@ -1,7 +1,7 @@
 // Checks a forest that may come from a file or an edited list, so that nothing after this has to.
 #include "model.h"
 
-enum { MOST_TREE_NODES = 1 << 29 }; // a step keeps a child's index in 30 bits
+enum { MOST_TREE_NODES = 1 << 29 }; // a step keeps a child's index in 29 bits
 
 static bool damaged(eb_status *status, const char *problem) {
   return eb_fail(status, EB_ERROR_MODEL, "The model is damaged: %s.", problem);

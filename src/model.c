@@ -143,7 +143,7 @@ static bool make_columns(eb_model *model, const rule_set *set) {
   return eb_ok(&model->host);
 }
 
-static void write_step(eb_model *model, const rule_set *set, int64_t node) {
+static eb_step split_step(eb_model *model, const rule_set *set, int64_t node) {
   const eb_forest *forest = &model->forest;
   const int32_t input = forest->input[node];
   const uint32_t missing_right = forest->missing_left[node] ? 0 : EB_STEP_MISSING_RIGHT;
@@ -156,7 +156,15 @@ static void write_step(eb_model *model, const rule_set *set, int64_t node) {
     model->sets[node] = (uint32_t)forest->threshold[node];
   }
   step.test -= missing_right;
-  model->steps[node] = step;
+  return step;
+}
+
+static void write_steps(eb_model *model, const rule_set *set, int32_t tree) {
+  const int32_t root = model->forest.tree_start[tree];
+  for (int32_t node = root; node < model->forest.tree_start[tree + 1]; node++) {
+    const eb_step leaf = {UINT8_MAX, (uint32_t)(node - root) << EB_STEP_FLAG_BITS | EB_STEP_LEAF};
+    model->steps[node] = model->forest.input[node] < 0 ? leaf : split_step(model, set, node);
+  }
 }
 
 bool eb_model_prepare(eb_device *device, eb_model *model) {
@@ -167,9 +175,7 @@ bool eb_model_prepare(eb_device *device, eb_model *model) {
   rule_set set = {0};
   if (collect_rules(model, &set) && make_columns(model, &set)) {
 #pragma omp parallel for num_threads(eb_threads(device, nodes))
-    for (int64_t node = 0; node < nodes; node++) {
-      if (model->forest.input[node] >= 0) write_step(model, &set, node);
-    }
+    for (int32_t tree = 0; tree < model->forest.trees; tree++) write_steps(model, &set, tree);
   }
   eb_release(&model->host, set.slots);
   return eb_model_settle(device, model);

@@ -1,11 +1,13 @@
 // Walks rows down the trees. Near the root, where a level has few nodes, each node is tested on a whole tile of rows
-// with vector instructions. Further down, the rows that have not reached a leaf take one step each, in turn.
+// with vector instructions. Further down, the rows that have not reached a leaf step down in small groups.
 #include "cpu/cpu.h"
 
 enum {
   TASK_TILES = 4,        // that take a tree while it is in the cache,
   TASK_CODES = 64 << 10, // unless their codes would push it out
   FEW_ROWS = 24,         // in a tile, which walk one at a time
+  GROUP_ROWS = 8,        // that step together, to hide the wait for their nodes and codes
+  GROUP_STEPS = 3,       // between looks at who has finished
   FACTOR_COST = 4        // of a split by levels, in splits of a number
 };
 
@@ -15,6 +17,7 @@ static const int32_t widest_sweep[] = {24, 64, 128};
 typedef struct {
   const eb_step *steps;
   const uint32_t *sets;
+  uint32_t last;  // node, which is a leaf
   uint32_t swept; // the nodes in the levels that are tested for all rows
   bool deeper;    // there are splits below those
 } tree_walk;
@@ -22,13 +25,14 @@ typedef struct {
 // Rows hold their node in a byte during a sweep, which also ends it.
 EB_INLINE tree_walk plan_walk(const eb_walk_job *job, int32_t tree, int32_t widest) {
   const int32_t first = job->tree_start[tree];
-  tree_walk walk = {job->steps + first, job->sets ? job->sets + first : NULL, 0, false};
+  tree_walk walk = {job->steps + first, job->sets ? job->sets + first : NULL,
+                    (uint32_t)(job->tree_start[tree + 1] - first - 1), 0, false};
   for (uint32_t end = 1; walk.swept < end && !walk.deeper;) {
     uint32_t next_end = end;
     int32_t cost = 0;
     for (uint32_t node = walk.swept; node < end; node++) {
-      next_end += walk.steps[node].link ? 2 : 0;
-      cost += (walk.steps[node].link != 0) + (walk.steps[node].link & EB_STEP_FACTOR ? FACTOR_COST - 1 : 0);
+      next_end += 2 * eb_step_splits(walk.steps[node]);
+      cost += eb_step_splits(walk.steps[node]) + (walk.steps[node].link & EB_STEP_FACTOR ? FACTOR_COST - 1 : 0);
     }
     walk.deeper = next_end > UINT8_MAX + 1 || cost > widest;
     if (!walk.deeper) walk.swept = end;
@@ -41,16 +45,18 @@ EB_INLINE void sweep(const tree_walk *walk, const uint8_t *tile, uint32_t *nodes
   uint8_t at[EB_TILE] __attribute__((aligned(64))) = {0};
   for (uint32_t node = 0; node < walk->swept; node++) {
     const eb_step step = walk->steps[node];
-    if (!step.link) continue;
+    if (!eb_step_splits(step)) continue;
     const uint8_t *codes = tile + eb_step_place(step);
     const uint8_t here = (uint8_t)node, left = (uint8_t)eb_step_left(step), right = left + 1;
     if (step.link & EB_STEP_FACTOR) {
       const uint32_t set = walk->sets[node];
+      EB_INDEPENDENT
       for (int row = 0; row < EB_TILE; row++) {
         const uint8_t next = left + eb_level_goes_right(step, set, codes[row]);
         at[row] = at[row] == here ? next : at[row];
       }
     } else {
+      EB_INDEPENDENT
       for (int row = 0; row < EB_TILE; row++) {
         const uint8_t next = eb_number_goes_right(step, codes[row]) ? right : left;
         at[row] = at[row] == here ? next : at[row];
@@ -60,23 +66,45 @@ EB_INLINE void sweep(const tree_walk *walk, const uint8_t *tile, uint32_t *nodes
   for (int row = 0; row < EB_TILE; row++) nodes[row] = at[row];
 }
 
-// No branch here depends on a row, and no row waits for another.
-EB_INLINE void descend(const eb_step *steps, const uint32_t *sets, const uint8_t *tile, size_t rows, uint32_t *nodes) {
-  uint32_t moving[EB_TILE];
-  size_t count = 0;
-  for (size_t row = 0; row < rows; row++) {
-    moving[count] = (uint32_t)row;
-    count += steps[nodes[row]].link != 0;
+// The rows that are still at splits. A last group is filled up with a row past the tile, at a leaf.
+typedef struct {
+  uint32_t row[EB_TILE + GROUP_ROWS], node[EB_TILE + GROUP_ROWS];
+} moving_rows;
+
+// A group's loads all come before its stores: where those go depends on the rows, and a load behind one may wait.
+EB_INLINE size_t keep_moving(const eb_step *steps, const uint32_t *row, const uint32_t *node, moving_rows *moving,
+                             size_t count) {
+  bool splits[GROUP_ROWS];
+  for (int k = 0; k < GROUP_ROWS; k++) splits[k] = eb_step_splits(steps[node[k]]);
+  for (int k = 0; k < GROUP_ROWS; k++) {
+    moving->row[count] = row[k];
+    moving->node[count] = node[k];
+    count += splits[k];
   }
-  while (count) {
-    size_t kept = 0;
-    for (size_t k = 0; k < count; k++) {
-      const uint32_t row = moving[k], node = eb_next_node(steps[nodes[row]], nodes[row], sets, tile + row);
-      nodes[row] = node;
-      moving[kept] = row;
-      kept += steps[node].link != 0;
+  return count;
+}
+
+EB_INLINE void descend(const tree_walk *walk, const uint32_t *sets, const uint8_t *tile, size_t rows, uint32_t *nodes) {
+  const eb_step *steps = walk->steps;
+  moving_rows moving;
+  size_t count = 0;
+  for (uint32_t first = 0; first < rows; first += GROUP_ROWS) {
+    uint32_t row[GROUP_ROWS];
+    for (int k = 0; k < GROUP_ROWS; k++) row[k] = first + k;
+    count = keep_moving(steps, row, nodes + first, &moving, count);
+  }
+  for (size_t kept = 0; count; count = kept, kept = 0) {
+    for (int k = 0; k < GROUP_ROWS; k++) moving.row[count + k] = EB_TILE, moving.node[count + k] = walk->last;
+    for (size_t first = 0; first < count; first += GROUP_ROWS) {
+      uint32_t row[GROUP_ROWS], node[GROUP_ROWS];
+      for (int k = 0; k < GROUP_ROWS; k++) row[k] = moving.row[first + k], node[k] = moving.node[first + k];
+      for (int turn = 0; turn < GROUP_STEPS; turn++) {
+        for (int k = 0; k < GROUP_ROWS; k++)
+          node[k] = eb_next_node(steps[node[k]], node[k], sets, tile + (uint8_t)row[k]);
+      }
+      for (int k = 0; k < GROUP_ROWS; k++) nodes[row[k]] = node[k];
+      kept = keep_moving(steps, row, node, &moving, kept);
     }
-    count = kept;
   }
 }
 
@@ -86,8 +114,8 @@ EB_INLINE void find_leaves(const tree_walk *walk, const uint8_t *tile, int32_t r
     return;
   }
   sweep(walk, tile, nodes);
-  if (walk->deeper && walk->sets) descend(walk->steps, walk->sets, tile, (size_t)rows, nodes);
-  if (walk->deeper && !walk->sets) descend(walk->steps, NULL, tile, (size_t)rows, nodes);
+  if (walk->deeper && walk->sets) descend(walk, walk->sets, tile, (size_t)rows, nodes);
+  if (walk->deeper && !walk->sets) descend(walk, NULL, tile, (size_t)rows, nodes);
 }
 
 EB_INLINE void record_leaves(const eb_walk_job *job, int32_t tree, int64_t first, int32_t rows, const uint32_t *nodes) {
@@ -109,7 +137,7 @@ EB_INLINE void walk_rows(const eb_walk_job *job, int64_t begin, int64_t end, int
   for (int32_t tree = 0; tree < job->trees; tree++) {
     const tree_walk walk = plan_walk(job, tree, end - begin < FEW_ROWS ? 0 : widest);
     for (int64_t first = begin; first < end; first += EB_TILE) {
-      uint32_t nodes[EB_TILE] __attribute__((aligned(64)));
+      uint32_t nodes[EB_TILE + 1] __attribute__((aligned(64)));
       const int32_t rows = (int32_t)EB_MIN(end - first, EB_TILE);
       find_leaves(&walk, job->codes + first * job->columns, rows, nodes);
       record_leaves(job, tree, first, rows, nodes);

@@ -7,16 +7,18 @@
 
 #include "math/portable.h"
 
-enum { EB_TILE = 256, EB_STEP_MISSING_RIGHT = 1, EB_STEP_FACTOR = 2, EB_STEP_FLAG_BITS = 2 };
+enum { EB_TILE = 256, EB_STEP_MISSING_RIGHT = 1, EB_STEP_FACTOR = 2, EB_STEP_LEAF = 4, EB_STEP_FLAG_BITS = 3 };
 
-// A node. Where missing values go right, codes are taken less 1, which wraps 0 round to 255.
+// A node. Where missing values go right, codes are taken less 1, which wraps 0 round to 255. A leaf sends every
+// code to itself, so that rows can step together.
 typedef struct __attribute__((aligned(8))) {
   uint32_t test; // column * EB_TILE + the last code that goes left
-  uint32_t link; // the left child within the tree, above the flags; 0 for a leaf
+  uint32_t link; // the left child within the tree, above the flags
 } eb_step;
 
 EB_INLINE uint32_t eb_step_place(eb_step step) { return step.test & ~(uint32_t)(EB_TILE - 1); }
 EB_INLINE uint32_t eb_step_left(eb_step step) { return step.link >> EB_STEP_FLAG_BITS; }
+EB_INLINE bool eb_step_splits(eb_step step) { return !(step.link & EB_STEP_LEAF); }
 
 EB_INLINE bool eb_number_goes_right(eb_step step, uint8_t code) {
   return (uint8_t)(code - (step.link & EB_STEP_MISSING_RIGHT)) > (uint8_t)step.test;
@@ -30,14 +32,17 @@ EB_INLINE bool eb_level_goes_right(eb_step step, uint32_t set, uint32_t code) {
 // The child that a row takes. `codes` is the row's first code; `sets` is NULL where no node splits a factor.
 EB_INLINE uint32_t eb_next_node(eb_step step, uint32_t node, const uint32_t *sets, const uint8_t *codes) {
   const uint8_t code = codes[eb_step_place(step)];
-  const bool by_level = sets && step.link & EB_STEP_FACTOR;
-  return eb_step_left(step) +
-         (by_level ? eb_level_goes_right(step, sets[node], code) : eb_number_goes_right(step, code));
+  bool right = eb_number_goes_right(step, code);
+  if (sets) { // a select, since a branch on the kind of node would often be mispredicted
+    const bool by_level = step.link & EB_STEP_FACTOR;
+    right ^= by_level & (right ^ eb_level_goes_right(step, sets[node], code));
+  }
+  return eb_step_left(step) + right;
 }
 
 EB_INLINE uint32_t eb_find_leaf(const eb_step *steps, const uint32_t *sets, const uint8_t *codes) {
   uint32_t node = 0;
-  for (eb_step step = steps[0]; step.link; step = steps[node]) node = eb_next_node(step, node, sets, codes);
+  for (eb_step step = steps[0]; eb_step_splits(step); step = steps[node]) node = eb_next_node(step, node, sets, codes);
   return node;
 }
 
