@@ -16,8 +16,15 @@ bool eb_device_open(eb_device *device, int index, int threads, void (*poll)(void
   return eb_device_enter(device);
 }
 
+static bool card_entered;
+
+bool eb_cuda_started(void) { return card_entered; }
+
 bool eb_device_enter(eb_device *device) {
-  if (device->index != EB_CPU && eb_cuda_allowed(&device->status) && eb_ok(device)) device->backend->enter(device);
+  if (device->index != EB_CPU && eb_cuda_allowed(&device->status) && eb_ok(device)) {
+    device->backend->enter(device);
+    card_entered |= eb_ok(device);
+  }
   return eb_ok(device);
 }
 
@@ -98,7 +105,7 @@ void eb_send_filled(eb_device *device, void *to, int64_t count, size_t size, eb_
     char *target = (char *)to + (size_t)first * size;
     char *staged = device->backend->stage(device, target, (size_t)length * size);
     if (!staged) return;
-#pragma omp parallel for schedule(dynamic) num_threads(eb_threads(device, length))
+#pragma omp parallel for schedule(dynamic) num_threads(eb_threads(device, length * eb_divide_up((int64_t)size, 8)))
     for (int64_t at = 0; at < length; at += slice) {
       fill(source, first + at, EB_MIN(slice, length - at), staged + (size_t)at * size);
     }

@@ -41,6 +41,7 @@ void eb_describe_card(int index, eb_card *card);
 const char *eb_cuda_build(void); // in words; NULL for a CPU build
 bool eb_cuda_allowed(eb_status *problem);
 bool eb_forked(void);
+bool eb_cuda_started(void); // whether this process has worked on a card, and so has paid for starting CUDA
 double eb_seconds(void);
 void eb_on_load(void);
 void eb_on_unload(void);

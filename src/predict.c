@@ -8,6 +8,7 @@ static const int64_t card_bytes = 256 << 20, card_steps = (int64_t)1 << 35;
 
 // The rows that a card starts on while the host codes the next: about as many as it runs at once.
 enum { PIECE_ROWS = 1024 * EB_TILE };
+enum { PAGE_BYTES = 4096 };
 
 int32_t eb_batch_rows(const eb_device *device, const eb_request *request, int64_t bytes_a_row, int64_t steps_a_row) {
   const bool on_cpu = device->index == EB_CPU;
@@ -62,6 +63,16 @@ static void finish_scores(const eb_device *device, const eb_request *request, in
   (void)device;
 }
 
+// While the card works, all threads touch the result's new pages, which one thread's copy would fault in one by one.
+static void fetch_columns(eb_device *device, char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                          int64_t bytes, int64_t columns) {
+#pragma omp parallel for collapse(2) num_threads(eb_threads(device, columns *bytes / 8))
+  for (int64_t k = 0; k < columns; k++) {
+    for (int64_t at = 0; at < bytes; at += PAGE_BYTES) to[k * to_stride + at] = 0;
+  }
+  for (int64_t k = 0; k < columns; k++) eb_fetch(device, to + k * to_stride, from + k * from_stride, bytes, 1);
+}
+
 // The CPU writes straight into the result. A card writes a batch's columns into its own memory first.
 static void walk(eb_device *device, const eb_request *request, bool scores, int32_t loss, char *result) {
   const int64_t rows = request->table.rows, size = scores ? sizeof(double) : sizeof(int32_t);
@@ -76,9 +87,7 @@ static void walk(eb_device *device, const eb_request *request, bool scores, int3
   for (int64_t first = 0; first < rows && eb_ok(device); first += batch) {
     const int32_t count = (int32_t)EB_MIN(rows - first, batch);
     walk_batch(device, request, job, (int32_t)first, count, codes, on_cpu ? result + first * size : held);
-    for (int64_t k = 0; held && k < width; k++) {
-      eb_fetch(device, result + (k * rows + first) * size, held + k * batch * size, count, (size_t)size);
-    }
+    if (held) fetch_columns(device, result + first * size, rows * size, held, batch * size, count * size, width);
     if (scores && eb_ok(device)) finish_scores(device, request, loss, (double *)result, first, first + count);
     if (first + count < rows) eb_poll(device);
   }
@@ -92,7 +101,27 @@ void eb_predict_leaves(eb_device *device, const eb_request *request, int32_t *le
   walk(device, request, false, EB_NO_LOSS, (char *)leaves);
 }
 
+// Rough costs in seconds; docs/prediction.md has the measurements. Coding the values takes the same on both devices.
+static const double start_cuda = 0.5, use_card = 1e-3, card_byte = 1e-10;
+static const double cpu_level = 0.5e-9, cpu_split = 1.5e-9; // for one row on one thread
+static const double card_threads = 50;                      // what a modest card is worth
+
 bool eb_card_is_faster(const eb_device *host, const eb_request *request, eb_result result) {
-  (void)host, (void)request, (void)result;
-  return false;
+  const eb_forest *forest = &request->model->forest;
+  const int32_t trees = request->rounds * forest->outputs;
+  const double nodes = forest->tree_start[trees], rows = request->table.rows, depth = log2(nodes / trees);
+  const double players = EB_MIN(forest->features, nodes / 2), sums = 8.0 * forest->outputs * players;
+  const struct {
+    double seconds_a_row, bytes_a_row, bytes_a_node;
+  } costs[] = {[EB_SCORES] = {cpu_level * trees * depth, 8.0 * forest->outputs, 16},
+               [EB_LEAVES] = {cpu_level * trees * depth, 4.0 * trees, 8},
+               [EB_SHAP] = {cpu_split * nodes / 2, sums, 32},
+               [EB_PAIRS] = {cpu_split * nodes / 2 * depth / 2, sums * players / 2, 32}};
+  const double one_thread = rows * costs[result].seconds_a_row;
+  const double bytes = rows * (players + costs[result].bytes_a_row) + nodes * costs[result].bytes_a_node;
+  const double on_card =
+      (eb_cuda_started() ? 0 : start_cuda) + use_card + bytes * card_byte + one_thread / card_threads;
+  if (on_card >= one_thread) return false;
+  const int64_t tasks = eb_divide_up(request->table.rows, result >= EB_SHAP ? EB_SHAP_LANES : EB_TILE);
+  return on_card < one_thread / (double)EB_MIN(eb_threads(host, INT32_MAX), tasks);
 }

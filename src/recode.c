@@ -88,21 +88,23 @@ static void code_sparse(const code_source *source, const eb_code_column *column,
   for (int32_t k = begin; k < end; k++) codes[input->rows[k] - first] = stored[k - begin];
 }
 
-// An element is one column of one tile.
+// An element is one column of one tile. Taking all the tiles of a column together reads its values in one run.
 static void fill_codes(const void *context, int64_t first, int64_t count, void *out) {
   const code_source *source = context;
   const int32_t columns = source->model->column_count;
-  for (int64_t at = first; at < first + count; at++) {
-    const eb_code_column *column = &source->model->columns[at % columns];
+  for (int64_t k = 0; k < EB_MIN(count, columns); k++) {
+    const eb_code_column *column = &source->model->columns[(first + k) % columns];
     const eb_input *input = &source->table->inputs[column->feature];
-    const int32_t row = (int32_t)(at / columns) * EB_TILE, rows = EB_MIN(source->rows - row, EB_TILE);
-    uint8_t *codes = (uint8_t *)out + (at - first) * EB_TILE;
-    if (input->sparse) {
-      code_sparse(source, column, input, source->first + row, rows, codes);
-    } else {
-      code_values_for[source->isa](column, input, source->first + row, rows, codes);
+    for (int64_t at = k, row = (first + k) / columns * EB_TILE; at < count; at += columns, row += EB_TILE) {
+      const int32_t begin = source->first + (int32_t)row, rows = (int32_t)EB_MIN(source->rows - row, EB_TILE);
+      uint8_t *codes = (uint8_t *)out + at * EB_TILE;
+      if (input->sparse) {
+        code_sparse(source, column, input, begin, rows, codes);
+      } else {
+        code_values_for[source->isa](column, input, begin, rows, codes);
+      }
+      memset(codes + rows, 0, (size_t)(EB_TILE - rows));
     }
-    memset(codes + rows, 0, (size_t)(EB_TILE - rows));
   }
 }
 

@@ -21,6 +21,8 @@ void sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, in
 void scan(eb_device *device, int64_t *values, int64_t count);
 void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);
 void grow(eb_device *device, void *grower, const eb_grow_round *round);
+void walk(eb_device *device, const eb_walk_job *job);
+void explain(eb_device *device, const eb_shap_job *job);
 size_t grower_shared_bytes(); // what a block of the grower needs from the card
 
 template <class T> T *allocate(eb_device *device, int64_t count) {

@@ -115,6 +115,8 @@ constexpr eb_backend backend() {
   table.scan = scan;
   table.open_grower = open_grower;
   table.grow = grow;
+  table.walk = walk;
+  table.explain = explain;
   table.range = range;
   return table;
 }
