@@ -25,7 +25,7 @@ score_case <- function(name) {
 chosen <- commandArgs(TRUE)
 chosen <- if (length(chosen)) match.arg(chosen, names(real$cases), several.ok = TRUE) else names(real$cases)
 results <- do.call(rbind, lapply(chosen, score_case))
-print(format(results, digits = 4, drop0trailing = TRUE), row.names = FALSE)
+print(rapply(results, formatC, "numeric", how = "replace", digits = 4, flag = "#"), row.names = FALSE)
 
 # Shuttle's losses are all but zero, so their ratio is noise: there, only divergence matters.
 ratios <- results$ratio[results$case != "shuttle"]
