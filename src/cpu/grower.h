@@ -7,7 +7,7 @@
 
 enum {
   EB_BLOCK = 2048, // rows that are summed at a time, and stay in the second-level cache meanwhile
-  EB_AHEAD = 24,   // rows between a prefetch and its use
+  EB_AHEAD = 64,   // rows between a prefetch and its use
   EB_BATCH = 128   // the most leaves that a step splits
 };
 

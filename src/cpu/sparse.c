@@ -124,8 +124,8 @@ static void sum_rows(const strip *s, const eb_entry *rows, int32_t count) {
   eb_bin_sums *cells = s->cells;
   uint64_t *touched = s->touched;
   for (int64_t i = 0; i < count; i++) {
-    __builtin_prefetch(starts + rows[i + EB_AHEAD].row);
-    __builtin_prefetch(row_cells + starts[rows[i + EB_AHEAD / 3].row]);
+    __builtin_prefetch(starts + rows[i + EB_AHEAD / 4].row);
+    __builtin_prefetch(row_cells + starts[rows[i + EB_AHEAD / 8].row]);
     const int64_t g = eb_packed_g(rows[i].packed), h = eb_packed_h(rows[i].packed);
     for (uint32_t k = starts[rows[i].row], end = starts[rows[i].row + 1]; k < end; k++) {
       const uint32_t cell = row_cells[k];
