@@ -5,11 +5,12 @@
 enum {
   CARD_CELLS = 1 << 24,   // a piece takes about 40 bytes a cell while it is sorted
   THREAD_CELLS = 1 << 16, // on the CPU, what a core's cache holds
-  SPARSE_SHARE = 32       // a column stays sparse if it stores at most one row in this many
+  CARD_SPARSE_SHARE = 32, // a column stays sparse if it stores at most one row in this many
+  CPU_SPARSE_SHARE = 6
 };
 
-static bool stays_sparse(const eb_input *input, int32_t rows) {
-  return input->sparse && input->stored <= rows / SPARSE_SHARE;
+static bool stays_sparse(const eb_device *device, const eb_input *input, int32_t rows) {
+  return input->sparse && input->stored <= rows / (device->index == EB_CPU ? CPU_SPARSE_SHARE : CARD_SPARSE_SHARE);
 }
 
 static int longest_first(const void *first, const void *second) {
@@ -45,13 +46,14 @@ static int64_t stored_weight(const eb_input *input, const uint32_t *row_weights)
 }
 
 // Lists the dense features in order, then the sparse ones by length, so that a piece needs little padding.
-static int32_t list_lanes(const eb_table *table, eb_lane *lane, int32_t *dense) {
+static int32_t list_lanes(const eb_device *device, const eb_table *table, eb_lane *lane, int32_t *dense) {
   int32_t count = 0;
   for (int sparse = 0; sparse < 2; sparse++) {
     *dense = count;
     for (int32_t feature = 0; feature < table->features; feature++) {
       const eb_input *input = &table->inputs[feature];
-      if (!input->levels && stays_sparse(input, table->rows) == sparse) lane[count++] = (eb_lane){input, feature};
+      if (!input->levels && stays_sparse(device, input, table->rows) == sparse)
+        lane[count++] = (eb_lane){input, feature};
     }
   }
   qsort(lane + *dense, (size_t)(count - *dense), sizeof *lane, longest_first);
@@ -67,7 +69,7 @@ eb_pieces eb_plan_pieces(eb_device *device, const eb_table *table, const double 
   if (!eb_ok(device)) return pieces;
 
   int32_t dense = 0;
-  const int32_t count = list_lanes(table, lane, &dense);
+  const int32_t count = list_lanes(device, table, lane, &dense);
   for (int32_t k = dense; k < count; k++) unstored[k] = total_weight - stored_weight(lane[k].input, pieces.row_weights);
 
   const int64_t budget = device->index == EB_CPU ? (int64_t)THREAD_CELLS * eb_threads(device, INT64_MAX) : CARD_CELLS;

@@ -104,9 +104,15 @@ typedef struct {
   int32_t n;
   uint32_t key; // column << 8 | bin
 } eb_bin_sums;
+EB_INLINE eb_sums eb_sums_of_bin(const eb_bin_sums *bin) { return eb_sums_of(bin->g, bin->h, bin->n); }
+
 // Improves on `best` from one column's bins that have rows in the node, ascending.
 void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, const eb_bin_sums *bins, int count,
                       eb_split *best);
+
+// sparse_search.c. `list` is ascending, has no zero bins and, below the root, only columns that the tree drew. It
+// loses the bins that the node's descendants cannot use.
+eb_split eb_search_list(const eb_tree *tree, int32_t id, eb_bin_sums *list, int64_t *length);
 
 // dense.c and sparse.c. A search improves on the `split` of the nodes that need one.
 typedef struct eb_dense eb_dense;

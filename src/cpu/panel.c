@@ -59,7 +59,7 @@ EB_INLINE void tick_lanes(summer *s, const eb_entry *rows, int32_t count, int la
     const uint64_t amount = eb_tick_for(rows[i].packed);
     _Pragma("GCC unroll 16") for (int lane = 0; lane < lanes; lane++) {
       uint64_t *tick = &ticks[adjacent ? panel.bytes[0][at + lane] : panel.bytes[lane][at]].lane[lane];
-      if (__builtin_expect(__builtin_add_overflow(*tick, amount, tick), 0)) spill(s, tick);
+      if (eb_tick_add(tick, amount)) spill(s, tick);
     }
   }
 }

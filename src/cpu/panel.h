@@ -4,6 +4,7 @@
 #define EB_CPU_PANEL_H
 
 #include "cpu/grower.h"
+#include "cpu/tick.h"
 
 enum { EB_LANES = 16 };
 
@@ -29,24 +30,9 @@ typedef struct {
   int32_t n[EB_LANES];
 } eb_panel_bin;
 
-// A tick holds g, h and the count of fewer than 1,024 rows in one word, so that a row costs one addition a column and
-// a panel fits the first-level cache. From the top: 10 bits of count, 27 of h, and 27 of g + 32,768 a row.
-// The 1,024th row carries out of the word, which then spills into the histogram.
 typedef struct {
   uint64_t lane[EB_LANES];
 } eb_ticks;
-
-enum { EB_TICK_ROWS = 1024, EB_TICK_FIELD = 27, EB_TICK_BIAS = 32768 };
-
-EB_INLINE uint64_t eb_tick_for(uint32_t packed) {
-  return (uint64_t)1 << 2 * EB_TICK_FIELD | (uint64_t)eb_packed_h(packed) << EB_TICK_FIELD |
-         (uint64_t)(eb_packed_g(packed) + EB_TICK_BIAS);
-}
-EB_INLINE int32_t eb_tick_n(uint64_t tick) { return (int32_t)(tick >> 2 * EB_TICK_FIELD); }
-EB_INLINE int32_t eb_tick_h(uint64_t tick) { return (int32_t)(tick >> EB_TICK_FIELD) & ((1 << EB_TICK_FIELD) - 1); }
-EB_INLINE int32_t eb_tick_g(uint64_t tick, int32_t rows) {
-  return ((int32_t)tick & ((1 << EB_TICK_FIELD) - 1)) - rows * EB_TICK_BIAS;
-}
 
 // Deals the dense columns that the tree drew into panels, and returns how many. With NULL it only counts.
 int32_t eb_arrange_panels(const eb_tree *tree, bool all_columns, eb_panel *panels);

@@ -1,8 +1,6 @@
 // Finds a node's best split: among a panel's numbers in vectors, and in any other column one position at a time.
 #include "cpu/panel.h"
 
-static eb_sums sums_of_bin(const eb_bin_sums *bin) { return eb_sums_of(bin->g, bin->h, bin->n); }
-
 EB_INLINE float gain_of(const eb_search *search, eb_sums total, eb_sums left, float direction) {
   const eb_sums right = eb_sums_subtract(total, left);
   return eb_gain(search, search->limits.plain, (float)left.g, (float)left.h, left.n, (float)right.g, (float)right.h,
@@ -33,7 +31,7 @@ static void search_number(const candidates *c, const eb_bin_sums *bins, int coun
   for (int i = 0; i < count; i++) {
     const int32_t bin = (int32_t)(bins[i].key % EB_BINS);
     if (only >= 0 && bin > only) break;
-    values = eb_sums_add(values, sums_of_bin(&bins[i]));
+    values = eb_sums_add(values, eb_sums_of_bin(&bins[i]));
     if (only < 0) try_position(c, bin, values, 0, 0, best);
   }
   if (only > 0) try_position(c, only, values, 0, 0, best);
@@ -46,7 +44,7 @@ static void search_factor(const candidates *c, const eb_bin_sums *bins, int coun
   const eb_bin_sums *sorted[EB_DIRECT_LEVELS];
   uint32_t seen_levels = 0, left_levels = 0;
   for (int i = 0; i < count; i++) {
-    const float order = eb_level_order(c->search, sums_of_bin(&bins[i]));
+    const float order = eb_level_order(c->search, eb_sums_of_bin(&bins[i]));
     int at = i;
     for (; at && order < orders[at - 1]; at--) {
       orders[at] = orders[at - 1];
@@ -58,7 +56,7 @@ static void search_factor(const candidates *c, const eb_bin_sums *bins, int coun
   }
   eb_sums values = {0, 0, 0};
   for (int i = 0; i < count; i++) {
-    values = eb_sums_add(values, sums_of_bin(sorted[i]));
+    values = eb_sums_add(values, eb_sums_of_bin(sorted[i]));
     left_levels |= level_bit(sorted[i]);
     if (only < 0 || only == i + 1) try_position(c, i + 1, values, left_levels, seen_levels, best);
   }
@@ -71,7 +69,7 @@ void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, 
   const eb_column *column = &tree->job->bins.columns[index];
   candidates c = {search, tree->nodes[id].sums, {0, 0, 0}, index, eb_direction(tree, index)};
   if (bins->key % EB_BINS == 0) {
-    c.missing = sums_of_bin(bins++);
+    c.missing = eb_sums_of_bin(bins++);
     count--;
   }
   const int32_t positions = column->is_factor ? count : column->feature_bins;
@@ -166,7 +164,7 @@ static eb_sums sum_lane(eb_histogram histogram, int lane, int32_t first, int32_t
   if (histogram.ticks) {
     uint64_t tick = 0;
     for (int32_t bin = first; bin <= last; bin++) tick += histogram.ticks[bin].lane[lane];
-    return eb_sums_of(eb_tick_g(tick, eb_tick_n(tick)), eb_tick_h(tick), eb_tick_n(tick));
+    return eb_tick_sums(tick, eb_tick_n(tick));
   }
   eb_sums sums = {0, 0, 0};
   for (const eb_panel_bin *bin = histogram.bins + first; bin <= histogram.bins + last; bin++) {

@@ -1,10 +1,13 @@
-// Sums and searches sparse columns, in time and memory that grow with their stored entries.
+// Sums sparse columns, in time and memory that grow with their stored entries.
 //
 // A node's histogram is a sorted list of the bins in which it has rows, without zero bins. The smaller child's comes
 // from its rows, and the larger one's by subtraction. The columns are cut into strips, one for each thread.
 #include "cpu/grower.h"
+#include "cpu/tick.h"
 
 #include <stdlib.h>
+
+enum { WORD = 64 };
 
 // From malloc(), since threads make them.
 typedef struct {
@@ -14,10 +17,12 @@ typedef struct {
 
 typedef struct {
   int32_t first_column, end_column;
-  int64_t cell_count;
-  uint32_t *row_starts, *row_cells; // each row's entries, as places in `cells`
-  eb_bin_sums *cells;               // one for each bin; their sums are zero between uses
-  uint64_t *touched;                // a bit for each cell
+  int64_t entries, cell_count;      // a cell is one bin of one column
+  uint32_t *row_starts, *row_cells; // each row's entries
+  uint32_t *keys;                   // [cell]
+  uint64_t *ticks;                  // [cell]; these and the next three are zero between uses
+  eb_sums *spills;                  // [cell]: what full ticks held; seldom touched
+  uint64_t *spilled, *touched;      // a bit for each cell
   bin_list *lists;                  // [node]
   eb_split splits[2 * EB_BATCH];
   size_t refused_bytes;
@@ -32,6 +37,7 @@ struct eb_sparse {
   int family_count;
 };
 
+static int64_t words_of(const strip *s) { return eb_divide_up(s->cell_count, WORD); }
 static int32_t cells_of(const eb_column *column) { return column->rows ? eb_column_bins(column) + 1 : 0; }
 static int32_t entries_of(const eb_column *column) { return column->rows ? column->stored : 0; }
 
@@ -55,7 +61,7 @@ static void index_strip(void *context, int64_t index, int thread) {
       s->row_cells[s->row_starts[column->rows[k] + 1]++] = cell + column->bins[k];
     }
     for (int32_t bin = 0; bin < cells_of(column); bin++) {
-      s->cells[cell++].key = (uint32_t)((column - bins->columns) * EB_BINS + bin);
+      s->keys[cell++] = (uint32_t)((column - bins->columns) * EB_BINS + bin);
     }
   }
 }
@@ -67,16 +73,18 @@ static void free_lists(void *lists, size_t bytes) {
 // Takes columns until their entries and cells reach `size`.
 static void open_strip(eb_device *device, const eb_tree *tree, strip *s, int32_t first_column, int64_t size) {
   const eb_bins *bins = &tree->job->bins;
-  int64_t entries = 0;
   s->first_column = s->end_column = first_column;
-  for (; s->end_column < bins->column_count && entries + s->cell_count < size; s->end_column++) {
-    entries += entries_of(&bins->columns[s->end_column]);
+  for (; s->end_column < bins->column_count && s->entries + s->cell_count < size; s->end_column++) {
+    s->entries += entries_of(&bins->columns[s->end_column]);
     s->cell_count += cells_of(&bins->columns[s->end_column]);
   }
   s->row_starts = eb_alloc(device, (int64_t)bins->rows + 2, sizeof *s->row_starts);
-  s->row_cells = eb_alloc(device, entries, sizeof *s->row_cells);
-  s->cells = eb_alloc(device, s->cell_count, sizeof *s->cells);
-  s->touched = eb_alloc(device, eb_divide_up(s->cell_count, 64), sizeof *s->touched);
+  s->row_cells = eb_alloc(device, s->entries, sizeof *s->row_cells);
+  s->keys = eb_alloc(device, s->cell_count, sizeof *s->keys);
+  s->ticks = eb_alloc(device, WORD * words_of(s), sizeof *s->ticks);
+  s->spills = eb_host_alloc(device, s->cell_count, sizeof *s->spills);
+  s->spilled = eb_alloc(device, words_of(s), sizeof *s->spilled);
+  s->touched = eb_alloc(device, words_of(s), sizeof *s->touched);
   s->lists = eb_alloc(device, tree->node_capacity, sizeof *s->lists);
   eb_cpu_on_release(s->lists, free_lists);
 }
@@ -119,101 +127,97 @@ void eb_sparse_end(eb_sparse *sparse) {
   }
 }
 
-static void sum_rows(const strip *s, const eb_entry *rows, int32_t count) {
-  const uint32_t *starts = s->row_starts, *row_cells = s->row_cells;
-  eb_bin_sums *cells = s->cells;
-  uint64_t *touched = s->touched;
-  for (int64_t i = 0; i < count; i++) {
+__attribute__((noinline, cold)) static void spill(const strip *s, uint32_t cell) {
+  s->spills[cell] = eb_sums_add(s->spills[cell], eb_tick_sums(s->ticks[cell], EB_TICK_ROWS));
+  s->spilled[cell / WORD] |= (uint64_t)1 << cell % WORD;
+  s->ticks[cell] = 0;
+}
+
+EB_INLINE void sum_rows(const strip *s, const eb_entry *rows, int32_t count, bool mark) {
+  const uint32_t *starts = s->row_starts, *cells = s->row_cells;
+  uint64_t *ticks = s->ticks, *touched = s->touched;
+  for (int32_t i = 0; i < count; i++) {
     __builtin_prefetch(starts + rows[i + EB_AHEAD / 4].row);
-    __builtin_prefetch(row_cells + starts[rows[i + EB_AHEAD / 8].row]);
-    const int64_t g = eb_packed_g(rows[i].packed), h = eb_packed_h(rows[i].packed);
-    for (uint32_t k = starts[rows[i].row], end = starts[rows[i].row + 1]; k < end; k++) {
-      const uint32_t cell = row_cells[k];
-      cells[cell].g += g;
-      cells[cell].h += h;
-      cells[cell].n++;
-      touched[cell / 64] |= (uint64_t)1 << cell % 64;
+    const uint32_t *ahead = starts + rows[i + EB_AHEAD / 8].row;
+    for (int64_t k = 0; k < 4; k++) __builtin_prefetch(cells + ahead[0] + (ahead[1] - ahead[0]) * k / 3);
+    const uint64_t amount = eb_tick_for(rows[i].packed);
+    for (const uint32_t *cell = cells + starts[rows[i].row], *end = cells + starts[rows[i].row + 1]; cell < end;
+         cell++) {
+      if (mark) touched[*cell / WORD] |= (uint64_t)1 << *cell % WORD;
+      if (eb_tick_add(&ticks[*cell], amount)) spill(s, *cell);
     }
   }
 }
 
-static bin_list collect_cells(strip *s) {
-  const int64_t words = eb_divide_up(s->cell_count, 64);
-  size_t bytes = sizeof(eb_bin_sums);
-  for (int64_t word = 0; word < words; word++) {
-    if (s->touched[word]) bytes += sizeof(eb_bin_sums) * (size_t)__builtin_popcountll(s->touched[word]);
+// Marks the cells that have rows, and counts them. With `marked`, sum_rows() has done the marking.
+EB_INLINE void count_cells(const strip *s, bool marked, size_t *count) {
+  for (int64_t word = 0, words = words_of(s); word < words; word++) {
+    uint64_t bits = s->touched[word] | s->spilled[word];
+    for (uint64_t bit = 0; !marked && bit < WORD; bit++) bits |= (uint64_t)(s->ticks[WORD * word + bit] != 0) << bit;
+    if (bits) s->touched[word] = bits;
+    *count += (size_t)__builtin_popcountll(bits);
   }
-  bin_list list = {malloc(bytes), 0};
-  if (!list.bins) s->refused_bytes = bytes;
-  for (int64_t word = 0; word < words && list.bins; word++) {
+}
+EB_FOR_EACH_ISA(count_cells, (const strip *s, bool marked, size_t *count), (s, marked, count))
+
+static eb_bin_sums take_cell(const strip *s, int64_t cell) {
+  eb_sums sums = eb_tick_sums(s->ticks[cell], eb_tick_n(s->ticks[cell]));
+  s->ticks[cell] = 0;
+  if (s->spilled[cell / WORD] >> cell % WORD & 1) {
+    sums = eb_sums_add(sums, s->spills[cell]);
+    s->spills[cell] = eb_sums_of(0, 0, 0);
+    s->spilled[cell / WORD] ^= (uint64_t)1 << cell % WORD;
+  }
+  return (eb_bin_sums){sums.g, sums.h, sums.n, s->keys[cell]};
+}
+
+// Marking cells costs more than looking at them all afterwards, unless the node has few entries.
+static bin_list list_bins(const eb_tree *tree, strip *s, int32_t id) {
+  eb_row_reader reader = {.tree = tree, .node = id, .wanted = tree->nodes[id].sums.n};
+  const bool mark = (double)s->entries * reader.wanted / tree->job->bins.rows < (double)s->cell_count / 2;
+  while (reader.wanted) {
+    eb_entry block[EB_BLOCK + EB_AHEAD];
+    const int32_t count = eb_read_rows(&reader, block);
+    mark ? sum_rows(s, block, count, true) : sum_rows(s, block, count, false);
+  }
+  size_t room = 1;
+  count_cells_for[tree->isa](s, mark, &room);
+  bin_list list = {malloc(room * sizeof *list.bins), 0};
+  if (!list.bins) s->refused_bytes = room * sizeof *list.bins;
+  for (int64_t word = 0, words = words_of(s); word < words && list.bins; word++) {
     for (; s->touched[word]; s->touched[word] &= s->touched[word] - 1) {
-      eb_bin_sums *cell = &s->cells[64 * word + __builtin_ctzll(s->touched[word])];
-      list.bins[list.count++] = *cell;
-      *cell = (eb_bin_sums){.key = cell->key};
+      list.bins[list.count++] = take_cell(s, WORD * word + __builtin_ctzll(s->touched[word]));
     }
   }
   return list;
 }
 
-// Bins that lose all their rows stay, until search_list() drops them.
-static void subtract_list(bin_list from, bin_list part) {
-  int64_t at = 0;
-  for (const eb_bin_sums *bin = part.bins; bin < part.bins + part.count; bin++) {
-    while (at < from.count && from.bins[at].key < bin->key) at++;
-    if (at == from.count || from.bins[at].key != bin->key) continue;
-    from.bins[at].g -= bin->g;
-    from.bins[at].h -= bin->h;
-    from.bins[at].n -= bin->n;
+// `part` loses the bins that `from` has dropped. Bins of `from` that lose all their rows stay until it is searched.
+static void subtract_list(bin_list from, bin_list *part) {
+  enum { LEAP = 8 };
+  int64_t at = 0, kept = 0;
+  for (int64_t i = 0; i < part->count; i++) {
+    const eb_bin_sums bin = part->bins[i];
+    while (at + LEAP < from.count && from.bins[at + LEAP].key <= bin.key) at += LEAP;
+    while (at < from.count && from.bins[at].key < bin.key) at++;
+    if (at == from.count || from.bins[at].key != bin.key) continue;
+    from.bins[at].g -= bin.g;
+    from.bins[at].h -= bin.h;
+    from.bins[at++].n -= bin.n;
+    part->bins[kept++] = bin;
   }
-}
-
-// `zero` is what the node has outside the listed bins.
-static void search_with_zero(const eb_tree *tree, int32_t id, const eb_search *search, const eb_bin_sums *listed,
-                             int count, eb_sums zero, eb_split *best) {
-  const uint32_t column = listed->key / EB_BINS, key = column * EB_BINS + tree->job->bins.columns[column].zero_bin;
-  eb_bin_sums bins[EB_BINS];
-  int from = 0, to = 0;
-  while (from < count && listed[from].key < key) bins[to++] = listed[from++];
-  if (zero.n) bins[to++] = (eb_bin_sums){zero.g, zero.h, zero.n, key};
-  while (from < count) bins[to++] = listed[from++];
-  eb_search_column(tree, id, search, bins, to, best);
-}
-
-// One side of any split has only listed rows, so a column with too few of them is dropped for all descendants.
-static eb_split search_list(const eb_tree *tree, int32_t id, bin_list *list) {
-  const eb_search search = eb_node_search(tree, id);
-  const eb_sums total = tree->nodes[id].sums;
-  const bool sampled = tree->job->rules.tree_features < tree->job->rules.features;
-  eb_split best = {.key = 0};
-  eb_bin_sums *kept = list->bins;
-  for (const eb_bin_sums *bin = list->bins, *end = bin + list->count; bin < end;) {
-    const int32_t column = (int32_t)(bin->key / EB_BINS);
-    eb_sums listed = {0, 0, 0};
-    int count = 0;
-    for (; bin < end && (int32_t)(bin->key / EB_BINS) == column; bin++) {
-      listed = eb_sums_add(listed, eb_sums_of(bin->g, bin->h, bin->n));
-      kept[count] = *bin;
-      count += kept[count].n > 0;
-    }
-    if (listed.n < tree->limits.min_rows || (sampled && !eb_tree_may_use(tree, column))) continue;
-    if (eb_node_may_use(tree, id, column)) {
-      search_with_zero(tree, id, &search, kept, count, eb_sums_subtract(total, listed), &best);
-    }
-    kept += count;
-  }
-  const int64_t before = list->count;
-  list->count = kept - list->bins;
-  eb_bin_sums *smaller =
-      list->count < before / 2 ? realloc(list->bins, (size_t)(list->count + 1) * sizeof *kept) : NULL;
-  if (smaller) list->bins = smaller;
-  return best;
+  part->count = kept;
 }
 
 static eb_split search_node(const eb_tree *tree, const strip *s, int32_t id) {
   eb_split best = {.key = 0};
   if (id < 0) return best;
-  if (s->lists[id].count && eb_needs_search(tree, id)) best = search_list(tree, id, &s->lists[id]);
-  if (!eb_children_need_search(tree, id)) drop_list(&s->lists[id]);
+  bin_list *list = &s->lists[id];
+  if (list->count && eb_needs_search(tree, id)) best = eb_search_list(tree, id, list->bins, &list->count);
+  if (!list->count || !eb_children_need_search(tree, id)) drop_list(list);
+  // Giving back the rest keeps all lists together within the stored entries.
+  eb_bin_sums *smaller = list->count ? realloc(list->bins, (size_t)list->count * sizeof *smaller) : NULL;
+  if (smaller) list->bins = smaller;
   return best;
 }
 
@@ -225,15 +229,12 @@ static void search_strip(void *context, int64_t index, int thread) {
   for (int64_t i = 0; i < sparse->family_count; i++) {
     const eb_family family = sparse->families[i];
     if (!s->refused_bytes && (family.parent < 0 || s->lists[family.parent].count)) {
-      eb_row_reader reader = {.tree = tree, .node = family.small, .wanted = tree->nodes[family.small].sums.n};
-      eb_entry block[EB_BLOCK + EB_AHEAD];
-      while (reader.wanted) sum_rows(s, block, eb_read_rows(&reader, block));
-      s->lists[family.small] = collect_cells(s);
+      s->lists[family.small] = list_bins(tree, s, family.small);
     }
     if (family.parent >= 0) {
       s->lists[family.large] = s->lists[family.parent];
       s->lists[family.parent] = (bin_list){NULL, 0};
-      if (s->lists[family.small].count) subtract_list(s->lists[family.large], s->lists[family.small]);
+      subtract_list(s->lists[family.large], &s->lists[family.small]);
     }
     s->splits[2 * i] = search_node(tree, s, family.small);
     s->splits[2 * i + 1] = search_node(tree, s, family.large);

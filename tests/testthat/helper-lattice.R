@@ -43,9 +43,9 @@ lattice_frame <- function(rows, columns, kinds) {
   list2DF(x)
 }
 
-# Columns below about 3% of the rows stay sparse in the growers, and fuller ones do not.
+# Thin columns stay sparse in the growers, and fuller ones do not.
 lattice_sparse <- function(rows, columns) {
-  counts <- stats::rbinom(columns, rows, sample(pick(0.02, c(0, 0.005, 0.025, 0.03, 0.3)), columns, TRUE))
+  counts <- stats::rbinom(columns, rows, sample(pick(0.02, c(0, 0.005, 0.025, 0.03, 0.15, 0.3)), columns, TRUE))
   values <- lapply(counts, function(count) {
     values <- pick(rep(1, count), stats::rnorm(count), stats::rexp(count), sample(-2:2, count, TRUE))
     replace(values, stats::runif(count) < pick(0, 0, 0.2), NA)

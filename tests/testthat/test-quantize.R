@@ -29,6 +29,19 @@ for (device in test_devices()) {
     }
   })
 
+  test_that(paste("no sum overflows in a sparse column on", device), {
+    skip_if_not_installed("Matrix")
+    for (stored in c(1023, 1024, 1025, 4096, 65537)) {
+      rows <- 33 * stored
+      x <- Matrix::sparseMatrix(33 * seq_len(stored), rep(1, stored), x = 1, dims = c(rows, 1))
+      sign <- if (stored %% 2) 1 else -1
+      tree <- ember_trees(extreme_fit(x, sign * (2 * x[, 1] - 1), 1, 16, device))
+      expect_identical(tree$rows, as.integer(c(rows, rows - stored, stored)))
+      expect_equal(tree$cover, tree$rows, tolerance = 1e-7)
+      expect_equal(tree$value[2:3], c(sign, -sign), tolerance = 1e-7)
+    }
+  })
+
   test_that(paste("sums stay exact below the root, and with unit hessians, on", device), {
     for (rows in edge_rows) {
       # Four equal cells, whose gradients are -3, -1, 1 and 3: at 3 and 15 bits, whole numbers of steps.
