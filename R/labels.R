@@ -70,7 +70,9 @@ match_outputs <- function(y, names) {
 
 check_range <- function(dataset, name, low, high, wanted) {
   cell <- first_outside(dataset$y, low, high)
-  if (cell > 0) stop_input("The objective {.val {name}} needs {wanted}, but {.arg y} is {describe_cell(dataset, cell)}.")
+  if (cell > 0) {
+    stop_input("The objective {.val {name}} needs {wanted}, but {.arg y} is {describe_cell(dataset, cell)}.")
+  }
 }
 
 # Such as "-1 in row 7", with the row's number in the user's data.

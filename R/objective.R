@@ -101,7 +101,7 @@ zero_one_levels <- function(y) if (is.logical(y)) c("FALSE", "TRUE") else c("0",
 
 checked_levels <- function(name, y) {
   levels <- class_levels(y)
-  if (length(levels) < 2L) stop_input("{.arg y} has only one class, {.val {levels}}, so there is nothing to tell apart.")
+  if (length(levels) < 2L) stop_input("{.arg y} has only one class, {.val {levels}}, so there is nothing to learn.")
   if (name == "binary" && length(levels) > 2L) {
     stop_input("The objective {.val binary} needs two classes, but {.arg y} has {length(levels)}: {.val {levels}}.")
   }

@@ -71,7 +71,7 @@ refit_settings <- function(fit, given) {
 
 # The new rows as a dataset's fields, with `leaves_of(part)`, which gives their leaves in a part of the model.
 refit_rows <- function(fit, x, labels, settings) {
-  if (is.null(x)) stop_input("Give the new rows, as in {.code ember_refit(fit, data)} or {.code ember_refit(fit, x, y)}.")
+  if (is.null(x)) stop_input("Give the new rows: {.code ember_refit(fit, data)} or {.code ember_refit(fit, x, y)}.")
   if (!inherits(x, "ember_dataset")) {
     return(table_rows(fit, training_from_table(x, labels, fit$schema), settings))
   }

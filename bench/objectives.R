@@ -139,7 +139,7 @@ score_task <- function(name, set_name) {
   fit <- do.call(emberboost, c(train, utils::modifyList(settings, task$settings)))
   parameter <- fit$objective$parameters
   loss_of <- function(p) task$loss(test$y, p, parameter, test$group)
-  peer_loss <- function(run, objective) if (is.null(objective)) NA else loss_of(run(objective, train, test$x, parameter))
+  peer_loss <- function(run, theirs) if (is.null(theirs)) NA else loss_of(run(theirs, train, test$x, parameter))
   predictions <- stats::predict(fit, test$x)
   ours <- loss_of(if (name == "custom") stats::plogis(predictions) else predictions)
   peers <- c(xgboost = peer_loss(run_xgboost, task$xgboost), lightgbm = peer_loss(run_lightgbm, task$lightgbm))
@@ -148,7 +148,8 @@ score_task <- function(name, set_name) {
 
 chosen <- commandArgs(TRUE)
 chosen <- if (length(chosen)) match.arg(chosen, names(tasks), several.ok = TRUE) else names(tasks)
-results <- do.call(rbind, lapply(chosen, function(name) do.call(rbind, lapply(tasks[[name]]$sets, score_task, name = name))))
+score_sets <- function(name) do.call(rbind, lapply(tasks[[name]]$sets, score_task, name = name))
+results <- do.call(rbind, lapply(chosen, score_sets))
 results[-(1:2)] <- lapply(results[-(1:2)], function(values) vapply(values, format, "", digits = 4L))
-print(results, row.names = FALSE)
+print(results, row.names = FALSE, width = 120L)
 for (peer in c("xgboost", "lightgbm")) cat(peer, format(utils::packageVersion(peer)), "\n")

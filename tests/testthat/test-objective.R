@@ -120,7 +120,8 @@ for (device in test_devices()) {
     for (name in c("squared", "absolute", "huber", "poisson", "gamma")) {
       predictions <- function(y, weights, used = 1:600) {
         set.seed(1)
-        fit <- emberboost(rows$x[used, ], y[used], weights = weights[used], objective = name, rounds = 8, device = device)
+        x <- rows$x[used, ]
+        fit <- emberboost(x, y[used], weights = weights[used], objective = name, rounds = 8, device = device)
         predict(fit, rows$x)
       }
       plain <- predictions(y, weights)
@@ -131,7 +132,7 @@ for (device in test_devices()) {
     }
   })
 
-  test_that(on_device("one huge label or weight, or log-normal weights, cost no more than with unrounded sums"), {
+  test_that(on_device("one huge label or weight, or log-normal weights, give leaves as good as unrounded ones"), {
     rows <- signal_rows(3000)
     y <- rows$signal + rnorm(3000, sd = 0.2)
     cases <- list(list(replace(y, 1, 1e4), NULL), list(y, replace(rep(1, 3000), 1, 1e4)), list(y, rlnorm(3000, sd = 2)))

@@ -9,9 +9,11 @@ pair_terms <- function(score, y) {
   if (!any(counts)) {
     return(cbind(0 * y, 0))
   }
-  pull <- counts * abs(outer(gain, gain, "-") * outer(discount, discount, "-")) / best / (0.01 + abs(lead)) * plogis(-lead)
+  swap <- abs(outer(gain, gain, "-") * outer(discount, discount, "-")) / best
+  pull <- counts * swap / (0.01 + abs(lead)) * plogis(-lead)
   curvature <- pull * plogis(lead)
-  cbind(colSums(pull) - rowSums(pull), colSums(curvature) + rowSums(curvature)) * log2(1 + 2 * sum(pull)) / (2 * sum(pull))
+  total <- 2 * sum(pull)
+  cbind(colSums(pull) - rowSums(pull), colSums(curvature) + rowSums(curvature)) * log2(1 + total) / total
 }
 
 relevance <- function(rows) findInterval(rows$signal + rnorm(length(rows$signal), sd = 0.3), c(0, 0.6, 1))

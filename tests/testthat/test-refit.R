@@ -7,9 +7,9 @@ for (device in test_devices()) {
     y <- exp(rows$signal + rnorm(600, sd = 0.3))
     times <- survival::Surv(y, rbinom(600, 1, 0.8))
     cases <- list(
-      list(y = y, l1 = 1, max_step = 0.5), list(y = y, objective = "gamma", offset = rows$x[, "c"]), list(y = cut(y, 3)),
+      list(y = y, l1 = 1, max_step = 0.5), list(y = y, objective = "gamma", offset = rows$x[, "c"]),
       list(y = y, objective = "quantile", quantiles = c(0.3, 0.8)), list(y = times), list(y = times, objective = "aft"),
-      list(y = round(y), objective = "lambdarank", group = rep(1:30, 20)),
+      list(y = round(y), objective = "lambdarank", group = rep(1:30, 20)), list(y = cut(y, 3)),
       list(y = y, objective = function(score, y) list(score - y, 1))
     )
     for (case in cases) {

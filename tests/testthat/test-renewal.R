@@ -42,7 +42,9 @@ for (device in test_devices()) {
     rows <- signal_rows(4000)
     levels <- c(0.1, 0.49, 0.5, 0.9)
     y <- rows$signal + rnorm(4000) * rows$x[, "c"]
-    fit <- emberboost(rows$x, y, objective = "quantile", quantiles = levels, rounds = 60, max_leaves = 6, device = device)
+    fit <- emberboost(
+      rows$x, y, objective = "quantile", quantiles = levels, rounds = 60, max_leaves = 6, device = device
+    )
     fresh <- signal_rows(4000, seed = 2)
     predictions <- predict(fit, fresh$x)
     expect_gte(min(diff(t(predictions))), 0)
@@ -53,7 +55,7 @@ for (device in test_devices()) {
     rows <- signal_rows(5000)
     y <- rbinom(5000, 1, plogis(2 * rows$signal))
     weights <- rlnorm(5000)
-    fit <- emberboost(rows$x, y, weights = weights, objective = "binary", gradient_bits = 3, rounds = 4, device = device)
+    fit <- emberboost(rows$x, y == 1, weights = weights, gradient_bits = 3, rounds = 4, device = device)
     expect_newton_leaves(fit, rows$x, tolerance = 1e-5, function(score) {
       lapply(guarded(plogis(score) - y, dlogis(score)), `*`, weights / mean(weights))
     })

@@ -17,8 +17,8 @@ for (device in test_devices()) {
       expect_equal(mean(nodes$cover[nodes$node == 1L]), 16000, tolerance = 0.015)
       expect_equal(mean(nodes$value[nodes$node == 2L]) / exact, 1, tolerance = 0.03)
     }
-    spread_of <- function(nodes) sd(nodes$value[nodes$node == 2L])
-    expect_lt(spread_of(nodes_of(sampling = "gradient", row_fraction = 0.2)), spread_of(nodes_of(row_fraction = 0.2)) / 2)
+    spread_of <- function(sampling) with(nodes_of(sampling = sampling, row_fraction = 0.2), sd(value[node == 2L]))
+    expect_lt(spread_of("gradient"), spread_of("uniform") / 2)
   })
 
   test_that(on_device("gradient sampling copes with gradients that are all zero"), {
