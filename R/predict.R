@@ -1,7 +1,7 @@
 #' Predict from a model, or explain its predictions
 #'
 #' Columns of `newdata` are matched by name and factor levels by label. A level that training did not see counts as
-#' missing. Predictions are identical on the CPU and on a GPU, and SHAP values agree to rounding.
+#' missing. Every type of result is identical on the CPU and on a GPU.
 #'
 #' SHAP values are exact Shapley values of the link, in which a feature that is left out follows both branches of a
 #' split in proportion to their training rows. The intercept is the mean link over those rows, plus any offset.
@@ -23,7 +23,7 @@
 #' |---|---|
 #' | `"response"` | A vector (for two classes, the second's probability), or a matrix with a column for each output |
 #' | `"class"` | A factor with the training levels |
-#' | `"link"` | The raw scores, shaped as the response |
+#' | `"link"` | The raw scores, shaped as the response. Unlike responses, several quantiles' scores may cross |
 #' | `"leaf"` | An integer matrix with a column for each tree, holding the leaf's `node` in [ember_trees()] |
 #' | `"shap"` | A matrix with a column for each feature and `"(Intercept)"` last, whose rows sum to the link |
 #' | `"interactions"` | An array of rows, features and features, which sums over its third dimension to the SHAP values |
@@ -88,7 +88,9 @@ prediction_offset <- function(offset, rows, outputs) {
     ))
   }
   bad <- match(FALSE, is.finite(offset))
-  if (!is.na(bad)) stop_input("{.arg offset} must be finite, but row {(bad - 1) %% NROW(offset) + 1} is {offset[[bad]]}.")
+  if (!is.na(bad)) {
+    stop_input("{.arg offset} must be finite, but row {as.integer((bad - 1) %% NROW(offset) + 1)} is {offset[[bad]]}.")
+  }
   rep_len(as.double(offset), as.double(rows) * outputs)
 }
 

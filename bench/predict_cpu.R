@@ -3,7 +3,8 @@
 #   Rscript bench/predict_cpu.R [THREADS] [ROUNDS] [TRAINING_ROWS] [CLOCK]
 #
 # Each package fits its own model at matched settings, and the leaves column shows how alike they are. A time is the
-# best of three. CLOCK is "elapsed" or, as the better guide on a busy machine, "processor".
+# best of three, or one call if that takes over a second.
+# CLOCK is "elapsed" or, as the better guide on a busy machine, "processor".
 arguments <- c(parallel::detectCores(), 500, 100000, "elapsed")
 arguments[seq_along(commandArgs(TRUE))] <- commandArgs(TRUE)
 threads <- as.integer(arguments[[1]])
@@ -67,11 +68,13 @@ engines <- list(
   }
 )
 
-seconds <- function(task, x, repeats) {
+seconds <- function(task, x) {
   if (is.null(task)) {
     return(NA)
   }
-  min(replicate(3, sum(system.time(for (i in seq_len(repeats)) task(x), gcFirst = FALSE)[clock]))) / repeats
+  time <- function(calls) sum(system.time(for (i in seq_len(calls)) task(x), gcFirst = FALSE)[clock]) / calls
+  first <- time(1)
+  if (first > 1) first else min(replicate(3, time(ceiling(0.1 / max(first, 0.001)))))
 }
 
 race <- function(case, make, depth, leaves, rows) {
@@ -83,10 +86,11 @@ race <- function(case, make, depth, leaves, rows) {
   for (task in names(rows)) {
     x <- test[seq_len(rows[[task]]), , drop = FALSE]
     if (task == "one_row") x <- as.data.frame(x)
-    times <- vapply(models, function(model) seconds(model[[task]], x, if (task == "one_row") 500 else 1), 0)
+    times <- vapply(models, function(model) seconds(model[[task]], x), 0)
     cat(sprintf(
       "  %-12s %6d rows  %s  %5.1f times\n", task, nrow(x),
-      paste(sprintf("%s %9.3f ms", names(times), 1000 * times), collapse = "  "), min(times[-1], na.rm = TRUE) / times[[1]]
+      paste(sprintf("%s %9.3f ms", names(times), 1000 * times), collapse = "  "),
+      min(times[-1], na.rm = TRUE) / times[[1]]
     ))
   }
 }

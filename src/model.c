@@ -9,8 +9,7 @@
 typedef struct {
   double threshold;
   int32_t input;
-  uint32_t test; // as in eb_step, before missing values are considered
-  bool used;
+  uint32_t test; // as in eb_step, before missing values are considered; 0 in a free slot
 } rule;
 
 // Open addressing, at most a quarter full.
@@ -34,7 +33,7 @@ static rule *find_rule(const rule_set *set, int32_t input, double threshold) {
   uint64_t at = eb_mix((uint32_t)(bits >> 32) + 0x9e3779b9U * ((uint32_t)bits + (uint32_t)input));
   for (;; at++) {
     rule *slot = &set->slots[at & (uint64_t)(set->capacity - 1)];
-    if (!slot->used || (slot->input == input && slot->threshold == threshold)) return slot;
+    if (!slot->test || (slot->input == input && slot->threshold == threshold)) return slot;
   }
 }
 
@@ -43,29 +42,47 @@ static double rule_threshold(const eb_forest *forest, int64_t node) {
   return is_number(forest, forest->input[node]) ? forest->threshold[node] + 0.0 : 0;
 }
 
+static rule *node_rule(const eb_forest *forest, const rule_set *set, int64_t node) {
+  return find_rule(set, forest->input[node], rule_threshold(forest, node));
+}
+
 static bool grow_set(eb_device *host, rule_set *set) {
-  rule_set larger = {.capacity = EB_MAX(set->capacity * 4, 1024), .count = set->count};
+  rule_set larger = {.capacity = EB_MAX(set->capacity * 2, 1024), .count = set->count};
   larger.slots = eb_host_alloc(host, larger.capacity, sizeof(rule));
   if (!larger.slots) return false;
   for (const rule *slot = set->slots; slot && slot < set->slots + set->capacity; slot++) {
-    if (slot->used) *find_rule(&larger, slot->input, slot->threshold) = *slot;
+    if (slot->test) *find_rule(&larger, slot->input, slot->threshold) = *slot;
   }
   eb_release(host, set->slots);
   *set = larger;
   return true;
 }
 
-static bool collect_rules(eb_model *model, rule_set *set) {
+static bool add_rule(eb_model *model, rule_set *set, int64_t node) {
+  rule *slot = node_rule(&model->forest, set, node);
+  if (slot->test) return true;
+  *slot = (rule){rule_threshold(&model->forest, node), model->forest.input[node], UINT32_MAX};
+  return ++set->count * 4 <= set->capacity || grow_set(&model->host, set);
+}
+
+// Most nodes repeat an earlier rule. All threads look a block of nodes up, and one adds the few that are new.
+static bool collect_rules(const eb_device *device, eb_model *model, rule_set *set) {
+  enum { BLOCK = 1 << 15 };
   const eb_forest *forest = &model->forest;
+  const int64_t nodes = forest->tree_start[forest->trees];
   if (!grow_set(&model->host, set)) return false;
-  for (int64_t node = 0; node < forest->tree_start[forest->trees]; node++) {
-    if (forest->input[node] < 0) continue;
-    const double threshold = rule_threshold(forest, node);
-    rule *slot = find_rule(set, forest->input[node], threshold);
-    if (slot->used) continue;
-    *slot = (rule){.threshold = threshold, .input = forest->input[node], .used = true};
-    if (++set->count * 4 > set->capacity && !grow_set(&model->host, set)) return false;
+  for (int64_t first = 0; first < nodes; first += BLOCK) {
+    const int64_t count = EB_MIN(nodes - first, BLOCK);
+    bool is_new[BLOCK];
+#pragma omp parallel for num_threads(eb_threads(device, nodes))
+    for (int64_t i = 0; i < count; i++) {
+      is_new[i] = forest->input[first + i] >= 0 && !node_rule(forest, set, first + i)->test;
+    }
+    for (int64_t i = 0; i < count; i++) {
+      if (is_new[i] && !add_rule(model, set, first + i)) return false;
+    }
   }
+  (void)device;
   return true;
 }
 
@@ -81,7 +98,7 @@ static sorted_rule *sort_rules(eb_model *model, const rule_set *set) {
   sorted_rule *sorted = eb_host_alloc(&model->host, set->count, sizeof *sorted), *next = sorted;
   if (!sorted) return NULL;
   for (rule *slot = set->slots; slot < set->slots + set->capacity; slot++) {
-    if (!slot->used) continue;
+    if (!slot->test) continue;
     const int32_t table = slot->input - forest->features;
     *next++ = (sorted_rule){slot, table < 0 ? slot->input : forest->table_feature[table]};
   }
@@ -147,7 +164,7 @@ static eb_step split_step(eb_model *model, const rule_set *set, int64_t node) {
   const eb_forest *forest = &model->forest;
   const int32_t input = forest->input[node];
   const uint32_t missing_right = forest->missing_left[node] ? 0 : EB_STEP_MISSING_RIGHT;
-  eb_step step = {find_rule(set, input, rule_threshold(forest, node))->test,
+  eb_step step = {node_rule(forest, set, node)->test,
                   (uint32_t)forest->left[node] << EB_STEP_FLAG_BITS | missing_right};
   if (input >= forest->features) {
     step.test = eb_step_place(step) + (uint32_t)EB_MIN(forest->threshold[node], UINT8_MAX);
@@ -173,7 +190,7 @@ bool eb_model_prepare(eb_device *device, eb_model *model) {
   eb_device_open(&model->host, EB_CPU, 0, NULL);
   model->steps = eb_alloc(&model->host, nodes, sizeof *model->steps);
   rule_set set = {0};
-  if (collect_rules(model, &set) && make_columns(model, &set)) {
+  if (collect_rules(device, model, &set) && make_columns(model, &set)) {
 #pragma omp parallel for num_threads(eb_threads(device, nodes))
     for (int32_t tree = 0; tree < model->forest.trees; tree++) write_steps(model, &set, tree);
   }

@@ -3,8 +3,8 @@
 #include "math/inverse_link.h"
 
 // A batch on the CPU stays near the cache. On a card it is large, because the host waits at the end of each.
-static const int64_t cpu_thread_bytes = 4 << 20, cpu_thread_steps = 1 << 27;
-static const int64_t card_bytes = 256 << 20, card_steps = (int64_t)1 << 35;
+static const int64_t cpu_thread_bytes = 4 << 20, cpu_thread_steps = 1 << 25;
+static const int64_t card_bytes = 256 << 20, card_steps = (int64_t)1 << 33;
 
 // The rows that a card starts on while the host codes the next: about as many as it runs at once.
 enum { PIECE_ROWS = 1024 * EB_TILE };

@@ -96,7 +96,7 @@ void eb_predict_shap(eb_device *device, const eb_request *request, bool pairs, d
 
   eb_shap_job *job = &call.job;
   const int64_t cells = job->outputs * job->cells;
-  const int32_t batch = eb_batch_rows(device, request, job->columns + cells * (int64_t)sizeof(int64_t), steps / 4);
+  const int32_t batch = eb_batch_rows(device, request, job->columns + cells * (int64_t)sizeof(int64_t), steps);
   const int64_t most_sums = eb_divide_up(EB_MIN(batch, rows), EB_SHAP_LANES) * EB_SHAP_LANES * cells;
   uint8_t *codes = eb_alloc(device, (int64_t)batch * job->columns, 1);
   job->codes = codes;

@@ -87,7 +87,8 @@ test_that("responses and classes follow from the link", {
   binary$objective <- list(name = "binary", outputs = 1L, levels = c("no", "yes"))
   link <- predict(binary, data, "link")
   expect_equal(predict(binary, data, offset = 1:60 / 9), plogis(link + 1:60 / 9), tolerance = 1e-12)
-  expect_identical(predict(binary, data, "class", offset = -median(link)), factor(link > median(link), labels = c("no", "yes")))
+  above <- factor(link > median(link), labels = c("no", "yes"))
+  expect_identical(predict(binary, data, "class", offset = -median(link)), above)
 
   classes <- c("c", "a", "b")
   several <- random_booster(data, outputs = 3L)
@@ -117,4 +118,12 @@ test_that("bad arguments are named", {
   refuses(predict(fit, data, offset = c(1, 2, NA, 4, 5)), "offset.*row 3")
   refuses(predict(fit, data, device = "tpu"), "device")
   refuses(predict(fit, data[-2]), "V2")
+})
+
+test_that("auto leaves a small job on the CPU, and gives a large one to a card", {
+  withr::local_seed(9)
+  pointer <- forest_pointer(random_booster(forest_data(5), rounds = 20L, depth = 7L, growth = 1))
+  wants_card <- function(rows, type) .Call(ffi_card_is_faster, pointer, rows, result_codes[[type]], 20L, 1L)
+  for (type in names(result_codes)) expect_false(wants_card(10L, type))
+  for (type in c("response", "shap")) expect_true(wants_card(100000000L, type))
 })

@@ -118,3 +118,30 @@ test_that("a sparse matrix is explained as its dense copy, and too large a resul
   tall <- methods::new("dgCMatrix", Dim = c(2000000000L, 2000L), p = integer(2001))
   expect_error(predict(fit, tall, "interactions"), "fewer rows", class = "ember_error_memory")
 })
+
+test_that("fitted models of every objective are explained, and predict the same on each device", {
+  skip_if_not_installed("survival")
+  withr::local_seed(8)
+  x <- forest_data(400, numbers = 2L, missing = 0.05)
+  signal <- rowSums(cbind(x$V1, as.integer(x$few) %% 2, as.integer(x$many) %% 2), na.rm = TRUE) + rnorm(400)
+  grades <- cut(signal, 3)
+  events <- survival::Surv(exp(-signal), runif(400) < 0.8)
+  cases <- list(
+    list(cbind(a = signal, b = -signal)), list(signal > 1), list(grades), list(events),
+    list(events, objective = "aft"), list(signal, objective = "absolute"), list(signal, objective = "huber"),
+    list(signal, objective = "quantile", quantiles = c(0.1, 0.9)), list(exp(signal), objective = "gamma"),
+    list(round(exp(signal)), objective = "poisson", offset = runif(400)), list(exp(signal), objective = "tweedie"),
+    list(as.integer(grades), objective = "lambdarank", group = rep(1:20, 20)),
+    list(signal, objective = function(score, y) list(gradient = score - y, hessian = rep(1, length(y))))
+  )
+  for (case in cases) {
+    fit <- do.call(emberboost, c(list(x), case, rounds = 3, min_rows = 5, device = "cpu", threads = 1))
+    scores <- naive_scores(fit$forest, droplevels(x))
+    for (device in test_devices()) {
+      values <- predict(fit, x, "shap", device = device)
+      expect_identical(c(predict(fit, x, "link", device = device)), c(scores))
+      expect_identical(predict(fit, x, device = device), predict(fit, x, device = "cpu"))
+      expect_equal(c(apply(values, setdiff(seq_along(dim(values)), 2L), sum)), c(scores), tolerance = 1e-12)
+    }
+  }
+})
