@@ -23,7 +23,7 @@
 #' |---|---|
 #' | `"response"` | A vector (for two classes, the second's probability), or a matrix with a column for each output |
 #' | `"class"` | A factor with the training levels |
-#' | `"link"` | The raw scores, shaped as the response. Unlike responses, several quantiles' scores may cross |
+#' | `"link"` | The raw scores, shaped as the response. Those of several quantiles may cross |
 #' | `"leaf"` | An integer matrix with a column for each tree, holding the leaf's `node` in [ember_trees()] |
 #' | `"shap"` | A matrix with a column for each feature and `"(Intercept)"` last, whose rows sum to the link |
 #' | `"interactions"` | An array of rows, features and features, which sums over its third dimension to the SHAP values |

@@ -38,7 +38,7 @@ A result with a row for each row of \code{newdata}:\tabular{ll}{
    \code{type} \tab Result \cr
    \code{"response"} \tab A vector (for two classes, the second's probability), or a matrix with a column for each output \cr
    \code{"class"} \tab A factor with the training levels \cr
-   \code{"link"} \tab The raw scores, shaped as the response \cr
+   \code{"link"} \tab The raw scores, shaped as the response. Those of several quantiles may cross \cr
    \code{"leaf"} \tab An integer matrix with a column for each tree, holding the leaf's \code{node} in \code{\link[=ember_trees]{ember_trees()}} \cr
    \code{"shap"} \tab A matrix with a column for each feature and \code{"(Intercept)"} last, whose rows sum to the link \cr
    \code{"interactions"} \tab An array of rows, features and features, which sums over its third dimension to the SHAP values \cr
@@ -49,7 +49,7 @@ With several classes or outputs, \code{"shap"} and \code{"interactions"} have on
 }
 \description{
 Columns of \code{newdata} are matched by name and factor levels by label. A level that training did not see counts as
-missing. Predictions are identical on the CPU and on a GPU, and SHAP values agree to rounding.
+missing. Every type of result is identical on the CPU and on a GPU.
 }
 \details{
 SHAP values are exact Shapley values of the link, in which a feature that is left out follows both branches of a

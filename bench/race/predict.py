@@ -81,8 +81,8 @@ def main() -> None:
     for shape in shapes:
         depth, leaves = SHAPES[shape]
         settings = {"objective": "binary:logistic", "device": "cuda", "eta": RATE, "reg_lambda": L2, "max_depth": depth}
-        settings |= {"min_child_weight": MIN_HESSIAN}
-        model = xgb.train(settings | ({} if depth else {"grow_policy": "lossguide", "max_leaves": leaves}), data, ROUNDS)
+        by_leaves = {} if depth else {"grow_policy": "lossguide", "max_leaves": leaves}
+        model = xgb.train(settings | {"min_child_weight": MIN_HESSIAN} | by_leaves, data, ROUNDS)
         trees = json.loads(model.save_raw("json"))["learner"]["gradient_booster"]["model"]["trees"]
         nodes = statistics.mean(len(tree["parents"]) for tree in trees)
         print(f"{shape}: nodes a tree, emberboost {ours[shape]['nodes']:.0f} and XGBoost {nodes:.0f}")

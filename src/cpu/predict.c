@@ -48,7 +48,7 @@ EB_INLINE void sweep(const tree_walk *walk, const uint8_t *tile, uint32_t *nodes
     if (!eb_step_splits(step)) continue;
     const uint8_t *codes = tile + eb_step_place(step);
     const uint8_t here = (uint8_t)node, left = (uint8_t)eb_step_left(step), right = left + 1;
-    if (step.link & EB_STEP_FACTOR) {
+    if (walk->sets && step.link & EB_STEP_FACTOR) {
       const uint32_t set = walk->sets[node];
       EB_INDEPENDENT
       for (int row = 0; row < EB_TILE; row++) {
@@ -119,7 +119,7 @@ EB_INLINE void find_leaves(const tree_walk *walk, const uint8_t *tile, int32_t r
 }
 
 EB_INLINE void record_leaves(const eb_walk_job *job, int32_t tree, int64_t first, int32_t rows, const uint32_t *nodes) {
-  if (job->leaves) {
+  if (!job->scores) {
     int32_t *leaves = job->leaves + tree * job->stride + first;
     for (int32_t row = 0; row < rows; row++) leaves[row] = (int32_t)nodes[row] + 1;
     return;

@@ -144,3 +144,14 @@ brute_force_shap <- function(forest, data, output = 1L) {
   }
   list(values = values, pairs = pairs)
 }
+
+expect_shapley <- function(fit, data, device) {
+  values <- predict(fit, data, "shap", device = device)
+  pairs <- predict(fit, data, "interactions", device = device)
+  for (output in seq_along(fit$forest$base)) {
+    wanted <- brute_force_shap(fit$forest, data, output)
+    part <- function(all, one) all[(output - 1L) * length(one) + seq_along(one)]
+    testthat::expect_lt(max(abs(part(values, wanted$values) - wanted$values)), 1e-12)
+    testthat::expect_lt(max(abs(part(pairs, wanted$pairs) - wanted$pairs)), 1e-12)
+  }
+}

@@ -1,14 +1,3 @@
-expect_shapley <- function(fit, data, device) {
-  values <- predict(fit, data, "shap", device = device)
-  pairs <- predict(fit, data, "interactions", device = device)
-  for (output in seq_along(fit$forest$base)) {
-    wanted <- brute_force_shap(fit$forest, data, output)
-    part <- function(all, one) all[(output - 1L) * length(one) + seq_along(one)]
-    testthat::expect_lt(max(abs(part(values, wanted$values) - wanted$values)), 1e-12)
-    testthat::expect_lt(max(abs(part(pairs, wanted$pairs) - wanted$pairs)), 1e-12)
-  }
-}
-
 for (device in c("cpu", "cuda")) {
   test_that(paste("a tree small enough to work by hand has the right values on", device), {
     if (device == "cuda") skip_without_gpu()
