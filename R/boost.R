@@ -4,25 +4,44 @@
 # Fits up to `settings$rounds` rounds, and returns `as_booster(list(forest, rounds, best_round, history))`.
 # A `trial` fit, which only serves to find the best round, leaves its training rows unmeasured.
 boost <- function(dataset, objective, settings, validation = NULL, as_booster = identity, trial = FALSE) {
-  callbacks <- check_callbacks(settings$callbacks)
-  patience <- check_patience(settings$patience, validation)
-  sets <- watched_sets(dataset, validation, objective, settings, trial)
-  if (objective$name == "custom") {
-    objective <- start_custom_objective(objective, sets$train$labels, dataset$y, !is.null(settings$init))
-  }
-
-  fit <- .Call(ffi_fit_new)
-  on.exit(.Call(ffi_fit_close, fit))
-  .Call(ffi_fit_open, fit, dataset$pointer, sets$train$labels, objective, core_settings(settings, objective))
-  .Call(ffi_fit_watch, fit, sets$train, sets$validation)
-
-  log <- new_log(fit, sets, settings$init)
-  booster <- function() as_booster(rounds_so_far(fit, log, settings$init))
-  recoverably(run_rounds(fit, log, settings, patience, callbacks, booster), log, booster)
+  log <- new_log(new_job(settings, list(watched_sets(dataset, validation, objective, settings, trial)), as_booster))
+  on.exit(close_fits(log))
+  open_fits(log)
+  recoverably(run_rounds(log), log, function() model_so_far(log))
 }
 
-# The settings as ffi_fit_open() reads them. Draws the fit's seed.
-core_settings <- function(settings, objective) {
+# Fits with the same settings that keep in step, and stop on the mean of their validation metrics: one plain fit, or the
+# folds of a cross-validation. Each of `parts` comes from watched_sets(), and may serve many jobs.
+new_job <- function(settings, parts, as_booster = identity, seeds = draw_seeds(length(parts))) {
+  list(
+    settings = settings, parts = parts, callbacks = check_callbacks(settings$callbacks),
+    patience = check_patience(settings$patience, parts[[1L]]$validation), as_booster = as_booster, seeds = seeds
+  )
+}
+
+draw_seeds <- function(count) sample.int(.Machine$integer.max, count, replace = TRUE)
+
+# The caller has arranged to call close_fits().
+open_fits <- function(log) {
+  job <- log$job
+  for (k in seq_along(job$parts)) {
+    sets <- job$parts[[k]]
+    objective <- sets$train$objective
+    if (objective$name == "custom") {
+      objective <- start_custom_objective(objective, sets$train$labels, sets$train$y, !is.null(job$settings$init))
+    }
+    fit <- log$fits[[k]] <- .Call(ffi_fit_new)
+    settings <- core_settings(job$settings, objective, job$seeds[[k]])
+    .Call(ffi_fit_open, fit, sets$train$pointer, sets$train$labels, objective, settings)
+    .Call(ffi_fit_watch, fit, sets$train, sets$validation)
+  }
+  log_start(log)
+}
+
+close_fits <- function(log) for (fit in log$fits) .Call(ffi_fit_close, fit)
+
+# The settings as ffi_fit_open() reads them.
+core_settings <- function(settings, objective, seed) {
   for (name in c("max_step", "l1", "l2", "min_gain", "min_hessian")) {
     settings[[name]] <- c(settings[[name]], objective[[name]], if (name == "max_step") Inf else 0)[[1L]]
   }
@@ -30,36 +49,53 @@ core_settings <- function(settings, objective) {
   settings$interactions <- if (length(settings$interactions)) lapply(settings$interactions, as.integer)
   settings$gradient_sampling <- settings$sampling == "gradient"
   settings$first_round <- rounds_before(settings$init)
-  settings$seed <- sample.int(.Machine$integer.max, 1L)
+  settings$seed <- seed
   settings
 }
 
-run_rounds <- function(fit, log, settings, patience, callbacks, booster) {
-  planned <- log$first + as.double(settings$rounds)
-  train <- log$sets$train
-  custom <- train$objective$name == "custom"
-  longest_batch <- if (custom || length(callbacks) || log$calls_r) 1L else .Machine$integer.max
+run_rounds <- function(log) {
+  settings <- log$job$settings
   bar <- if (isTRUE(settings$verbose)) start_progress(settings$rounds)
-  repeat {
-    last <- min(planned, log$best_round + patience)
-    if (log$round >= last) break
-    if (custom && log$round > log$first) {
-      .Call(ffi_fit_give, fit, custom_gradients(train$objective, .Call(ffi_fit_scores, fit, train), train$y))
-    }
-    log_batch(log, .Call(ffi_fit_advance, fit, min(last - log$round, longest_batch)))
+  while (rounds_left(log) > 0) {
+    advance_jobs(list(log))
     if (!is.null(bar)) cli::cli_progress_update(id = bar, set = log$round - log$first, status = latest_in_words(log))
-    if (length(callbacks) && asks_to_stop(callbacks, log, planned, booster)) break
+    log$stopped <- asks_to_stop(log)
   }
 }
 
-rounds_so_far <- function(fit, log, init) {
-  forest <- .Call(ffi_fit_forest, fit, log$round - log$first)
-  history <- log_history(log)
-  if (!is.null(init)) {
-    forest <- append_forest(head_forest(init$forest, log$first), forest)
-    history <- continue_history(init, history)
+# The rounds that the job is sure to need, so that where it stops does not depend on the lengths of its batches.
+rounds_left <- function(log) if (log$stopped) 0 else min(log$planned, log$best_round + log$job$patience) - log$round
+
+# One batch of each job, with up to `at_once` fits at work.
+advance_jobs <- function(logs, at_once = 1L) {
+  rounds <- vapply(logs, function(log) as.integer(if (log$calls_r) 1 else rounds_left(log)), 0L)
+  for (log in logs) give_gradients(log)
+  batches <- .Call(ffi_fits_advance, lapply(logs, `[[`, "fits"), rounds, at_once)
+  for (k in seq_along(logs)) log_batch(logs[[k]], batches[[k]])
+}
+
+# A fit opens with its first round's gradients.
+give_gradients <- function(log) {
+  for (k in seq_len(if (log$custom && log$round > log$first) length(log$fits) else 0L)) {
+    train <- log$job$parts[[k]]$train
+    scores <- .Call(ffi_fit_scores, log$fits[[k]], train)
+    .Call(ffi_fit_give, log$fits[[k]], custom_gradients(train$objective, scores, train$y))
   }
-  list(forest = forest, rounds = log$round, best_round = log$best_round, history = history)
+}
+
+# The first `rounds` rounds of the job's fit `k`, counting those of a model that it continues.
+forest_so_far <- function(log, k = 1L, rounds = log$round) {
+  forest <- .Call(ffi_fit_forest, log$fits[[k]], rounds - log$first)
+  init <- log$job$settings$init
+  if (is.null(init)) forest else append_forest(head_forest(init$forest, log$first), forest)
+}
+
+model_so_far <- function(log, k = 1L) {
+  history <- log_history(log)
+  init <- log$job$settings$init
+  if (!is.null(init)) history <- continue_history(init, history)
+  grown <- list(forest = forest_so_far(log, k), rounds = log$round, best_round = log$best_round, history = history)
+  log$job$as_booster(grown)
 }
 
 # cli shows the bar only once the fit has run for a while, and removes it when the calling function exits.
@@ -94,13 +130,16 @@ takes_arguments <- function(fn, count) {
 }
 
 # Every callback runs, even after one has asked to stop.
-asks_to_stop <- function(callbacks, log, planned, booster) {
+asks_to_stop <- function(log) {
+  if (length(log$job$callbacks) == 0L) {
+    return(FALSE)
+  }
   running <- TRUE
   on.exit(running <- FALSE)
-  state <- c(list(round = log$round, rounds = planned, best_round = log$best_round), log$latest)
-  state$booster <- function() {
+  state <- c(list(round = log$round, rounds = log$planned, best_round = log$best_round), log$latest)
+  state$booster <- function(fold = 1L) {
     if (!running) stop_input("{.code state$booster()} works only while its callback runs.")
-    booster()
+    model_so_far(log, check_number(fold, "fold", 1, length(log$fits), whole = TRUE))
   }
-  any(vapply(callbacks, function(callback) isTRUE(callback(state)), NA))
+  any(vapply(log$job$callbacks, function(callback) isTRUE(callback(state)), NA))
 }

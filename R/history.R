@@ -1,49 +1,68 @@
-# The log of a running fit: an environment with the metrics of every batch so far, and
+# The log of a running job from new_job(): an environment with the `job`, its open `fits`, the metrics of every batch so
+# far as their mean over the fits, and
 #   first       the rounds of the model that is continued, or 0
-#   round       the last complete round, counting those
+#   round       the last complete round, counting those, and `planned`, the last that there may be
 #   best_round  the first round with the best value of the first validation metric; without validation, `round`
+#   best        that value, negated if more is better
 #   latest      for each set, its metrics when it was last measured, by name
-#   calls_r     whether a metric is an R function, which needs each round's scores
+#   calls_r     whether a function of the user's runs after each round
+#   stopped     whether a callback has asked to stop
 
 rounds_before <- function(init) if (is.null(init)) 0L else as.integer(init$best_round)
 
-new_log <- function(fit, sets, init) {
-  first <- rounds_before(init)
-  log <- list2env(list(
-    fit = fit, sets = sets, first = first, round = first, best_round = first, best = NULL, batches = list(),
-    latest = list(), calls_r = any(vapply(sets, function(set) length(set$functions) > 0L, NA))
+new_log <- function(job) {
+  first <- rounds_before(job$settings$init)
+  sets <- job$parts[[1L]]
+  custom <- sets$train$objective$name == "custom"
+  list2env(list(
+    job = job, fits = list(), sets = sets, first = first, round = first, best_round = first, best = NULL,
+    planned = first + as.double(job$settings$rounds), batches = list(), latest = list(), stopped = FALSE,
+    custom = custom,
+    calls_r = custom || length(c(job$callbacks, sets$train$functions, sets$validation$functions)) > 0L
   ))
-  # The model that is continued competes too, so that continuing never makes the validation metric worse.
-  if (first > 0L && !is.null(sets$validation)) {
-    log_values(log, "validation", first, fit_values(fit, sets$validation, .Call(ffi_fit_measure_start, fit)))
-  }
-  log
 }
 
-# `batch` comes from ffi_fit_advance().
+# The model that is continued competes too, so that continuing never makes the validation metric worse.
+log_start <- function(log) {
+  if (log$first > 0L && !is.null(log$sets$validation)) {
+    sums <- lapply(log$fits, function(fit) .Call(ffi_fit_measure_start, fit))
+    log_values(log, "validation", log$first, fit_values(log, "validation", sums))
+  }
+}
+
+# `batch` is this job's part of what ffi_fits_advance() gave.
 log_batch <- function(log, batch) {
-  rounds <- seq_len(nrow(batch$train))
+  rounds <- seq_len(nrow(batch[[1L]]$train))
   milestones <- log$sets$train$milestones
   measured <- if (is.null(milestones)) rounds else which((log$round - log$first + rounds) %in% milestones)
-  values <- list(train = fit_values(log$fit, log$sets$train, batch$train[measured, , drop = FALSE]))
-  if (!is.null(log$sets$validation)) values$validation <- fit_values(log$fit, log$sets$validation, batch$validation)
+  train <- fit_values(log, "train", lapply(batch, function(sums) sums$train[measured, , drop = FALSE]))
+  validation <- fit_values(log, "validation", lapply(batch, `[[`, "validation"))
   suspendInterrupts({
-    log_values(log, "train", log$round + measured, values$train)
-    if (!is.null(values$validation)) log_values(log, "validation", log$round + rounds, values$validation)
+    log_values(log, "train", log$round + measured, train)
+    log_values(log, "validation", log$round + rounds, validation)
     log$round <- log$round + length(rounds)
-    if (is.null(values$validation)) log$best_round <- log$round
+    if (is.null(validation)) log$best_round <- log$round
   })
 }
 
-# The scores are fetched only if a metric is an R function.
-fit_values <- function(fit, set, sums) metric_values(set, sums, .Call(ffi_fit_scores, fit, set))
+# Each fit's metrics on one set, or NULL if it has none. The scores are fetched only if a metric is an R function.
+fit_values <- function(log, name, sums) {
+  if (length(log$sets[[name]]$maximize) == 0L) {
+    return(NULL)
+  }
+  lapply(seq_along(sums), function(k) {
+    set <- log$job$parts[[k]][[name]]
+    metric_values(set, sums[[k]], .Call(ffi_fit_scores, log$fits[[k]], set))
+  })
+}
 
-# `values` has a row for each of `rounds` and a column for each metric.
-log_values <- function(log, set, rounds, values) {
-  if (length(values) == 0L) {
+# For each fit, `each` has a matrix with a row for each of `rounds` and a column for each metric.
+log_values <- function(log, set, rounds, each) {
+  if (length(each[[1L]]) == 0L) {
     return()
   }
-  log$batches[[length(log$batches) + 1L]] <- list(set = set, rounds = rounds, values = values)
+  values <- Reduce(`+`, each) / length(each)
+  log$batches[[length(log$batches) + 1L]] <- list(set = set, rounds = rounds, values = values, each = each)
   log$latest[[set]] <- stats::setNames(values[length(rounds), ], colnames(values))
   if (set == "validation") {
     losses <- if (log$sets$validation$maximize[[1L]]) -values[, 1L] else values[, 1L]
@@ -55,14 +74,20 @@ log_values <- function(log, set, rounds, values) {
   }
 }
 
-log_history <- function(log) {
+# With `spread`, a column `sd` has each value's standard deviation over the fits.
+log_history <- function(log, spread = FALSE) {
   column <- function(make) unlist(lapply(log$batches, make), use.names = FALSE)
-  in_order(list(
+  history <- list(
     round = as.integer(column(function(batch) rep(batch$rounds, ncol(batch$values)))),
     set = as.character(column(function(batch) rep(batch$set, length(batch$values)))),
     metric = as.character(column(function(batch) rep(colnames(batch$values), each = length(batch$rounds)))),
     value = as.double(column(function(batch) batch$values))
-  ))
+  )
+  if (spread) {
+    squares <- column(function(batch) Reduce(`+`, lapply(batch$each, function(values) (values - batch$values)^2)))
+    history$sd <- sqrt(squares / (length(log$job$parts) - 1L))
+  }
+  in_order(history)
 }
 
 # A data frame by round, then set, then the order in which the metrics were given.

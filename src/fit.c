@@ -122,12 +122,16 @@ static void keep_batch(eb_fit *fit, int32_t rounds) {
   fit->rounds += rounds;
 }
 
+int32_t eb_fit_batch_rounds(const eb_fit *fit, int32_t rounds) {
+  const double affordable = fit->seconds_a_round > 0 ? BATCH_SECONDS / fit->seconds_a_round : 1;
+  return (int32_t)EB_CLAMP(affordable, 1, EB_MIN(rounds, fit->batch_capacity));
+}
+
 bool eb_fit_advance(eb_fit *fit, int32_t rounds) {
   eb_device *device = &fit->device;
   if (!eb_device_enter(device)) return false;
   const double start = eb_seconds();
-  const double affordable = fit->seconds_a_round > 0 ? BATCH_SECONDS / fit->seconds_a_round : 1;
-  rounds = (int32_t)EB_CLAMP(affordable, 1, EB_MIN(rounds, fit->batch_capacity));
+  rounds = eb_fit_batch_rounds(fit, rounds);
 
   // The pending trees stay whole until the first round here has added them to the scores.
   eb_clear(device, fit->job.nodes_used, 1, sizeof *fit->job.nodes_used);

@@ -58,7 +58,9 @@ typedef struct {
 // The caller opens fit->device on the dataset's device first, and closes it to free the fit. The dataset outlives it.
 bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels, const eb_fit_settings *settings);
 
-// Grows one batch: at least one round, at most `rounds`, and about as many as take a tenth of a second.
+// The length of the next batch: at least one round, at most `rounds`, and about as many as take a tenth of a second.
+int32_t eb_fit_batch_rounds(const eb_fit *fit, int32_t rounds);
+// Grows that batch.
 bool eb_fit_advance(eb_fit *fit, int32_t rounds);
 
 // Sets the counts of a forest of the first `rounds` rounds, and gives the lengths of its node vectors and its ranks.

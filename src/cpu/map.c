@@ -61,7 +61,7 @@ static void map_part(void *context, int64_t part, int thread) {
 
 void eb_cpu_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies) {
   // An item may be one addition or a whole ranking group, so an operation's last run says whether threads will pay.
-  static double nanoseconds[EB_OP_COUNT];
+  static _Thread_local double nanoseconds[EB_OP_COUNT]; // fits may work side by side
   const int64_t total = lanes * items;
   if (total <= 0) return;
   const double work = (double)total * EB_MAX(nanoseconds[op] > 0 ? nanoseconds[op] : 100, 1.0);

@@ -155,19 +155,64 @@ SEXP ffi_fit_measure_start(SEXP pointer) {
   return r_read_meter(&w->fit.device, meter, 1);
 }
 
-// Grows a batch of at most `rounds`. Gives each set's sums, with a row for each round.
-SEXP ffi_fit_advance(SEXP pointer, SEXP rounds) {
-  watched_fit *w = r_entered_fit(pointer);
-  eb_device *device = &w->fit.device;
-  eb_poll(device);
-  eb_fit_advance(&w->fit, Rf_asInteger(rounds));
+static void advance(watched_fit *w, int32_t rounds) {
+  eb_fit_advance(&w->fit, rounds);
   eb_watch_batch(&w->watch);
-  r_raise(&device->status);
+}
+
+// Only R's own thread may look for interrupts, and not from within a parallel region.
+static void advance_side_by_side(watched_fit **fits, const int32_t *rounds, int count, int threads) {
+  for (int i = 0; i < count; i++) fits[i]->fit.device.poll = NULL;
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+  for (int i = 0; i < count; i++) advance(fits[i], rounds[i]);
+  for (int i = 0; i < count; i++) fits[i]->fit.device.poll = r_poll;
+  (void)threads;
+}
+
+static SEXP read_batch(SEXP pointer) {
+  watched_fit *w = r_entered_fit(pointer);
   SEXP sums = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"train", "validation", ""}));
-  SET_VECTOR_ELT(sums, 0, r_read_meter(device, &w->watch.train, w->fit.last_batch->rounds));
-  SET_VECTOR_ELT(sums, 1, r_read_meter(device, &w->watch.validation, w->fit.last_batch->rounds));
+  SET_VECTOR_ELT(sums, 0, r_read_meter(&w->fit.device, &w->watch.train, w->fit.last_batch->rounds));
+  SET_VECTOR_ELT(sums, 1, r_read_meter(&w->fit.device, &w->watch.validation, w->fit.last_batch->rounds));
   UNPROTECT(1);
   return sums;
+}
+
+// Grows a batch in every fit of each job, which is a list of fits that keep in step and grow at most its element of
+// `most_rounds`. Up to `at_once` fits work at a time. Gives, for each fit of each job, its sets' sums by round.
+SEXP ffi_fits_advance(SEXP jobs, SEXP most_rounds, SEXP at_once) {
+  int count = 0;
+  for (int job = 0; job < Rf_length(jobs); job++) count += Rf_length(VECTOR_ELT(jobs, job));
+  watched_fit **fits = (watched_fit **)R_alloc((size_t)count, sizeof(watched_fit *));
+  int32_t *rounds = (int32_t *)R_alloc((size_t)count, sizeof *rounds);
+  for (int job = 0, first = 0; job < Rf_length(jobs); job++) {
+    const int end = first + Rf_length(VECTOR_ELT(jobs, job));
+    int32_t shortest = INTEGER_ELT(most_rounds, job);
+    for (int i = first; i < end; i++) {
+      fits[i] = r_entered_fit(VECTOR_ELT(VECTOR_ELT(jobs, job), i - first));
+      shortest = eb_fit_batch_rounds(&fits[i]->fit, shortest);
+    }
+    while (first < end) rounds[first++] = shortest;
+  }
+
+  const int threads = count > 1 ? eb_threads(&(eb_device){.threads = Rf_asInteger(at_once)}, INT64_MAX) : 1;
+  if (threads > 1) {
+    r_poll();
+    advance_side_by_side(fits, rounds, count, threads);
+  }
+  for (int i = 0; threads == 1 && i < count; i++) {
+    r_poll();
+    advance(fits[i], rounds[i]);
+  }
+
+  SEXP batches = PROTECT(Rf_allocVector(VECSXP, Rf_length(jobs)));
+  for (int job = 0; job < Rf_length(jobs); job++) {
+    SEXP pointers = VECTOR_ELT(jobs, job);
+    SEXP sums = SET_VECTOR_ELT(batches, job, Rf_allocVector(VECSXP, Rf_length(pointers)));
+    for (int i = 0; i < Rf_length(pointers); i++) SET_VECTOR_ELT(sums, i, read_batch(VECTOR_ELT(pointers, i)));
+  }
+  UNPROTECT(1);
+  return batches;
 }
 
 // The link scores of a set from watched_set(), after the last round.

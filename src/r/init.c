@@ -25,7 +25,7 @@
   X(ffi_fit_open, 5) \
   X(ffi_fit_watch, 3) \
   X(ffi_fit_measure_start, 1) \
-  X(ffi_fit_advance, 2) \
+  X(ffi_fits_advance, 3) \
   X(ffi_fit_scores, 2) \
   X(ffi_fit_give, 2) \
   X(ffi_fit_forest, 2) \

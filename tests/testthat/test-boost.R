@@ -98,7 +98,7 @@ test_that("an error in a callback or metric reaches the caller, closes the fit a
   for (device in test_devices()) {
     pointer <- NULL
     fail <- function(state) {
-      pointer <<- dynGet("fit")
+      pointer <<- dynGet("log")$fits[[1L]]
       if (state$round == 4L) stop(errorCondition("mine", class = "my_error"))
     }
     expect_error(seeded_fit(rounds = 9, callbacks = fail, device = device), class = "my_error")

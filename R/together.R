@@ -1,0 +1,71 @@
+# Runs many jobs over one dataset. One small fit leaves most of a card or of many cores idle, so fits work side by side,
+# a thread each, and on a card a stream each. What a job gives depends on its settings and seeds alone.
+
+# The memory that the open fits may take together. A job is opened alone even if it needs more.
+open_fits_bytes <- 2^31
+
+# Above this many bins, one fit keeps every thread or a whole card busy, and a round can outlast a wait for Ctrl-C.
+most_cells_side_by_side <- 2^26
+
+# The bins that one fit needs for each thread that is to speed it up.
+cells_a_thread <- 2^17
+
+# Gives `finish(log, index)` for each job from new_job(), called while its fits are still open. A job that ends makes
+# room for the next.
+boost_together <- function(dataset, jobs, finish = function(log, index) model_so_far(log), label = "Fits") {
+  settings <- jobs[[1L]]$settings
+  sizes <- vapply(jobs, function(job) length(job$parts), 0L)
+  at_once <- fits_at_once(dataset, sum(sizes), .Call(ffi_threads, settings$threads))
+  # Several fits for each thread even out batches of different lengths.
+  most_fits <- if (at_once > 1L) 3L * max(at_once, sizes) else 1L
+  shares <- sizes * pmax(vapply(jobs, fit_bytes, 0, dataset = dataset) / open_fits_bytes, 1 / most_fits)
+  bar <- if (isTRUE(settings$verbose)) start_jobs_progress(label, length(jobs))
+
+  results <- vector("list", length(jobs))
+  logs <- list()
+  on.exit(for (log in logs) close_fits(log))
+  running <- integer()
+  started <- 0L
+  while (started < length(jobs) || length(running)) {
+    while (started < length(jobs) && (!length(running) || sum(shares[c(running, started + 1L)]) <= 1 + 1e-9)) {
+      started <- started + 1L
+      job <- jobs[[started]]
+      if (at_once > 1L) job$settings$threads <- 1L
+      running <- c(running, started)
+      logs[[length(running)]] <- new_log(job)
+      open_fits(logs[[length(running)]])
+    }
+    advance_jobs(logs, at_once)
+    for (log in logs) log$stopped <- asks_to_stop(log)
+    ended <- vapply(logs, rounds_left, 0) <= 0
+    for (k in which(ended)) {
+      results[running[[k]]] <- list(finish(logs[[k]], running[[k]]))
+      close_fits(logs[[k]])
+    }
+    if (!is.null(bar)) cli::cli_progress_update(id = bar, inc = sum(ended), status = logs[[1L]]$round)
+    logs <- logs[!ended]
+    running <- running[!ended]
+  }
+  results
+}
+
+fits_at_once <- function(dataset, fits, threads) {
+  cells <- prod(dim(dataset))
+  shared_better <- dataset$index < 0L && fits < min(threads, cells / cells_a_thread)
+  if (fits == 1L || cells > most_cells_side_by_side || shared_better) 1L else threads
+}
+
+# Roughly: what a fit keeps for each row, its validation scores for a batch of rounds, and its histograms.
+fit_bytes <- function(job, dataset) {
+  settings <- job$settings
+  outputs <- job$parts[[1L]]$train$objective$outputs
+  leaves <- min(settings$max_leaves, 2^settings$max_depth, dataset$rows / settings$min_rows, leaf_limit)
+  outputs * (48 * dataset$rows + 4096 * leaves * ncol(dataset)) + 2^23
+}
+
+start_jobs_progress <- function(label, total, envir = parent.frame()) {
+  cli::cli_progress_bar(
+    total = total, auto_terminate = FALSE, current = FALSE, .envir = envir,
+    format = paste(label, "{cli::pb_current}/{cli::pb_total} {cli::pb_bar} round {cli::pb_status}")
+  )
+}

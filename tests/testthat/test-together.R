@@ -1,0 +1,52 @@
+rows <- withr::with_seed(1L, {
+  x <- data.frame(a = rnorm(900), b = rnorm(900), id = factor(sample(60, 900, TRUE)))
+  list(x = x, y = x$a * x$b + as.integer(x$id) %% 3 + rnorm(900))
+})
+
+# Two jobs of one fit each and one of three; and the first two as plain fits.
+run_jobs <- function(device, threads, dataset = ember_dataset(rows$x, rows$y, device = device)) {
+  settings <- lapply(c(0.1, 0.3, 0.5), function(rate) {
+    given <- list(learning_rate = rate, rounds = 300L, patience = 7, row_fraction = 0.8, threads = threads)
+    complete_settings(given, dataset)
+  })
+  objective <- resolve_objective(settings[[1L]], dataset)
+  splits <- lapply(0:2, function(fold) split_dataset(dataset, seq_len(900) %% 3 == fold))
+  parts <- lapply(splits, function(split) watched_sets(split$train, split$validation, objective, settings[[1L]], FALSE))
+  jobs <- withr::with_seed(2L, Map(new_job, settings, list(parts[1L], parts[2L], parts)))
+  list(
+    together = boost_together(dataset, jobs),
+    alone = withr::with_seed(2L, lapply(1:2, function(k) {
+      boost(splits[[k]]$train, objective, settings[[k]], splits[[k]]$validation)
+    }))
+  )
+}
+
+test_that("a fit among others is the fit alone, and each job stops on its own", {
+  result <- run_jobs("cpu", 2L)
+  expect_identical(result$together[1:2], result$alone)
+  rounds <- vapply(result$together, `[[`, 0L, "rounds")
+  expect_identical(rounds, vapply(result$together, `[[`, 0L, "best_round") + 7L)
+  expect_identical(anyDuplicated(rounds), 0L)
+})
+
+test_that("jobs give the same on any device and number of threads, and with room for one at a time", {
+  expected <- run_jobs("cpu", 1L)$together
+  for (device in test_devices()) expect_identical(run_jobs(device, 2L)$together, expected)
+  skip_if_not_installed("testthat", "3.1.7")
+  local_mocked_bindings(fit_bytes = function(...) 2^40)
+  for (device in test_devices()) expect_identical(run_jobs(device, 2L)$together, expected)
+})
+
+test_that("an error in one job closes the fits of all", {
+  dataset <- ember_dataset(rows$x, rows$y)
+  settings <- complete_settings(list(rounds = 5L, threads = 2L), dataset)
+  parts <- list(watched_sets(dataset, NULL, resolve_objective(settings, dataset), settings, FALSE))
+  fits <- NULL
+  fail <- function(log, index) {
+    fits <<- unlist(lapply(dynGet("logs"), `[[`, "fits"))
+    stop("mine")
+  }
+  expect_error(boost_together(dataset, list(new_job(settings, parts), new_job(settings, parts)), fail), "mine")
+  expect_gte(length(fits), 1L)
+  for (fit in fits) expect_error(.Call(ffi_fit_forest, fit, 1L), "closed", class = "ember_error")
+})
