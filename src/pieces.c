@@ -18,20 +18,23 @@ static int longest_first(const void *first, const void *second) {
   return a->input->stored != b->input->stored ? b->input->stored - a->input->stored : a->feature - b->feature;
 }
 
-// Returns NULL for equal weights. Otherwise the largest becomes 2^31, so a sum over all rows fits 62 bits.
+// Returns NULL for equal weights. Otherwise the largest becomes 2^31, so a sum over all rows fits 62 bits, or 1 if the
+// rest are zero, so that the cuts are those of the rows that count.
 static uint32_t *fix_weights(eb_device *device, const double *weights, int32_t rows, int64_t *total) {
-  double least = INFINITY, most = 0;
+  double least = INFINITY, least_counted = INFINITY, most = 0;
   *total = rows;
   for (int32_t row = 0; weights && row < rows; row++) {
     least = EB_MIN(least, weights[row]);
+    least_counted = EB_MIN(least_counted, weights[row] > 0 ? weights[row] : INFINITY);
     most = EB_MAX(most, weights[row]);
   }
   uint32_t *fixed = least < most ? eb_host_alloc(device, rows, sizeof *fixed) : NULL;
   if (!fixed) return NULL;
+  const double largest = least_counted < most ? 0x1p31 : 1;
   int64_t sum = 0;
 #pragma omp parallel for reduction(+ : sum) num_threads(eb_threads(device, rows))
   for (int32_t row = 0; row < rows; row++) {
-    fixed[row] = weights[row] > 0 ? EB_MAX((uint32_t)(weights[row] / most * 0x1p31), 1) : 0;
+    fixed[row] = weights[row] > 0 ? EB_MAX((uint32_t)(weights[row] / most * largest), 1) : 0;
     sum += fixed[row];
   }
   *total = sum;
