@@ -21,6 +21,7 @@ typedef struct {
   void (*enter)(eb_device *device);
   void *(*allocate)(eb_device *device, size_t bytes);  // zeroed; fails the device and returns NULL if it cannot
   void (*release)(eb_device *device, void *memory);    // called on a failed device too
+  size_t (*available)(eb_device *device); // what `allocate` could still give; NULL where the host's memory is used
   void (*clear)(eb_device *device, void *memory, size_t bytes);
   void (*copy)(eb_device *device, void *to, const void *from, size_t bytes);
   // Host memory to fill, whose contents `send` then moves to `to`. On the CPU it is `to` itself.

@@ -121,9 +121,26 @@ static void close_workspace(builder *b, const eb_pieces *pieces) {
   eb_cutter_close(b->device, &b->cutter);
 }
 
+// The least that building takes. Tiles come after the workspace is gone, and how many columns a feature with more
+// than 255 bins needs is not known yet.
+static double building_bytes(const builder *b, const eb_table *table, const eb_pieces *pieces) {
+  double numbers = 0, factors = 0, tiles = 0;
+  for (const eb_host_piece *piece = pieces->piece; piece < pieces->piece + pieces->count; piece++) {
+    const double cells = (double)piece->lanes * piece->items;
+    numbers += cells * (piece->sparse ? 1 + sizeof(int32_t) : 1);
+    tiles += piece->sparse ? 0 : cells;
+  }
+  for (const eb_input *input = table->inputs; input < table->inputs + table->features; input++) {
+    if (input->levels) factors += (double)table->rows * (input->levels <= EB_DIRECT_LEVELS ? 2 : sizeof(int32_t));
+  }
+  // For each cell: values in flight and a bin; to sort, a key, its spare and a run; then two weights and a running sum.
+  const double a_cell = 8 * EB_MIN(pieces->count, 2) + 2 + (b->reference ? 0 : 24) + (pieces->row_weights ? 16 : 0);
+  return numbers + EB_MAX(a_cell * (double)pieces->most_cells, factors + tiles);
+}
+
 static void bin_numbers(builder *b, const eb_table *table, const double *weights, int32_t max_bins) {
   const eb_pieces pieces = eb_plan_pieces(b->device, table, weights, max_bins);
-  if (pieces.count == 0) return;
+  if (!eb_require(b->device, building_bytes(b, table, &pieces), "Binning this data") || pieces.count == 0) return;
   open_workspace(b, &pieces, max_bins);
   eb_send_values(b->device, pieces.piece, b->values[0], false);
   for (int32_t k = 0; k < pieces.count && eb_ok(b->device); k++) {

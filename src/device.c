@@ -1,13 +1,5 @@
 #include "device.h"
 
-#include <stdlib.h>
-
-struct eb_block {
-  void *memory;
-  bool on_host;
-  struct eb_block *next;
-};
-
 bool eb_device_open(eb_device *device, int index, int threads, void (*poll)(void)) {
   *device = (eb_device){.backend = &eb_cpu_backend, .index = index, .threads = threads, .poll = poll};
 #ifdef EMBER_CUDA
@@ -28,65 +20,8 @@ bool eb_device_enter(eb_device *device) {
   return eb_ok(device);
 }
 
-static void free_block(eb_device *device, struct eb_block **link) {
-  struct eb_block *block = *link;
-  *link = block->next;
-  if (block->on_host) {
-    free(block->memory);
-  } else if (device->index == EB_CPU || !eb_forked()) { // a card's memory stays the parent's
-    device->backend->release(device, block->memory);
-  }
-  free(block);
-}
-
-void eb_device_close(eb_device *device) {
-  while (device->blocks) free_block(device, &device->blocks);
-  device->scratch = NULL;
-  device->scratch_bytes = 0;
-}
-
 void eb_poll(const eb_device *device) {
   if (device->poll) device->poll();
-}
-
-static void *allocate(eb_device *device, int64_t count, size_t size, bool on_host) {
-  if (!eb_ok(device)) return NULL;
-  struct eb_block *block = count >= 0 && (uint64_t)count <= PTRDIFF_MAX / size ? malloc(sizeof *block) : NULL;
-  void *memory = NULL;
-  if (block) {
-    const size_t bytes = EB_MAX((size_t)count * size, 1);
-    memory = on_host ? calloc(bytes, 1) : device->backend->allocate(device, bytes);
-  }
-  if (!memory) {
-    free(block);
-    eb_fail(&device->status, EB_ERROR_MEMORY, "Could not allocate %.0f bytes of host memory.",
-            (double)count * (double)size);
-    return NULL;
-  }
-  *block = (struct eb_block){memory, on_host, device->blocks};
-  device->blocks = block;
-  return memory;
-}
-
-void *eb_alloc(eb_device *device, int64_t count, size_t size) { return allocate(device, count, size, false); }
-void *eb_host_alloc(eb_device *device, int64_t count, size_t size) { return allocate(device, count, size, true); }
-
-void eb_release(eb_device *device, const void *memory) {
-  struct eb_block **link = &device->blocks;
-  while (*link && (*link)->memory != memory) link = &(*link)->next;
-  if (*link) free_block(device, link);
-  if (memory != device->scratch) return;
-  device->scratch = NULL;
-  device->scratch_bytes = 0;
-}
-
-void *eb_scratch(eb_device *device, size_t bytes) {
-  if (!device->scratch || bytes > device->scratch_bytes) {
-    eb_release(device, device->scratch);
-    device->scratch = eb_alloc(device, (int64_t)bytes, 1);
-    device->scratch_bytes = device->scratch ? bytes : 0;
-  }
-  return eb_ok(device) ? device->scratch : NULL;
 }
 
 void eb_clear(eb_device *device, void *memory, int64_t count, size_t size) {

@@ -21,6 +21,7 @@ struct eb_device {
   struct eb_block *blocks;
   void *scratch;
   size_t scratch_bytes;
+  double host_bytes, host_budget; // main memory that it holds, and that it may hold
 };
 
 bool eb_device_open(eb_device *device, int index, int threads, void (*poll)(void));
@@ -43,8 +44,14 @@ bool eb_cuda_allowed(eb_status *problem);
 bool eb_forked(void);
 bool eb_cuda_started(void); // whether this process has worked on a card, and so has paid for starting CUDA
 double eb_seconds(void);
+double eb_host_available(void); // the bytes of main memory that could still be used; infinite where that is unknown
 void eb_on_load(void);
 void eb_on_unload(void);
+void eb_set_collector(void (*collect)(void));
+
+// Fails the device unless it has `bytes` more of memory free. `what`, such as "This fit", starts the message. Where
+// memory is short, this and the allocations below first have R collect its garbage, which may free datasets.
+bool eb_require(eb_device *device, double bytes, const char *what);
 
 // Zeroed memory on the device, and on the host.
 void *eb_alloc(eb_device *device, int64_t count, size_t size);
@@ -52,6 +59,10 @@ void *eb_host_alloc(eb_device *device, int64_t count, size_t size);
 void eb_release(eb_device *device, const void *memory); // early; accepts NULL
 // Device memory with any contents, which the next eb_scratch(), eb_sort() or eb_scan() takes back.
 void *eb_scratch(eb_device *device, size_t bytes);
+
+// Host memory that no device owns, with any contents. Any thread may call these.
+void *eb_heap_alloc(size_t bytes);
+void eb_heap_free(void *memory); // accepts NULL
 
 void eb_clear(eb_device *device, void *memory, int64_t count, size_t size);
 void eb_copy(eb_device *device, void *to, const void *from, int64_t count, size_t size); // within the device

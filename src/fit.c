@@ -18,11 +18,24 @@ static eb_rules device_rules(eb_fit *fit) {
   return rules;
 }
 
+double eb_fit_bytes(const eb_dataset *dataset, int32_t outputs) {
+  const double a_tree = sizeof(float) + sizeof(eb_gradient) + sizeof(uint32_t) + sizeof(uint16_t);
+  // A label, and for dense columns a place in the grower's list.
+  const eb_bins *bins = &dataset->layout.host;
+  const double a_row = sizeof(float) + (bins->group_count && bins->groups[0].tile ? 2 * sizeof(int32_t) : 0);
+  // Either grower indexes the sparse entries.
+  double entries = 0;
+  for (int32_t k = 0; k < bins->column_count; k++) entries += bins->columns[k].rows ? bins->columns[k].stored : 0;
+  return dataset->rows * (outputs * a_tree + a_row + 2.0 * (double)eb_level_table_count(dataset, outputs)) +
+         entries * sizeof(int32_t);
+}
+
 bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels, const eb_fit_settings *settings) {
   eb_device *device = &fit->device;
   fit->dataset = dataset;
   fit->settings = *settings;
   fit->settings.loss.learning_rate = settings->rules.learning_rate;
+  if (!eb_require(device, eb_fit_bytes(dataset, settings->loss.outputs), "This fit")) return false;
   if (!eb_objective_open(device, &fit->objective, &fit->settings.loss, labels, NULL)) return false;
 
   eb_grow_job *job = &fit->job;
@@ -112,6 +125,10 @@ static void keep_batch(eb_fit *fit, int32_t rounds) {
   int64_t nodes = 0;
   eb_batch *batch = eb_host_alloc(device, 1, sizeof *batch);
   if (!eb_fetch(device, &nodes, fit->job.nodes_used, 1, sizeof nodes)) return;
+  if (nodes > INT32_MAX - fit->nodes) {
+    eb_fail(&device->status, EB_ERROR_INPUT, "A model holds at most 2,147,483,647 nodes: use fewer or smaller trees.");
+    return;
+  }
   batch->rounds = rounds;
   batch->spans = eb_host_alloc(device, trees, sizeof *batch->spans);
   batch->nodes = eb_host_alloc(device, nodes, sizeof *batch->nodes);
@@ -120,6 +137,7 @@ static void keep_batch(eb_fit *fit, int32_t rounds) {
   *(fit->last_batch ? &fit->last_batch->next : &fit->first_batch) = batch;
   fit->last_batch = batch;
   fit->rounds += rounds;
+  fit->nodes += nodes;
 }
 
 int32_t eb_fit_batch_rounds(const eb_fit *fit, int32_t rounds) {

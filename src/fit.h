@@ -51,9 +51,13 @@ typedef struct {
   void *watcher;
 
   int32_t rounds;
+  int64_t nodes;
   double seconds_a_round;
   eb_batch *first_batch, *last_batch;
 } eb_fit;
+
+// The least device memory that a fit takes: the part that grows with the data, whatever the settings.
+double eb_fit_bytes(const eb_dataset *dataset, int32_t outputs);
 
 // The caller opens fit->device on the dataset's device first, and closes it to free the fit. The dataset outlives it.
 bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels, const eb_fit_settings *settings);

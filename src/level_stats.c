@@ -117,14 +117,18 @@ static eb_layout lay_out(eb_device *device, const eb_level_stats *stats, const e
   return eb_layout_extend(device, &dataset->layout, columns, stats->count);
 }
 
+int64_t eb_level_table_count(const eb_dataset *dataset, int32_t outputs) {
+  int64_t factors = 0;
+  for (int32_t f = 0; f < dataset->feature_count; f++) factors += dataset->features[f].codes != NULL;
+  return factors * EB_MIN(outputs, MOST_TABLES);
+}
+
 eb_layout eb_level_stats_learn(eb_device *device, eb_level_stats *stats, const eb_dataset *dataset,
                                const eb_gradient *gradients, const eb_tally *peaks, int32_t outputs, uint32_t seed) {
   const int64_t rows = dataset->rows, each = EB_MIN(outputs, MOST_TABLES);
-  int64_t count = 0, most_levels = 0;
-  for (int32_t f = 0; f < dataset->feature_count; f++) {
-    count += dataset->features[f].codes ? each : 0;
-    most_levels = EB_MAX(most_levels, dataset->features[f].levels);
-  }
+  const int64_t count = eb_level_table_count(dataset, outputs);
+  int64_t most_levels = 0;
+  for (int32_t f = 0; f < dataset->feature_count; f++) most_levels = EB_MAX(most_levels, dataset->features[f].levels);
   *stats = (eb_level_stats){0};
   if (count == 0) return dataset->layout;
   if (most_levels > MOST_LEVELS) {
@@ -141,6 +145,7 @@ eb_layout eb_level_stats_learn(eb_device *device, eb_level_stats *stats, const e
       stats->tables[stats->count].feature = f;
       learn_table(device, &w, &rows_to_sum, dataset->rows, feature->levels, stats->tables + stats->count);
       EB_MAP(device, level_bin, 1, rows, NULL, feature->codes, NULL, w.cutter.bins, bins + stats->count * rows, key);
+      eb_poll(device);
     }
   }
   close_workspace(device, &w);

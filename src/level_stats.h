@@ -23,4 +23,7 @@ eb_layout eb_level_stats_learn(eb_device *device, eb_level_stats *stats, const e
 // The same columns for other rows, such as validation rows, from the tables.
 eb_layout eb_level_stats_apply(eb_device *device, const eb_level_stats *stats, const eb_dataset *dataset);
 
+// The tables that a fit with so many outputs learns.
+int64_t eb_level_table_count(const eb_dataset *dataset, int32_t outputs);
+
 #endif

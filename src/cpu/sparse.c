@@ -9,7 +9,7 @@
 
 enum { WORD = 64 };
 
-// From malloc(), since threads make them.
+// From eb_heap_alloc(), since threads make them.
 typedef struct {
   eb_bin_sums *bins;
   int64_t count;
@@ -67,7 +67,7 @@ static void index_strip(void *context, int64_t index, int thread) {
 }
 
 static void free_lists(void *lists, size_t bytes) {
-  for (size_t i = 0; i < bytes / sizeof(bin_list); i++) free(((bin_list *)lists)[i].bins);
+  for (size_t i = 0; i < bytes / sizeof(bin_list); i++) eb_heap_free(((bin_list *)lists)[i].bins);
 }
 
 // Takes columns until their entries and cells reach `size`.
@@ -112,7 +112,7 @@ eb_sparse *eb_sparse_open(eb_device *device, const eb_tree *tree) {
 }
 
 static void drop_list(bin_list *list) {
-  free(list->bins);
+  eb_heap_free(list->bins);
   *list = (bin_list){NULL, 0};
 }
 
@@ -182,7 +182,7 @@ static bin_list list_bins(const eb_tree *tree, strip *s, int32_t id) {
   }
   size_t room = 1;
   count_cells_for[tree->isa](s, mark, &room);
-  bin_list list = {malloc(room * sizeof *list.bins), 0};
+  bin_list list = {eb_heap_alloc(room * sizeof *list.bins), 0};
   if (!list.bins) s->refused_bytes = room * sizeof *list.bins;
   for (int64_t word = 0, words = words_of(s); word < words && list.bins; word++) {
     for (; s->touched[word]; s->touched[word] &= s->touched[word] - 1) {

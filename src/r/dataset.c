@@ -12,7 +12,7 @@ static void free_dataset(SEXP pointer) {
   if (!dataset) return;
   R_ClearExternalPtr(pointer);
   eb_device_close(&dataset->device);
-  R_Free(dataset);
+  eb_heap_free(dataset);
 }
 
 eb_dataset *r_dataset(SEXP pointer) {
@@ -62,7 +62,7 @@ typedef struct {
 
 static SEXP build(void *data) {
   const build_call *call = data;
-  eb_dataset *dataset = R_Calloc(1, eb_dataset);
+  eb_dataset *dataset = r_new(sizeof *dataset);
   R_SetExternalPtrAddr(call->pointer, dataset);
   if (eb_device_open(&dataset->device, call->index, call->threads, r_poll)) {
     eb_dataset_build(dataset, &call->table, call->weights, call->max_bins, call->reference);

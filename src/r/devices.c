@@ -1,6 +1,8 @@
 // Tells R which devices there are.
 #include "r/glue.h"
 
+#include "audit.h"
+
 #include <stdio.h>
 
 static SEXP new_field(SEXP list, int place, SEXPTYPE type, int length) {
@@ -52,4 +54,17 @@ SEXP ffi_choose_card(SEXP wanted, SEXP or_cpu) {
 SEXP ffi_threads(SEXP wish) {
   const eb_device host = {.index = EB_CPU, .threads = Rf_asInteger(wish)};
   return Rf_ScalarInteger(eb_threads(&host, (int64_t)1 << 40));
+}
+
+// For tests: gives the counts in audit.h, then starts them anew with these faults.
+SEXP ffi_audit(SEXP failing, SEXP limit) {
+  SEXP counts = Rf_mkNamed(REALSXP, (const char *[]){"blocks", "bytes", "card_bytes", "peak_bytes", "allocations", ""});
+  const int64_t values[] = {eb_audit.blocks, eb_audit.bytes, eb_audit.card_bytes, eb_audit.peak_bytes,
+                            eb_audit.allocations};
+  for (int i = 0; i < LENGTH(counts); i++) REAL(counts)[i] = (double)values[i];
+  eb_audit.peak_bytes = eb_audit.bytes;
+  eb_audit.allocations = 0;
+  eb_audit.failing = (int64_t)Rf_asReal(failing);
+  eb_audit.limit = (int64_t)Rf_asReal(limit);
+  return counts;
 }

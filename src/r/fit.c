@@ -2,8 +2,6 @@
 // it.
 #include "watch.h"
 
-#include <stdlib.h>
-
 #include "r/forest.h"
 #include "r/meter.h"
 
@@ -19,7 +17,7 @@ SEXP ffi_fit_close(SEXP pointer) {
     R_ClearExternalPtr(pointer);
     R_SetExternalPtrProtected(pointer, R_NilValue);
     eb_device_close(&fit->device);
-    free(fit);
+    eb_heap_free(fit);
   }
   return R_NilValue;
 }
@@ -30,14 +28,14 @@ static void finalize(SEXP pointer) { ffi_fit_close(pointer); }
 SEXP ffi_fit_new(void) {
   SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, R_NilValue, R_NilValue));
   R_RegisterCFinalizerEx(pointer, finalize, FALSE);
-  R_SetExternalPtrAddr(pointer, calloc(1, sizeof(watched_fit)));
+  R_SetExternalPtrAddr(pointer, r_new(sizeof(watched_fit)));
   UNPROTECT(1);
   return pointer;
 }
 
 static eb_fit *r_fit(SEXP pointer) {
   eb_fit *fit = R_ExternalPtrAddr(pointer);
-  if (!fit) r_stop(EB_ERROR_MEMORY, "The fit is closed, or there was no memory to open it.");
+  if (!fit) r_stop(EB_ERROR_INPUT, "The fit is closed.");
   return fit;
 }
 

@@ -26,9 +26,9 @@ static void point_field(eb_forest *forest, int field, SEXP vector) {
 }
 
 SEXP r_new_forest(eb_forest *counts, int64_t nodes, int64_t ranks) {
-  if (nodes > INT32_MAX)
-    r_stop(EB_ERROR_INPUT, "A model holds at most 2,147,483,647 nodes: use fewer or smaller trees.");
-  const int64_t lengths[EXTENTS] = {counts->features, counts->outputs, counts->trees + 1, nodes, counts->tables, ranks};
+  const int64_t lengths[EXTENTS] = {
+      counts->features, counts->outputs, (int64_t)counts->trees + 1, nodes, counts->tables, ranks};
+  r_require((double)nodes * (4 * sizeof(double) + 3 * sizeof(int32_t) + 1), "The model");
   const char *names[FIELDS + 1] = {[FIELDS] = ""};
   for (int i = 0; i < FIELDS; i++) names[i] = fields[i].name;
   SEXP list = PROTECT(Rf_mkNamed(VECSXP, names));
@@ -71,7 +71,7 @@ static SEXP handle_tag(void) { return Rf_install("emberboost_forest"); }
 static void free_model(SEXP pointer) {
   eb_model *model = R_ExternalPtrAddr(pointer);
   if (model) eb_model_free(model);
-  R_Free(model);
+  eb_heap_free(model);
   R_ClearExternalPtr(pointer);
 }
 
@@ -81,7 +81,7 @@ static SEXP new_model(SEXP list) {
   MARK_NOT_MUTABLE(list);
   SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, model_tag(), list));
   R_RegisterCFinalizer(pointer, free_model);
-  eb_model *model = R_Calloc(1, eb_model);
+  eb_model *model = r_new(sizeof *model);
   model->forest = forest;
   R_SetExternalPtrAddr(pointer, model);
   UNPROTECT(1);

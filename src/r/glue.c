@@ -40,6 +40,19 @@ void r_stop(eb_code code, const char *format, ...) {
 
 void r_poll(void) { R_CheckUserInterrupt(); }
 
+void *r_new(size_t bytes) {
+  void *memory = eb_heap_alloc(bytes);
+  if (!memory) r_stop(EB_ERROR_MEMORY, "Could not allocate %.0f bytes of main memory.", (double)bytes);
+  return memset(memory, 0, bytes);
+}
+
+void r_require(double bytes, const char *what) {
+  eb_device host;
+  eb_device_open(&host, EB_CPU, 0, NULL);
+  eb_require(&host, bytes, what);
+  r_raise(&host.status);
+}
+
 typedef struct {
   eb_device *device;
   int index, threads;

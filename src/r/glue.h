@@ -18,6 +18,11 @@ void r_stop(eb_code code, const char *format, ...) __attribute__((format(printf,
 
 void r_poll(void);
 
+// Zeroed memory, for eb_heap_free().
+void *r_new(size_t bytes);
+// Raises the error of eb_require() unless main memory has room for an R object of this size.
+void r_require(double bytes, const char *what);
+
 // Opens `device`, runs body(data), raises the device's failure if there is one, and closes the device on any exit.
 SEXP r_with_device(eb_device *device, int index, int threads, SEXP (*body)(void *data), void *data);
 

@@ -11,6 +11,7 @@
   X(ffi_cards, 0) \
   X(ffi_choose_card, 2) \
   X(ffi_threads, 1) \
+  X(ffi_audit, 2) \
   X(ffi_first_outside, 4) \
   X(ffi_split_integer64, 1) \
   X(ffi_dataset, 6) \
@@ -63,4 +64,5 @@ attribute_visible void R_init_emberboost(DllInfo *library) {
   R_useDynamicSymbols(library, FALSE);
   R_forceSymbols(library, TRUE);
   eb_on_load();
+  eb_set_collector(R_gc);
 }

@@ -59,6 +59,7 @@ static SEXP no_result(SEXP condition, void *data) {
 // Catching R's error takes longer than a small prediction, so only large results are guarded.
 static SEXP new_result(prediction *call) {
   const double cells = call->request.table.rows * result_width(&call->request, call->result);
+  r_require(cells * (call->result == EB_LEAVES ? sizeof(int) : sizeof(double)), "The result for these rows");
   SEXP result = cells < 1e7 ? allocate_result(call) : R_tryCatchError(allocate_result, call, no_result, NULL);
   if (Rf_isNull(result)) {
     r_stop(EB_ERROR_MEMORY,
