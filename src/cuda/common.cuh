@@ -23,6 +23,7 @@ void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host
 void grow(eb_device *device, void *grower, const eb_grow_round *round);
 void walk(eb_device *device, const eb_walk_job *job);
 void explain(eb_device *device, const eb_shap_job *job);
+void unload_grower();
 size_t grower_shared_bytes(); // what a block of the grower needs from the card
 
 template <class T> T *allocate(eb_device *device, int64_t count) {
@@ -33,15 +34,28 @@ template <class T> T *send_new(eb_device *device, const T *host, int64_t count) 
   return static_cast<T *>(eb_send_new(device, host, count, sizeof(T)));
 }
 
-__device__ inline int lane_id() { return threadIdx.x % WARP; }
-__device__ inline int warp_id() { return threadIdx.x / WARP; }
+// Volatile, or the compiler works out every phase's addresses ahead of a kernel's outer loop and then spills them.
+__device__ inline int thread_id() {
+  int id;
+  asm volatile("mov.u32 %0, %%tid.x;" : "=r"(id));
+  return id;
+}
+__device__ inline int lane_id() { return thread_id() & (WARP - 1); }
+__device__ inline int warp_id() { return unsigned(thread_id()) / WARP; }
 
-template <class T> __device__ T warp_max(T value) {
-  for (int distance = WARP / 2; distance; distance /= 2) {
-    const T other = __shfl_xor_sync(ALL_LANES, value, distance);
-    value = EB_MAX(value, other);
-  }
+__device__ inline uint32_t warp_max(uint32_t value) {
+#if __CUDA_ARCH__ >= 800
+  return __reduce_max_sync(ALL_LANES, value);
+#else
+  for (int distance = WARP / 2; distance; distance /= 2)
+    value = max(value, __shfl_xor_sync(ALL_LANES, value, distance));
   return value;
+#endif
+}
+
+__device__ inline uint64_t warp_max(uint64_t value) {
+  const uint32_t high = warp_max(uint32_t(value >> 32));
+  return uint64_t{high} << 32 | warp_max(value >> 32 == high ? uint32_t(value) : 0);
 }
 
 __device__ inline void atomic_max(uint64_t *to, uint64_t value) {

@@ -1,162 +1,193 @@
-// The kernel that grows a round's trees, and the memory that it needs. See grower.cuh.
-#include <cooperative_groups.h>
+// The grower's kernels, and the graph that repeats them until a round's trees are done. See grower.cuh.
+#include <cstdlib>
 
 #include "cuda/plan.cuh"
 #include "cuda/route.cuh"
 #include "cuda/sparse.cuh"
 
+// Graphs can loop from CUDA 12.4 on.
+#define EB_GRAPHS_LOOP (CUDART_VERSION >= 12040)
+
 namespace eb {
 namespace {
 
-constexpr size_t DYNAMIC_SHARED = SHARED_WORDS * sizeof(int32_t), STATIC_SHARED = 3072;
+constexpr size_t WORD = sizeof(int32_t), STATIC_SHARED = 3072;
 
-__global__ __launch_bounds__(THREADS, 1024 / THREADS) void grow_trees(const __grid_constant__ Grower g) {
-  const auto grid = cooperative_groups::this_grid();
-  for (int step = 0;; step++) {
-    if (blockIdx.x < g.trees) {
-      Planner planner(g, step, blockIdx.x);
-      step ? planner.advance() : planner.plant();
-    }
-    if (blockIdx.x == gridDim.x - 1 && threadIdx.x == 0) {
-      *g.queue_for(step + 1) = {};
-      if (step) *g.queue_for(0) = {};
-    }
-    // A root has slot 0, which can be cleared before its plan is known.
-    if (step == 0) clear_shared_tasks(g, 0, g.trees);
-    grid.sync();
+__device__ void start_block(const Launch &from) {
+  if (threadIdx.x == 0) launch = from;
+  __syncthreads();
+}
 
-    const Queue queue = *g.queue_for(step);
-    if (step) {
-      clear_shared_tasks(g, step, queue.shared_tasks);
-      route_rows(g, step);
-      if (!queue.unfinished_trees) return;
-      grid.sync();
-    }
-    build_dense(g, step, queue);
-    if (g.sparse_groups) build_sparse(g, step);
-    grid.sync();
-    if (!queue.shared_tasks) continue;
-    search_shared_tasks(g, step, queue);
-    grid.sync();
-  }
+__global__ __launch_bounds__(THREADS) void plant_trees(const __grid_constant__ Launch next) {
+  start_block(next);
+  if (blockIdx.x == 0 && threadIdx.x == 0) g.control->launch = next, g.control->step = 0;
+  if (blockIdx.x < next.trees) Planner(blockIdx.x).plant();
+  // A root has slot 0, which can be cleared before its plan is known.
+  clear_shared_tasks<THREADS>(0, next.trees);
+}
+
+template <bool ROOT> __global__ __launch_bounds__(THREADS, 1024 / THREADS) void build_dense_groups() {
+  const int step = g.control->step;
+  const Queue queue = g.control->queue;
+  start_block(g.control->launch);
+  if (blockIdx.x == 0 && threadIdx.x == 0)
+    g.control->built_step = step, g.control->built_shared_tasks = queue.shared_tasks;
+  build_dense<ROOT>(step, queue.parts, queue.whole_tasks);
+}
+
+__global__ __launch_bounds__(THREADS, 1024 / THREADS) void build_sparse_groups() {
+  start_block(g.control->launch);
+  build_sparse(g.control->step);
+}
+
+__global__ __launch_bounds__(THREADS, 1) void search_shared() {
+  const int step = g.control->built_step, tasks = g.control->built_shared_tasks;
+  start_block(g.control->launch);
+  if (blockIdx.x == 0 && threadIdx.x == 0) g.control->queue = {}, g.control->step = step + 1;
+  search_shared_tasks(step, tasks);
+}
+
+__global__ __launch_bounds__(THREADS, 1) void plan_trees() {
+  start_block(g.control->launch);
+  if (blockIdx.x < launch.trees) Planner(blockIdx.x).advance();
+}
+
+// `loop` is the graph's condition.
+template <bool ANY_SPARSE>
+__global__ __launch_bounds__(ROUTE_THREADS, ANY_SPARSE ? 2 : ROUTE_BLOCKS) void route_trees(bool in_graph,
+                                                                                            uint64_t loop) {
+  const int step = g.control->step;
+  const Queue queue = g.control->queue;
+  start_block(g.control->launch);
+#if EB_GRAPHS_LOOP
+  if (in_graph && blockIdx.x == 0 && threadIdx.x == 0 && !queue.unfinished_trees) cudaGraphSetConditional(loop, 0);
+#endif
+  clear_shared_tasks<ROUTE_THREADS>(step, queue.shared_tasks);
+  route_rows<ANY_SPARSE>(step);
 }
 
 struct OpenGrower {
   Grower g;
-  int blocks, trees_at_once;
+  int processors, route_blocks;
+  bool host_loops;
 };
 
-// Sends the groups, dense ones first, with what the search needs to know of each column.
-void send_groups(eb_device *device, Grower &g, const eb_bins &bins, int blocks) {
-  auto *groups = static_cast<eb_group *>(eb_host_alloc(device, bins.group_count, sizeof(eb_group)));
-  auto *places = static_cast<Place *>(eb_host_alloc(device, int64_t{bins.group_count} * EB_GROUP, sizeof(Place)));
-  auto *group_of = static_cast<int32_t *>(eb_host_alloc(device, bins.column_count, sizeof(int32_t)));
-  auto *starts = static_cast<int64_t *>(eb_host_alloc(device, bins.group_count, sizeof(int64_t)));
-  if (!eb_ok(device)) return;
-  for (int k = 0; k < bins.group_count; k++) g.sparse_groups += !bins.groups[k].tile;
-  int64_t entries = 0;
-  int32_t longest = 0, next_sparse = bins.group_count - g.sparse_groups;
-  for (const eb_group *group = bins.groups; group != bins.groups + bins.group_count; group++) {
-    const int at = group->tile ? g.dense_groups++ : next_sparse++;
-    groups[at] = *group;
-    starts[at] = entries;
-    for (int k = 0; k < EB_GROUP; k++) {
-      Place &place = places[int64_t{at} * EB_GROUP + k];
-      place.column = group->column[k];
-      if (place.column < 0) continue;
-      const eb_column &column = bins.columns[place.column];
-      place = {place.column, column.feature, eb_column_bins(&column), column.is_factor, column.zero_bin};
-      group_of[place.column] = at;
-      if (!group->tile) entries += column.stored, longest = EB_MAX(longest, column.stored);
-    }
+void queue_build(const Grower &grower, bool root, cudaStream_t stream) {
+  const auto build = root ? build_dense_groups<true> : build_dense_groups<false>;
+  build<<<grower.build_blocks, THREADS, BUILD_WORDS * WORD, stream>>>();
+  if (grower.sparse_groups) build_sparse_groups<<<grower.build_blocks, THREADS, BUILD_WORDS * WORD, stream>>>();
+}
+
+void queue_step(const OpenGrower &open, cudaStream_t stream, uint64_t loop) {
+  const auto route = open.g.sparse_groups ? route_trees<true> : route_trees<false>;
+  search_shared<<<open.processors, THREADS, 0, stream>>>();
+  plan_trees<<<open.g.trees_at_once, THREADS, PLAN_WORDS * WORD, stream>>>();
+  route<<<open.route_blocks, ROUTE_THREADS, open.g.route_words * WORD, stream>>>(!open.host_loops, loop);
+  queue_build(open.g, false, stream);
+}
+
+// The grower that `g` and the graph are for. A callback may run another fit between two of its rounds.
+const OpenGrower *loaded;
+cudaGraphExec_t steps;
+
+void record_steps(eb_device *device, const OpenGrower &open) {
+#if EB_GRAPHS_LOOP
+  const char *doing = "recording the grower's graph";
+  cudaGraph_t graph = nullptr;
+  cudaStream_t stream = nullptr;
+  cudaGraphNode_t node;
+  cudaGraphNodeParams loop = {cudaGraphNodeTypeConditional};
+  loop.conditional.type = cudaGraphCondTypeWhile;
+  loop.conditional.size = 1;
+  const auto ok = [=](cudaError_t error) { return check(device, error, doing); };
+  if (ok(cudaGraphCreate(&graph, 0)) && ok(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking)) &&
+      ok(cudaGraphConditionalHandleCreate(&loop.conditional.handle, graph, 1, cudaGraphCondAssignDefault)) &&
+#if CUDART_VERSION >= 13000
+      ok(cudaGraphAddNode(&node, graph, nullptr, nullptr, 0, &loop)) &&
+#else
+      ok(cudaGraphAddNode(&node, graph, nullptr, 0, &loop)) &&
+#endif
+      ok(cudaStreamBeginCaptureToGraph(stream, *loop.conditional.phGraph_out, nullptr, nullptr, 0,
+                                       cudaStreamCaptureModeRelaxed))) {
+    queue_step(open, stream, loop.conditional.handle);
+    cudaGraph_t body;
+    if (ok(cudaStreamEndCapture(stream, &body))) ok(cudaGraphInstantiate(&steps, graph, 0));
   }
-  g.groups = send_new(device, groups, bins.group_count);
-  g.places = send_new(device, places, int64_t{bins.group_count} * EB_GROUP);
-  g.group_of = send_new(device, group_of, bins.column_count);
-  if (!g.sparse_groups) return;
-  g.entry_starts = send_new(device, starts + g.dense_groups, g.sparse_groups);
-  g.entries = allocate<ListedRow>(device, entries);
-  g.entry_ends = allocate<int32_t>(device, int64_t{blocks} * g.job.rules.max_leaves);
-  if (longest > MOST_CHUNK_ROWS) g.spill = allocate<Histogram>(device, blocks);
+  if (stream) cudaStreamDestroy(stream);
+  if (graph) cudaGraphDestroy(graph);
+#endif
 }
 
-// With b-bit values and r count bits in one word, a part of under 2^r rows needs b + 2 r <= 32. Past 6 bits the parts
-// would be so short that adding them up would cost more than the atomics saved.
-void choose_packing(Grower &g) {
-  const int bits = g.job.precision.bits;
-  g.count_bits = bits <= 6 ? (32 - bits) / 2 : 0;
-  g.most_chunk_rows = g.count_bits ? (1 << g.count_bits) - 1 : MOST_CHUNK_ROWS;
-  g.min_chunk = MIN_CHUNK;
-  g.keep_rows = KEEP_ROWS;
+void load(eb_device *device, const OpenGrower &open) {
+  unload_grower();
+  check(device, cudaMemcpyToSymbolAsync(g, &open.g, sizeof open.g), "loading the grower");
+  if (!open.host_loops) record_steps(device, open);
+  if (eb_ok(device)) loaded = &open;
 }
 
-// The pool must have a slot for each task that no block can hold. Further slots only save time, so they get about as
-// much memory as the tiles have.
-void size_pool(OpenGrower &open) {
-  constexpr int64_t BASE_BYTES = 192 << 20, LIST_BYTES = int64_t{2} << 30;
-  Grower &g = open.g;
-  const int64_t rows = g.job.bins.rows, groups = EB_MAX(g.dense_groups, 1), leaves = g.job.rules.max_leaves;
-  const int64_t slot_bytes = 2 * groups * sizeof(Histogram), budget = BASE_BYTES + rows * groups * EB_GROUP;
-  const int64_t needed = EB_MIN(rows / g.most_chunk_rows + 1, leaves);
-  const int64_t fitting =
-      EB_MIN(4 * budget / (needed * slot_bytes), LIST_BYTES / (rows * 8 + leaves * g.job.bins.group_count * 48));
-  const int64_t launches = eb_divide_up(g.job.trees, EB_CLAMP(fitting, 1, open.blocks));
-  open.trees_at_once = int(eb_divide_up(g.job.trees, launches));
-  const int64_t useful = rows / g.keep_rows + EB_MIN(rows / g.min_chunk, open.blocks / groups / open.trees_at_once) + 1;
-  const int64_t affordable = budget * EB_MIN(open.trees_at_once, 4) / open.trees_at_once / slot_bytes;
-  g.slots = int(EB_MAX(EB_MIN(EB_MIN(useful, leaves / 2), affordable), needed));
+void loop_on_host(eb_device *device, const OpenGrower &open) {
+  int32_t unfinished = 1;
+  while (unfinished && check_launch(device, "growing trees") && eb_ok(device)) {
+    queue_step(open, nullptr, 0);
+    eb_fetch(device, &unfinished, &open.g.control->queue.unfinished_trees, 1, sizeof unfinished);
+  }
 }
 
-void allocate_trees(eb_device *device, Grower &g, int64_t trees) {
-  const int64_t ids = trees * g.job.node_capacity, leaves = trees * g.job.rules.max_leaves, rows = g.job.bins.rows;
-  g.queues = allocate<Queue>(device, 3);
-  g.whole_tasks = allocate<Task>(device, leaves);
-  g.shared_tasks = allocate<Task>(device, trees * g.slots);
-  g.parts = allocate<Part>(device, trees * (rows / g.min_chunk + g.slots));
-  g.pool = allocate<Histogram>(device, 2 * trees * g.slots * g.dense_groups);
-  g.states = allocate<TreeState>(device, trees);
-  g.nodes = allocate<eb_node>(device, ids);
-  g.routes = allocate<Route>(device, ids);
-  g.slot_of = allocate<int32_t>(device, ids);
-  g.sets = allocate<uint64_t>(device, ids * g.job.rules.set_words);
-  g.planning = allocate<uint32_t>(device, 3 * ids);
-  g.best = allocate<uint64_t>(device, leaves);
-  g.splits = allocate<eb_split>(device, leaves * g.job.bins.group_count);
-  g.cursors = allocate<int32_t>(device, leaves);
-  g.planned = allocate<Task>(device, leaves);
-  g.list = allocate<ListedRow>(device, g.dense_groups ? trees * rows : 0);
+// Returns how many of the kernel's blocks the card runs at once.
+template <class Kernel> int reserve_shared(eb_device *device, Kernel kernel, int threads, int words, int most_words) {
+  const char *doing = "preparing to grow trees";
+  int resident = 0;
+  check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_words * WORD), doing);
+  check(device, cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, words * WORD), doing);
+  return EB_MAX(resident, 1) * attribute(device, cudaDevAttrMultiProcessorCount);
 }
 
 } // namespace
 
-size_t grower_shared_bytes() { return DYNAMIC_SHARED + STATIC_SHARED; }
+size_t grower_shared_bytes() { return BUILD_WORDS * WORD + STATIC_SHARED; }
+
+void unload_grower() {
+  if (steps) cudaGraphExecDestroy(steps);
+  steps = nullptr;
+  loaded = nullptr;
+}
 
 void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins) {
-  const char *doing = "preparing to grow trees";
-  int resident = 0;
-  check(device, cudaFuncSetAttribute(grow_trees, cudaFuncAttributeMaxDynamicSharedMemorySize, DYNAMIC_SHARED), doing);
-  check(device, cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, grow_trees, THREADS, DYNAMIC_SHARED), doing);
-  check(device, resident ? cudaSuccess : cudaErrorLaunchOutOfResources, doing);
   auto *open = static_cast<OpenGrower *>(eb_host_alloc(device, 1, sizeof(OpenGrower)));
   if (!open) return nullptr;
-  open->g.job = *job;
-  open->blocks = resident * attribute(device, cudaDevAttrMultiProcessorCount);
-  send_groups(device, open->g, *host_bins, open->blocks);
-  choose_packing(open->g);
-  size_pool(*open);
-  allocate_trees(device, open->g, open->trees_at_once);
+  loaded = nullptr;
+  Grower &grower = open->g;
+  grower.job = *job;
+  grower.build_blocks = reserve_shared(device, build_dense_groups<false>, THREADS, BUILD_WORDS, BUILD_WORDS);
+  reserve_shared(device, build_dense_groups<true>, THREADS, BUILD_WORDS, BUILD_WORDS);
+  prepare_grower(device, grower, *host_bins);
+  if (grower.sparse_groups) reserve_shared(device, build_sparse_groups, THREADS, BUILD_WORDS, BUILD_WORDS);
+
+  // A count for each new node must fit, and the routes should where that leaves the cache its room.
+  const int leaves = job->rules.max_leaves;
+  grower.route_words = 4 + EB_CLAMP(PLAN_WORDS, leaves, 5 * leaves);
+  open->route_blocks = reserve_shared(device, grower.sparse_groups ? route_trees<true> : route_trees<false>,
+                                      ROUTE_THREADS, grower.route_words, BUILD_WORDS);
+  open->processors = attribute(device, cudaDevAttrMultiProcessorCount);
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  // Profilers and sanitizers cannot see into a graph that loops.
+  open->host_loops = !EB_GRAPHS_LOOP || driver < 12040 || getenv("EMBERBOOST_NO_GRAPHS");
   return open;
 }
 
 void grow(eb_device *device, void *grower, const eb_grow_round *round) {
   const OpenGrower &open = *static_cast<OpenGrower *>(grower);
-  Grower g = open.g;
-  g.round = *round;
-  for (g.first_tree = 0; g.first_tree < g.job.trees && eb_ok(device); g.first_tree += g.trees) {
-    g.trees = EB_MIN(open.trees_at_once, g.job.trees - g.first_tree);
-    void *arguments[] = {&g};
-    check(device, cudaLaunchCooperativeKernel(grow_trees, open.blocks, THREADS, arguments, DYNAMIC_SHARED),
-          "growing trees");
+  if (loaded != &open) load(device, open);
+  for (int first = 0; first < open.g.job.trees && eb_ok(device); first += open.g.trees_at_once) {
+    const Launch next{*round, first, EB_MIN(open.g.trees_at_once, open.g.job.trees - first)};
+    plant_trees<<<EB_MAX(open.processors, next.trees), THREADS>>>(next);
+    queue_build(open.g, true, nullptr);
+    if (open.host_loops) {
+      loop_on_host(device, open);
+    } else if (check_launch(device, "growing trees")) {
+      check(device, cudaGraphLaunch(steps, nullptr), "growing trees");
+    }
   }
 }
 

@@ -1,5 +1,4 @@
-// The grower's memory. One cooperative kernel grows a round's trees without the host, in steps of four phases with a
-// barrier across the card after each:
+// The grower's memory. A round's trees grow without the host, in steps of four kernels:
 //
 //   plan    a block a tree splits every leaf that may belong in it, and queues the new nodes as tasks
 //   route   one pass in row order advances each row's node id, and lists the rows of the tasks
@@ -14,7 +13,8 @@ namespace eb {
 
 constexpr int WARPS = THREADS / WARP;
 constexpr int CELLS = EB_BINS * EB_GROUP; // cell = bin * EB_GROUP + the column's place in its group
-constexpr int SHARED_WORDS = 3 * CELLS;   // planes of g, h and n
+constexpr int PLAN_WORDS = 8192;
+constexpr int BUILD_WORDS = 3 * CELLS; // planes of g, h and n
 constexpr int NO_SLOT = -1, NO_NODE = -1;
 
 // A block's 32-bit cells hold this many rows of 16 bits: see math/quantize.h.
@@ -45,9 +45,9 @@ struct alignas(16) Part {
 };
 
 struct alignas(16) Route {
-  const void *source; // the column's bins or, if it is sparse, its eb_column
+  const void *source; // the column's bins or, if it is sparse, its eb_column; NULL if the node is not split now
   uint32_t rule;
-  uint16_t left; // 0 if the node is not split in this step
+  uint16_t left;
   uint16_t flags;
 };
 enum RouteFlag { LIST_LEFT = 1, LIST_RIGHT = 2, MISSING_LEFT = 4, FACTOR = 8, SPARSE = 16 };
@@ -69,20 +69,34 @@ struct alignas(16) Queue {
   int32_t next_work;
 };
 
+// What changes from launch to launch. `tree` counts from first_tree everywhere in the grower.
+struct Launch {
+  eb_grow_round round;
+  int32_t first_tree, trees;
+};
+
+// No kernel changes a field that its own blocks read, so the step and the tasks to search each have a second copy.
+struct Control {
+  Launch launch;
+  Queue queue;
+  int32_t step, built_step, built_shared_tasks;
+};
+
 struct Grower {
   eb_grow_job job;
-  eb_grow_round round;
-  int32_t first_tree, trees; // of this launch; `tree` counts from first_tree everywhere below
+  bool restricted; // a node may not try every position of every column
+  bool plain;      // as in eb_limits
 
   int32_t dense_groups, sparse_groups;
   int32_t most_chunk_rows, count_bits; // count_bits is 0 unless gradients are narrow enough to share a word with it
   int32_t min_chunk, keep_rows;
+  int32_t trees_at_once, build_blocks, route_words;
   int32_t slots;           // histograms that a tree can store in one step
   const eb_group *groups;  // the dense ones first
   const Place *places;     // [group][EB_GROUP]
   const int32_t *group_of; // [column]
 
-  Queue *queues; // see queue_for()
+  Control *control;
   Task *whole_tasks, *shared_tasks;
   Part *parts;
   Histogram *pool; // [step % 2][tree][slot][dense group]: a histogram is only ever used in the next step
@@ -103,21 +117,9 @@ struct Grower {
   ListedRow *entries;          // a group's stored entries, by node; `row` holds the cell
   int32_t *entry_ends;         // [block][max_leaves]
   Histogram *spill;            // [block]; NULL unless a sparse column can overflow a 32-bit cell
-
-  __device__ int64_t by_node(int tree) const { return int64_t{tree} * job.node_capacity; }
-  __device__ int64_t by_new_node(int tree) const { return int64_t{tree} * job.rules.max_leaves; }
-  __device__ int64_t by_row(int tree) const { return int64_t{first_tree + tree} * job.bins.rows; }
-
-  __device__ Histogram *stored(int step, int tree, int slot, int group) const {
-    if (slot == NO_SLOT) return nullptr;
-    return pool + ((int64_t{step & 1} * trees + tree) * slots + slot) * dense_groups + group;
-  }
-
-  // A step clears the queue of the next. The root has its own, because the last step of a launch may be odd or even.
-  __device__ Queue *queue_for(int step) const { return queues + (step ? step & 1 : 2); }
 };
 
-// Each phase uses the block's SHARED_WORDS in its own way.
-extern __shared__ __align__(16) int32_t shared_words[];
+// Fills in the rest of a grower that has its job and build_blocks.
+void prepare_grower(eb_device *device, Grower &g, const eb_bins &host_bins);
 
 } // namespace eb

@@ -1,33 +1,13 @@
 // Sums rows into a block's shared cells, and adds those into a histogram that several blocks share.
 #pragma once
 
-#include "cuda/grower.cuh"
+#include "cuda/sums.cuh"
 
 namespace eb {
 
-template <class G, class H> struct SumsOf {
-  G g;
-  H h;
-  int32_t n;
-  template <class Other> __device__ static SumsOf of(const Other &o) { return {G(o.g), H(o.h), o.n}; }
-  __device__ SumsOf operator+(const SumsOf &o) const { return {g + o.g, h + o.h, n + o.n}; }
-  __device__ SumsOf operator-(const SumsOf &o) const { return {g - o.g, h - o.h, n - o.n}; }
-  __device__ eb_sums plain() const { return eb_sums_of(g, h, n); }
-};
-using Sums = SumsOf<int64_t, int64_t>;
-using NarrowSums = SumsOf<int32_t, uint32_t>;
-
-__device__ inline NarrowSums shared_cell(int cell) {
-  return {shared_words[cell], uint32_t(shared_words[CELLS + cell]), shared_words[2 * CELLS + cell]};
-}
-
-__device__ inline Sums stored_cell(const Histogram *histogram, int cell) {
-  return {histogram->g[cell], histogram->h[cell], histogram->n[cell]};
-}
-
 __device__ inline void clear_cells(int top_bin) {
   const int quads = (top_bin + 1) * EB_GROUP / 4;
-  for (int quad = threadIdx.x; quad < quads; quad += THREADS) {
+  for (int quad = thread_id(); quad < quads; quad += THREADS) {
     for (int plane = 0; plane < 3; plane++) reinterpret_cast<int4 *>(shared_words + plane * CELLS)[quad] = {};
   }
 }
@@ -50,23 +30,24 @@ template <int PLANES> struct Addend {
 // of a bin, which are 32 different banks whatever the data. A narrow group fills the places with copies of its
 // columns, unless `place_mask` folds them.
 template <int PLANES, bool ROOT>
-__device__ void sum_rows(const Grower &g, const Task &task, const uint8_t *tile, int width, int place_mask, int room) {
+__device__ inline void sum_rows(int tree, int begin, int rows, const uint8_t *tile, int width, int place_mask) {
+  const int room = g.count_bits ? 1 << g.count_bits : 0;
   constexpr int LOADS = LOADS_IN_FLIGHT;
   const int rows_a_load = 4 * WARP / width, stride = WARPS * LOADS * rows_a_load;
   const int first_place = lane_id() * 4 & place_mask, turn = lane_id() / 8, own_row = lane_id() * 4 / width;
   const uint8_t *bytes = tile + (lane_id() * 4 & (width - 1));
-  const uint32_t *packed = g.job.packed + g.by_row(task.tree) + task.begin;
-  const ListedRow *list = g.list + int64_t{task.tree} * g.job.bins.rows + task.begin;
+  const uint32_t *packed = g.job.packed + by_row(tree) + begin;
+  const ListedRow *list = g.list + int64_t{tree} * g.job.bins.rows + begin;
   // Loads past the end repeat the last row: a branch among the loads would make each wait for the one before.
   const auto entry = [&](int at) {
-    at = min(at, task.rows - 1);
-    return ROOT ? ListedRow{uint32_t(task.begin + at), __ldg(packed + at)} : list[at];
+    at = min(at, rows - 1);
+    return ROOT ? ListedRow{uint32_t(begin + at), __ldg(packed + at)} : list[at];
   };
 
   ListedRow next[LOADS];
   int at = warp_id() * LOADS * rows_a_load + own_row;
   for (int k = 0; k < LOADS; k++) next[k] = entry(at + k * rows_a_load);
-  for (; at - own_row < task.rows; at += stride) {
+  for (; at - own_row < rows; at += stride) {
     uint32_t bins[LOADS], gradients[LOADS];
     for (int k = 0; k < LOADS; k++) {
       bins[k] = __ldg(reinterpret_cast<const uint32_t *>(bytes + uint64_t{next[k].row} * uint32_t(width)));
@@ -75,7 +56,7 @@ __device__ void sum_rows(const Grower &g, const Task &task, const uint8_t *tile,
     for (int k = 0; k < LOADS; k++) next[k] = entry(at + stride + k * rows_a_load);
 #pragma unroll
     for (int k = 0; k < LOADS; k++) {
-      const bool counted = at + k * rows_a_load < task.rows && (!ROOT || gradients[k] != EB_LEFT_OUT);
+      const bool counted = at + k * rows_a_load < rows && (!ROOT || gradients[k] != EB_LEFT_OUT);
       const Addend<PLANES> addend(gradients[k], counted, room);
       for (int step = 0; step < 4; step++) {
         const int byte = (step + turn) & 3;
@@ -86,9 +67,9 @@ __device__ void sum_rows(const Grower &g, const Task &task, const uint8_t *tile,
 }
 
 // Restores three planes, and adds up the copies of a narrow group's columns.
-__device__ inline void unpack_cells(const Grower &g, int planes, int width, int top_bin) {
+__device__ inline void unpack_cells(int planes, int width, int top_bin) {
   const int bits = g.count_bits;
-  for (int cell = threadIdx.x; cell < (top_bin + 1) * EB_GROUP; cell += THREADS) {
+  for (int cell = thread_id(); cell < (top_bin + 1) * EB_GROUP; cell += THREADS) {
     NarrowSums sums = shared_cell(cell);
     if (planes < 3) {
       const uint32_t last = planes == 1 ? sums.g : sums.h;
@@ -123,30 +104,31 @@ __device__ inline void cumulate_cells(int top_bin) {
 }
 
 // Leaves the task's cumulative sums over one dense group in the shared cells.
-template <bool ROOT>
-__device__ void sum_task(const Grower &g, const Task &task, const uint8_t *tile, int width, int top_bin) {
+template <bool ROOT> __device__ void sum_task(const Task &task, const uint8_t *tile, int width, int top_bin) {
   // Fewer planes and copies of columns save atomics on each row, but cost a pass over the cells.
   const bool few = task.rows <= FEW_ROWS;
   const int planes = few ? 3 : 3 - g.job.precision.unit_hessian - (g.count_bits > 0);
-  const int place_mask = (few ? width : EB_GROUP) - 1, room = g.count_bits ? 1 << g.count_bits : 0;
+  const int place_mask = (few ? width : EB_GROUP) - 1;
   clear_cells(top_bin);
   __syncthreads();
   if (planes == 3) {
-    sum_rows<3, ROOT>(g, task, tile, width, place_mask, room);
+    sum_rows<3, ROOT>(task.tree, task.begin, task.rows, tile, width, place_mask);
   } else if (planes == 2) {
-    sum_rows<2, ROOT>(g, task, tile, width, place_mask, room);
+    sum_rows<2, ROOT>(task.tree, task.begin, task.rows, tile, width, place_mask);
   } else {
-    sum_rows<1, ROOT>(g, task, tile, width, place_mask, room);
+    sum_rows<1, ROOT>(task.tree, task.begin, task.rows, tile, width, place_mask);
   }
   if (planes < 3 || place_mask >= width) {
     __syncthreads();
-    unpack_cells(g, planes, width, top_bin);
+    unpack_cells(planes, width, top_bin);
   }
   cumulate_cells(top_bin);
 }
 
 // `bins` is that of the lane's column. Blocks start at different bins, so that they do not queue for the same cells.
 __device__ inline void add_cells_to(Histogram *histogram, int bins) {
+
+#pragma unroll 2
   for (int k = 0; k < EB_BINS; k += WARPS) {
     const int bin = (k + warp_id() + blockIdx.x * WARPS) % EB_BINS, cell = bin * EB_GROUP + lane_id();
     if (bin > bins || !bins) continue;
@@ -159,9 +141,9 @@ __device__ inline void add_cells_to(Histogram *histogram, int bins) {
 }
 
 // Clears one of `parts` equal parts.
-__device__ inline void clear_histogram(Histogram *histogram, int part, int parts) {
+template <int BLOCK> __device__ void clear_histogram(Histogram *histogram, int part, int parts) {
   const int quads = sizeof(Histogram) / sizeof(int4) / parts;
-  for (int quad = threadIdx.x; quad < quads; quad += THREADS)
+  for (int quad = thread_id(); quad < quads; quad += BLOCK)
     reinterpret_cast<int4 *>(histogram)[part * quads + quad] = {};
 }
 

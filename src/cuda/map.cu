@@ -17,7 +17,7 @@ struct MergeTallies {
   }
 };
 
-__device__ __noinline__ void merge_block(eb_tally mine, eb_tally *total) {
+static __device__ __noinline__ void merge_block(eb_tally mine, eb_tally *total) {
   using Reduce = cub::BlockReduce<eb_tally, MAP_THREADS>;
   __shared__ Reduce::TempStorage storage;
   __syncthreads();

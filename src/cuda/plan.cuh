@@ -10,8 +10,7 @@
 namespace eb {
 
 struct Planner {
-  const Grower &g;
-  const int step, tree;
+  const int tree;
   TreeState &state;
   eb_node *nodes;
 
@@ -21,32 +20,33 @@ struct Planner {
     int open, first_open;
   };
 
-  __device__ Planner(const Grower &g, int step, int tree)
-      : g(g), step(step), tree(tree), state(g.states[tree]), nodes(g.nodes + g.by_node(tree)) {}
+  __device__ explicit Planner(int tree) : tree(tree), state(g.states[tree]), nodes(g.nodes + by_node(tree)) {}
 
-  __device__ uint64_t *sets(int id) const { return g.sets + (g.by_node(tree) + id) * g.job.rules.set_words; }
-  __device__ int asks_for_slot(const eb_node &node) const { return worth_keeping(g, node) ? 0 : NO_SLOT; }
+  __device__ uint64_t *sets(int id) const { return g.sets + (by_node(tree) + id) * g.job.rules.set_words; }
+  __device__ int asks_for_slot(const eb_node &node) const { return worth_keeping(node) ? 0 : NO_SLOT; }
 
   __device__ void plant() {
     const eb_rules &rules = g.job.rules;
-    const eb_node root = eb_root(&g.job, &g.round, g.first_tree + tree);
+    const eb_node root = eb_root(&g.job, &launch.round, launch.first_tree + tree);
     const bool searched = eb_worth_searching(&rules, root.sums.n, 0);
-    if (threadIdx.x == 0) {
+    if (thread_id() == 0) {
       nodes[0] = root;
-      state = {0, 0,     1,
-               0, false, eb_limits_for(&rules, eb_scales_for(g.job.precision, g.round.peaks + g.first_tree + tree))};
-      g.best[g.by_new_node(tree)] = 0;
-      g.slot_of[g.by_node(tree)] = NO_SLOT;
-      g.planned[g.by_new_node(tree)] = {tree, 0, NO_NODE, asks_for_slot(root), NO_SLOT, NO_SLOT, 0, g.job.bins.rows};
+      state = {
+          0,     0,
+          1,     0,
+          false, eb_limits_for(&rules, eb_scales_for(g.job.precision, launch.round.peaks + launch.first_tree + tree))};
+      g.best[by_new_node(tree)] = 0;
+      g.slot_of[by_node(tree)] = NO_SLOT;
+      g.planned[by_new_node(tree)] = {tree, 0, NO_NODE, asks_for_slot(root), NO_SLOT, NO_SLOT, 0, g.job.bins.rows};
     }
-    for (int word = threadIdx.x; word < rules.set_words; word += THREADS) sets(0)[word] = ~uint64_t{0};
-    schedule_tasks(g, 0, tree, searched, g.job.bins.rows);
+    for (int word = thread_id(); word < rules.set_words; word += THREADS) sets(0)[word] = ~uint64_t{0};
+    schedule_tasks(tree, searched, g.job.bins.rows);
   }
 
   // Gives the last step's nodes the splits that were found for them, and marks each node with its priority.
   __device__ void collect_splits(int first_new, int count, uint32_t *marks) {
-    for (int id = threadIdx.x; id < count; id += THREADS) {
-      const int64_t at = g.by_new_node(tree) + id - first_new;
+    for (int id = thread_id(); id < count; id += THREADS) {
+      const int64_t at = by_new_node(tree) + id - first_new;
       if (const uint64_t key = id >= first_new ? g.best[at] : 0) {
         eb_set_split(nodes, id, g.splits[at * g.job.bins.group_count + g.group_of[eb_key_column(key)]]);
       }
@@ -60,7 +60,7 @@ struct Planner {
   __device__ int ration_ids(const uint32_t *marks, int count, Totals &totals) {
     const int leaves = g.job.rules.max_leaves, room = g.job.node_capacity - 2 * (leaves - 1) - count;
     if (room >= leaves) return NO_NODE;
-    for (int id = threadIdx.x; id < count; id += THREADS) {
+    for (int id = thread_id(); id < count; id += THREADS) {
       if (!marks[id] || nodes[id].left) continue;
       atomicAdd(&totals.open, 1);
       int seen = NO_NODE, expected;
@@ -92,8 +92,8 @@ struct Planner {
       rows[side] = child.sums.n;
       slot[side] = asks_for_slot(child);
       searched[side] = eb_worth_searching(&g.job.rules, child.sums.n, child.depth);
-      g.best[g.by_new_node(tree) + left + side - first_new] = 0;
-      g.slot_of[g.by_node(tree) + left + side] = NO_SLOT;
+      g.best[by_new_node(tree) + left + side - first_new] = 0;
+      g.slot_of[by_node(tree) + left + side] = NO_SLOT;
       for (int word = 0; word < words; word++) {
         sets(left + side)[word] = sets(id)[word] & g.job.rules.feature_sets[int64_t{column->feature} * words + word];
       }
@@ -103,15 +103,15 @@ struct Planner {
     for (int side = 0; side < 2; side++) {
       if (subtracts ? side != (rows[1] < rows[0]) : !searched[side]) continue;
       const int begin = atomicAdd(&totals.listed, rows[side]);
-      g.cursors[g.by_new_node(tree) + left + side - first_new] = begin;
-      g.planned[g.by_new_node(tree) + atomicAdd(&totals.tasks, 1)] = {tree,
-                                                                      left + side,
-                                                                      subtracts ? left + !side : NO_NODE,
-                                                                      slot[side],
-                                                                      subtracts ? slot[!side] : NO_SLOT,
-                                                                      parent_slot,
-                                                                      begin,
-                                                                      rows[side]};
+      g.cursors[by_new_node(tree) + left + side - first_new] = begin;
+      g.planned[by_new_node(tree) + atomicAdd(&totals.tasks, 1)] = {tree,
+                                                                    left + side,
+                                                                    subtracts ? left + !side : NO_NODE,
+                                                                    slot[side],
+                                                                    subtracts ? slot[!side] : NO_SLOT,
+                                                                    parent_slot,
+                                                                    begin,
+                                                                    rows[side]};
       if (g.dense_groups) route.flags |= LIST_LEFT << side;
     }
     return route;
@@ -123,26 +123,26 @@ struct Planner {
     __shared__ int64_t first;
     int used = 1;
     for (int base = 0; base < marked; base += THREADS) {
-      const int id = base + threadIdx.x, children = id < marked && marks[id] ? 2 : 0;
+      const int id = base + thread_id(), children = id < marked && marks[id] ? 2 : 0;
       int before, all;
       PlanScan(storage).ExclusiveSum(children, before, all);
       if (children) marks[id] = used + before; // now the place of its left child
       used += all;
       __syncthreads();
     }
-    if (threadIdx.x == 0) {
+    if (thread_id() == 0) {
       first = eb_atomic_add(g.job.nodes_used, used);
-      g.round.spans[g.first_tree + tree] = {first, used};
+      launch.round.spans[launch.first_tree + tree] = {first, used};
     }
     __syncthreads();
     const auto place = [&](int id) {
       return id ? int(marks[nodes[id].parent]) + id - nodes[nodes[id].parent].left : 0;
     };
-    for (int id = threadIdx.x; id < count; id += THREADS) {
+    for (int id = thread_id(); id < count; id += THREADS) {
       int kept = id;
       while (kept && !marks[nodes[kept].parent]) kept = nodes[kept].parent;
       const int at = place(kept);
-      g.job.leaf_of[g.by_node(g.first_tree + tree) + id] = uint16_t(at);
+      g.job.leaf_of[by_node(launch.first_tree + tree) + id] = uint16_t(at);
       if (kept != id) continue;
       g.job.nodes[first + at] = eb_finish_node(&g.job.rules, state.limits.scales, nodes + id,
                                                id ? place(nodes[id].parent) : -1, id < marked ? marks[id] : 0);
@@ -153,36 +153,36 @@ struct Planner {
     __shared__ Totals totals;
     const int first_new = state.first_new, count = state.nodes;
     const bool finished = state.finished;
-    if (threadIdx.x == 0) totals = {count, count, 0, 0, 0, NO_NODE};
+    if (thread_id() == 0) totals = {count, count, 0, 0, 0, NO_NODE};
     if (finished) {
       __syncthreads();
-      if (threadIdx.x == 0) state.first_new = count;
+      if (thread_id() == 0) state.first_new = count;
       return;
     }
     uint32_t *marks =
-        3 * count <= SHARED_WORDS ? reinterpret_cast<uint32_t *>(shared_words) : g.planning + 3 * g.by_node(tree);
+        3 * count <= PLAN_WORDS ? reinterpret_cast<uint32_t *>(shared_words) : g.planning + 3 * by_node(tree);
     collect_splits(first_new, count, marks);
     mark_wanted(nodes, marks, count, g.job.rules.max_leaves - 1);
     const int only = ration_ids(marks, count, totals);
-    for (int id = threadIdx.x; id < count; id += THREADS) {
+    for (int id = thread_id(); id < count; id += THREADS) {
       const bool splits = marks[id] && !nodes[id].left && (only == NO_NODE || id == only);
-      const int slot = id >= first_new ? g.slot_of[g.by_node(tree) + id] : NO_SLOT;
-      g.routes[g.by_node(tree) + id] = splits ? split(id, slot, count, totals) : Route{};
+      const int slot = id >= first_new ? g.slot_of[by_node(tree) + id] : NO_SLOT;
+      g.routes[by_node(tree) + id] = splits ? split(id, slot, count, totals) : Route{};
     }
     __syncthreads();
     const bool last = totals.tasks == 0 && only == NO_NODE;
-    if (threadIdx.x == 0) {
+    if (thread_id() == 0) {
       state.first_split = totals.first_split;
       state.first_new = count;
       state.nodes = totals.nodes;
       state.listed = totals.listed;
       state.finished = last;
-      if (!last) atomicAdd(&g.queue_for(step)->unfinished_trees, 1);
+      if (!last) atomicAdd(&g.control->queue.unfinished_trees, 1);
     }
     if (last) {
       write_tree(marks, count, totals.nodes);
     } else {
-      schedule_tasks(g, step, tree, totals.tasks, totals.listed);
+      schedule_tasks(tree, totals.tasks, totals.listed);
     }
   }
 };

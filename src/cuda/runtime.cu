@@ -127,6 +127,7 @@ constexpr eb_backend backend() {
 const eb_backend eb_cuda_backend = eb::backend();
 
 void eb_cuda_unload(void) {
+  eb::unload_grower();
   for (eb::Staging &s : eb::staging) {
     for (int k = 0; k < eb::STAGES; k++) {
       if (s.buffer[k]) cudaFreeHost(s.buffer[k]);

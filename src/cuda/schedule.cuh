@@ -1,14 +1,14 @@
 // Queues one tree's planned tasks: cuts the large ones into parts, and hands out the pool's slots.
 #pragma once
 
-#include "cuda/grower.cuh"
+#include "cuda/context.cuh"
 
 namespace eb {
 
 // The rows of a part, such that all trees' parts fill the card in whole waves.
-__device__ inline int chunk_rows(const Grower &g, int tasks, int listed) {
-  const float copies = float(g.trees) * float(g.dense_groups), work = float(listed) * copies;
-  const float blocks = ceilf(work / (float(g.most_chunk_rows) * float(gridDim.x))) * float(gridDim.x);
+__device__ inline int chunk_rows(int tasks, int listed) {
+  const float copies = float(launch.trees) * float(g.dense_groups), work = float(listed) * copies;
+  const float blocks = ceilf(work / (float(g.most_chunk_rows) * float(g.build_blocks))) * float(g.build_blocks);
   // Each task's last part is short, so it takes a block beyond its share of the rows.
   const float even = work / (blocks - fminf(float(tasks) * copies, blocks / 2)) + 1;
   // Every task in parts needs a slot.
@@ -17,43 +17,43 @@ __device__ inline int chunk_rows(const Grower &g, int tasks, int listed) {
 }
 
 // Whether a node's children will be searched, and are large enough that subtracting beats summing both.
-__device__ inline bool worth_keeping(const Grower &g, const eb_node &node) {
+__device__ inline bool worth_keeping(const eb_node &node) {
   return node.sums.n >= g.keep_rows && node.depth + 1 < g.job.rules.max_depth;
 }
 
 // The whole block calls this. In g.planned, a slot of 0 asks for one and NO_SLOT does not.
-__device__ inline void schedule_tasks(const Grower &g, int step, int tree, int tasks, int listed) {
+__device__ inline void schedule_tasks(int tree, int tasks, int listed) {
   __shared__ Queue own, first;
   __shared__ int slots;
   if (!tasks || !g.dense_groups) return;
-  Task *planned = g.planned + g.by_new_node(tree);
-  const int chunk = chunk_rows(g, tasks, listed);
+  Task *planned = g.planned + by_new_node(tree);
+  const int chunk = chunk_rows(tasks, listed);
   const auto parts_of = [=](const Task &task) { return (task.rows - 1) / chunk + 1; };
-  if (threadIdx.x == 0) own = {};
+  if (thread_id() == 0) own = {};
   __syncthreads();
-  for (int k = threadIdx.x; k < tasks; k += THREADS) {
+  for (int k = thread_id(); k < tasks; k += THREADS) {
     const int parts = parts_of(planned[k]);
     if (parts > 1) atomicAdd(&own.shared_tasks, 1), atomicAdd(&own.parts, parts);
   }
   __syncthreads();
-  if (threadIdx.x == 0) {
-    Queue *queue = g.queue_for(step);
+  if (thread_id() == 0) {
+    Queue *queue = &g.control->queue;
     const int shared = own.shared_tasks, parts = own.parts;
-    first = g.trees == 1 ? Queue{}
-                         : Queue{atomicAdd(&queue->whole_tasks, tasks - shared),
-                                 atomicAdd(&queue->shared_tasks, shared), atomicAdd(&queue->parts, parts), 0, 0};
-    if (g.trees == 1) queue->whole_tasks = tasks - shared, queue->shared_tasks = shared, queue->parts = parts;
+    first = launch.trees == 1 ? Queue{}
+                              : Queue{atomicAdd(&queue->whole_tasks, tasks - shared),
+                                      atomicAdd(&queue->shared_tasks, shared), atomicAdd(&queue->parts, parts), 0, 0};
+    if (launch.trees == 1) queue->whole_tasks = tasks - shared, queue->shared_tasks = shared, queue->parts = parts;
     slots = shared;
     own = {};
   }
   __syncthreads();
 
-  int32_t *slot_of = g.slot_of + g.by_node(tree);
+  int32_t *slot_of = g.slot_of + by_node(tree);
   const auto spare_slot = [&](int asked) {
     const int slot = asked == NO_SLOT ? g.slots : atomicAdd(&slots, 1);
     return slot < g.slots ? slot : NO_SLOT;
   };
-  for (int k = threadIdx.x; k < tasks; k += THREADS) {
+  for (int k = thread_id(); k < tasks; k += THREADS) {
     Task task = planned[k];
     const int parts = parts_of(task);
     const bool kept = task.slot != NO_SLOT;

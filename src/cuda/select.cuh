@@ -3,7 +3,7 @@
 
 #include <cub/block/block_scan.cuh>
 
-#include "cuda/grower.cuh"
+#include "cuda/context.cuh"
 
 namespace eb {
 
@@ -22,11 +22,13 @@ __device__ inline Bar find_bar(const uint32_t *marks, int count, int wanted) {
   __shared__ int tally[DIGITS];
   __shared__ Bar found;
   Bar bar{0, wanted, 0};
-  const int digit = DIGITS - 1 - int(threadIdx.x);
+  const int digit = DIGITS - 1 - int(thread_id());
+
+#pragma unroll 1
   for (int shift = 24; shift >= 0; shift -= 8) {
     if (digit >= 0) tally[digit] = 0;
     __syncthreads();
-    for (int id = threadIdx.x; id < count; id += THREADS) {
+    for (int id = thread_id(); id < count; id += THREADS) {
       if (marks[id] && (marks[id] ^ bar.priority) >> shift < DIGITS) atomicAdd(tally + (marks[id] >> shift & 255), 1);
     }
     __syncthreads();
@@ -47,14 +49,14 @@ __device__ inline void mark_wanted(const eb_node *nodes, uint32_t *marks, int co
   __shared__ int listed;
   int splittable = 0;
   for (int base = 0; base < count; base += THREADS) {
-    splittable += __syncthreads_count(base + threadIdx.x < count && marks[base + threadIdx.x]);
+    splittable += __syncthreads_count(base + thread_id() < count && marks[base + thread_id()]);
   }
   if (splittable <= wanted) return;
 
-  if (threadIdx.x == 0) listed = 0;
+  if (thread_id() == 0) listed = 0;
   const Bar bar = find_bar(marks, count, wanted);
   uint32_t *tied = marks + count, *ranks = tied + count;
-  for (int id = threadIdx.x; id < count; id += THREADS) {
+  for (int id = thread_id(); id < count; id += THREADS) {
     if (marks[id] < bar.priority) marks[id] = 0;
     if (marks[id] != bar.priority) continue;
     const int at = atomicAdd(&listed, 1);
@@ -63,12 +65,12 @@ __device__ inline void mark_wanted(const eb_node *nodes, uint32_t *marks, int co
   }
   __syncthreads();
   if (bar.ties == bar.room) return;
-  for (uint32_t pair = threadIdx.x; pair < uint32_t(bar.ties) * bar.ties; pair += THREADS) {
+  for (uint32_t pair = thread_id(); pair < uint32_t(bar.ties) * bar.ties; pair += THREADS) {
     const uint32_t a = pair % bar.ties, b = pair / bar.ties;
     if (eb_node_precedes(nodes, tied[b], tied[a])) atomicAdd(ranks + a, 1);
   }
   __syncthreads();
-  for (int k = threadIdx.x; k < bar.ties; k += THREADS) {
+  for (int k = thread_id(); k < bar.ties; k += THREADS) {
     if (ranks[k] >= uint32_t(bar.room)) marks[tied[k]] = 0;
   }
   __syncthreads();

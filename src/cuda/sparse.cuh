@@ -8,8 +8,19 @@
 
 namespace eb {
 
+// The stored entries' sums, with those of the lane's other rows added from its zero bin on.
+struct SparseSums {
+  const Histogram *spill;
+  int zero_bin;
+  Sums zeros;
+  __device__ Sums operator()(int bin, int place) const {
+    const Sums stored = spill ? stored_cell(spill, cell_at(bin, place)) : Sums::of(shared_cell(cell_at(bin, place)));
+    return bin >= zero_bin ? stored + zeros : stored;
+  }
+};
+
 // Calls visit(new node, cell, packed) for each stored entry of a group whose row is in one of this step's nodes.
-template <class Visit> __device__ void visit_entries(const Grower &g, int step, int tree, int group, Visit visit) {
+template <class Visit> __device__ void visit_entries(int step, int tree, int group, Visit visit) {
   constexpr int LOADS = 4;
   const int first_new = g.states[tree].first_new;
   for (int place = warp_id(); place < EB_GROUP && g.groups[group].column[place] >= 0; place += WARPS) {
@@ -19,7 +30,7 @@ template <class Visit> __device__ void visit_entries(const Grower &g, int step, 
       int node[LOADS];
       for (int k = 0; k < LOADS; k++) {
         const int at = min(first + k * WARP, column.stored - 1);
-        const int64_t row = g.by_row(tree) + __ldg(column.rows + at);
+        const int64_t row = by_row(tree) + __ldg(column.rows + at);
         bin[k] = __ldg(column.bins + at);
         packed[k] = __ldg(g.job.packed + row);
         node[k] = step ? g.job.node_of[row] - first_new : 0;
@@ -33,25 +44,24 @@ template <class Visit> __device__ void visit_entries(const Grower &g, int step, 
 }
 
 // A counting sort. It leaves where each new node's entries end in `ends`.
-__device__ inline void sort_entries(const Grower &g, int step, int tree, int group, int nodes, ListedRow *entries,
-                                    int32_t *ends) {
+__device__ inline void sort_entries(int step, int tree, int group, int nodes, ListedRow *entries, int32_t *ends) {
   using Scan = cub::BlockScan<int, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
   int32_t *cursors = shared_words;
   __syncthreads();
-  for (int node = threadIdx.x; node < nodes; node += THREADS) cursors[node] = 0;
+  for (int node = thread_id(); node < nodes; node += THREADS) cursors[node] = 0;
   __syncthreads();
-  visit_entries(g, step, tree, group, [=](int node, int, uint32_t) { atomicAdd(cursors + node, 1); });
+  visit_entries(step, tree, group, [=](int node, int, uint32_t) { atomicAdd(cursors + node, 1); });
   for (int base = 0, used = 0; base < nodes; base += THREADS) {
     __syncthreads();
-    const int node = base + threadIdx.x, count = node < nodes ? cursors[node] : 0;
+    const int node = base + thread_id(), count = node < nodes ? cursors[node] : 0;
     int before, all;
     Scan(storage).ExclusiveSum(count, before, all);
     if (node < nodes) cursors[node] = used + before, ends[node] = used + before + count;
     used += all;
   }
   __syncthreads();
-  visit_entries(g, step, tree, group, [=](int node, int cell, uint32_t packed) {
+  visit_entries(step, tree, group, [=](int node, int cell, uint32_t packed) {
     entries[atomicAdd(cursors + node, 1)] = {uint32_t(cell), packed};
   });
   __syncthreads();
@@ -61,16 +71,15 @@ __device__ inline void sum_entries(const ListedRow *entries, int count, int top_
   __syncthreads();
   clear_cells(top_bin);
   __syncthreads();
-  for (int at = threadIdx.x; at < count; at += THREADS) Addend<3>(entries[at].packed, true, 0).add_to(entries[at].row);
+  for (int at = thread_id(); at < count; at += THREADS) Addend<3>(entries[at].packed, true, 0).add_to(entries[at].row);
   cumulate_cells(top_bin);
 }
 
-__device__ inline void search_entries(const Grower &g, int tree, int id, const GroupLane &lane,
-                                      const ListedRow *entries, int count) {
+__device__ inline void search_entries(int tree, int id, const GroupLane &lane, const ListedRow *entries, int count) {
   Histogram *spill = g.spill && count > MOST_CHUNK_ROWS ? g.spill + blockIdx.x : nullptr;
   if (spill) {
     __syncthreads();
-    clear_histogram(spill, 0, 1);
+    clear_histogram<THREADS>(spill, 0, 1);
   }
   const int chunk = spill ? MOST_CHUNK_ROWS : count;
   for (int first = 0; first < count; first += chunk) {
@@ -81,31 +90,27 @@ __device__ inline void search_entries(const Grower &g, int tree, int id, const G
     __threadfence();
     __syncthreads();
   }
-  const auto stored = [=](int bin, int place) {
-    return spill ? stored_cell(spill, cell_at(bin, place)) : Sums::of(shared_cell(cell_at(bin, place)));
-  };
-  const Sums zeros =
-      Sums::of(g.nodes[g.by_node(tree) + id].sums) - stored(0, lane_id()) - stored(lane.place.bins, lane_id());
-  const int zero_bin = lane.place.zero_bin;
-  search_node<Sums>(g, tree, id, lane, nullptr,
-                    [=](int bin, int place) { return stored(bin, place) + (bin >= zero_bin ? zeros : Sums{}); });
+  SparseSums sums{spill, EB_BINS, {}};
+  sums.zeros = Sums::of(g.nodes[by_node(tree) + id].sums) - sums(0, lane_id()) - sums(lane.place.bins, lane_id());
+  sums.zero_bin = lane.place.zero_bin;
+  search_node(tree, id, lane, nullptr, sums);
 }
 
-__device__ inline void build_sparse(const Grower &g, int step) {
+__device__ inline void build_sparse(int step) {
   int32_t *ends = g.entry_ends + int64_t{blockIdx.x} * g.job.rules.max_leaves;
   for (int at = gridDim.x - 1 - blockIdx.x; at < g.sparse_groups; at += gridDim.x) {
-    const GroupLane lane(g, g.dense_groups + at);
+    const GroupLane lane(g.dense_groups + at);
     ListedRow *entries = g.entries + g.entry_starts[at];
-    for (int tree = 0; tree < g.trees; tree++) {
+    for (int tree = 0; tree < launch.trees; tree++) {
       const int first_new = g.states[tree].first_new, nodes = g.states[tree].nodes - first_new;
       if (g.states[tree].finished) continue;
-      sort_entries(g, step, tree, lane.group, nodes, entries, ends);
+      sort_entries(step, tree, lane.group, nodes, entries, ends);
       for (int k = 0, begin = 0; k < nodes; begin = ends[k++]) {
-        const eb_node &node = g.nodes[g.by_node(tree) + first_new + k];
+        const eb_node &node = g.nodes[by_node(tree) + first_new + k];
         // One side of any split holds stored entries alone.
         if (ends[k] - begin < g.job.rules.min_rows || !eb_worth_searching(&g.job.rules, node.sums.n, node.depth))
           continue;
-        search_entries(g, tree, first_new + k, lane, entries + begin, ends[k] - begin);
+        search_entries(tree, first_new + k, lane, entries + begin, ends[k] - begin);
       }
     }
   }

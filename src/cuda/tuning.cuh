@@ -4,6 +4,7 @@
 namespace eb {
 
 constexpr int THREADS = 512;
+constexpr int ROUTE_THREADS = 512, ROUTE_BLOCKS = 2;
 constexpr int MIN_CHUNK = 1024;
 constexpr int KEEP_ROWS = 8192;
 constexpr int FEW_ROWS = 1024;

@@ -38,16 +38,32 @@ typedef struct {
 // The rules in one tree's integer steps, which is how the search sees them.
 typedef struct {
   eb_scales scales;
+  double value_steps; // in one unit of a leaf's value
   float l1, l2, min_hessian, min_gain;
   int32_t min_rows;
   bool plain; // no l1 and no bound on a leaf's value
 } eb_limits;
+
+// Exactly a / b. CUDA's own division branches to a slow path for operands near the ends of a float's range, and for a
+// numerator of zero, which is common here. These are the steps of its fast path, and sums in integer steps keep to it.
+EB_INLINE float eb_divide(float a, float b) {
+#ifdef __CUDA_ARCH__
+  float inverse;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(b));
+  inverse = fmaf(inverse, fmaf(-b, inverse, 1), inverse);
+  const float quotient = a * inverse;
+  return fmaf(fmaf(-b, quotient, a), inverse, quotient);
+#else
+  return a / b;
+#endif
+}
 
 EB_INLINE float eb_capped_float(double value) { return (float)EB_CLAMP(value, -1e18, 1e18); }
 
 EB_INLINE eb_limits eb_limits_for(const eb_rules *rules, eb_scales scales) {
   eb_limits limits;
   limits.scales = scales;
+  limits.value_steps = (double)scales.g / scales.h;
   limits.l1 = eb_capped_float(rules->l1 * scales.g);
   limits.l2 = eb_capped_float(rules->l2 * scales.h);
   // Without l2, a side with no hessian at all would have an infinite value.
@@ -73,19 +89,19 @@ typedef struct {
 } eb_search;
 
 EB_INLINE float eb_bounded_value(const eb_search *s, float g, float h) {
-  const float value = (EB_CLAMP(g, -s->limits.l1, s->limits.l1) - g) / (h + s->limits.l2);
+  const float value = eb_divide(EB_CLAMP(g, -s->limits.l1, s->limits.l1) - g, h + s->limits.l2);
   return EB_CLAMP(value, s->low, s->high);
 }
 
 EB_INLINE eb_search eb_search_for(const eb_limits *limits, eb_sums total, float low, float high) {
   const float g = (float)total.g, h = (float)total.h, l2 = limits->l2;
-  const double steps = (double)limits->scales.g / limits->scales.h;
+
   eb_search s;
   s.limits = *limits;
-  s.share = 1.0F / (h + 2 * l2);
-  s.toll = g / (h + l2) * g * (l2 * s.share);
-  s.low = eb_capped_float(low * steps);
-  s.high = eb_capped_float(high * steps);
+  s.share = eb_divide(1, h + 2 * l2);
+  s.toll = eb_divide(g, h + l2) * g * (l2 * s.share);
+  s.low = eb_capped_float(low * limits->value_steps);
+  s.high = eb_capped_float(high * limits->value_steps);
   s.value = eb_bounded_value(&s, g, h);
   return s;
 }
@@ -94,7 +110,7 @@ EB_INLINE eb_search eb_search_for(const eb_limits *limits, eb_sums total, float 
 EB_INLINE float eb_plain_gain(const eb_search *s, float gl, float hl, float gr, float hr) {
   const float a = (hl + s->limits.l2) * s->share, b = (hr + s->limits.l2) * s->share;
   const float contrast = gl * b - gr * a;
-  return contrast * s->share * contrast / (a * b) - s->toll;
+  return eb_divide(contrast * s->share * contrast, a * b) - s->toll;
 }
 
 // Twice the fall in one side's objective when its value moves from the node's to its own.

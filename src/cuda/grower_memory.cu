@@ -1,0 +1,100 @@
+// Sizes and allocates what the grower needs for one fit.
+#include "cuda/grower.cuh"
+
+namespace eb {
+namespace {
+
+// Sends the groups, dense ones first, with what the search needs to know of each column.
+void send_groups(eb_device *device, Grower &g, const eb_bins &bins) {
+  auto *groups = static_cast<eb_group *>(eb_host_alloc(device, bins.group_count, sizeof(eb_group)));
+  auto *places = static_cast<Place *>(eb_host_alloc(device, int64_t{bins.group_count} * EB_GROUP, sizeof(Place)));
+  auto *group_of = static_cast<int32_t *>(eb_host_alloc(device, bins.column_count, sizeof(int32_t)));
+  auto *starts = static_cast<int64_t *>(eb_host_alloc(device, bins.group_count, sizeof(int64_t)));
+  if (!eb_ok(device)) return;
+  for (int k = 0; k < bins.group_count; k++) g.sparse_groups += !bins.groups[k].tile;
+  int64_t entries = 0;
+  int32_t longest = 0, next_sparse = bins.group_count - g.sparse_groups;
+  for (const eb_group *group = bins.groups; group != bins.groups + bins.group_count; group++) {
+    const int at = group->tile ? g.dense_groups++ : next_sparse++;
+    groups[at] = *group;
+    starts[at] = entries;
+    for (int k = 0; k < EB_GROUP; k++) {
+      Place &place = places[int64_t{at} * EB_GROUP + k];
+      place.column = group->column[k];
+      if (place.column < 0) continue;
+      const eb_column &column = bins.columns[place.column];
+      place = {place.column, column.feature, eb_column_bins(&column), column.is_factor, column.zero_bin};
+      group_of[place.column] = at;
+      if (!group->tile) entries += column.stored, longest = EB_MAX(longest, column.stored);
+    }
+  }
+  g.groups = send_new(device, groups, bins.group_count);
+  g.places = send_new(device, places, int64_t{bins.group_count} * EB_GROUP);
+  g.group_of = send_new(device, group_of, bins.column_count);
+  if (!g.sparse_groups) return;
+  g.entry_starts = send_new(device, starts + g.dense_groups, g.sparse_groups);
+  g.entries = allocate<ListedRow>(device, entries);
+  g.entry_ends = allocate<int32_t>(device, int64_t{g.build_blocks} * g.job.rules.max_leaves);
+  if (longest > MOST_CHUNK_ROWS) g.spill = allocate<Histogram>(device, g.build_blocks);
+}
+
+// With b-bit values and r count bits in one word, a part of under 2^r rows needs b + 2 r <= 32. Past 6 bits the parts
+// would be so short that adding them up would cost more than the atomics saved.
+void choose_packing(Grower &g) {
+  const int bits = g.job.precision.bits;
+  g.count_bits = bits <= 6 ? (32 - bits) / 2 : 0;
+  g.most_chunk_rows = g.count_bits ? (1 << g.count_bits) - 1 : MOST_CHUNK_ROWS;
+  g.min_chunk = MIN_CHUNK;
+  g.keep_rows = KEEP_ROWS;
+}
+
+// The pool must have a slot for each task that no block can hold. Further slots only save time, so they get about as
+// much memory as the tiles have.
+void size_pool(Grower &g) {
+  constexpr int64_t BASE_BYTES = 192 << 20, LIST_BYTES = int64_t{2} << 30;
+  const int64_t rows = g.job.bins.rows, groups = EB_MAX(g.dense_groups, 1), leaves = g.job.rules.max_leaves;
+  const int64_t slot_bytes = 2 * groups * sizeof(Histogram), budget = BASE_BYTES + rows * groups * EB_GROUP;
+  const int64_t needed = EB_MIN(rows / g.most_chunk_rows + 1, leaves);
+  const int64_t fitting =
+      EB_MIN(4 * budget / (needed * slot_bytes), LIST_BYTES / (rows * 8 + leaves * g.job.bins.group_count * 48));
+  const int64_t launches = eb_divide_up(g.job.trees, EB_CLAMP(fitting, 1, g.build_blocks));
+  g.trees_at_once = int(eb_divide_up(g.job.trees, launches));
+  const int64_t useful = rows / g.keep_rows + EB_MIN(rows / g.min_chunk, g.build_blocks / groups / g.trees_at_once) + 1;
+  const int64_t affordable = budget * EB_MIN(g.trees_at_once, 4) / g.trees_at_once / slot_bytes;
+  g.slots = int(EB_MAX(EB_MIN(EB_MIN(useful, leaves / 2), affordable), needed));
+}
+
+void allocate_trees(eb_device *device, Grower &g) {
+  const int64_t trees = g.trees_at_once;
+  const int64_t ids = trees * g.job.node_capacity, leaves = trees * g.job.rules.max_leaves, rows = g.job.bins.rows;
+  g.control = allocate<Control>(device, 1);
+  g.whole_tasks = allocate<Task>(device, leaves);
+  g.shared_tasks = allocate<Task>(device, trees * g.slots);
+  g.parts = allocate<Part>(device, trees * (rows / g.min_chunk + g.slots));
+  g.pool = allocate<Histogram>(device, 2 * trees * g.slots * g.dense_groups);
+  g.states = allocate<TreeState>(device, trees);
+  g.nodes = allocate<eb_node>(device, ids);
+  g.routes = allocate<Route>(device, ids);
+  g.slot_of = allocate<int32_t>(device, ids);
+  g.sets = allocate<uint64_t>(device, ids * g.job.rules.set_words);
+  g.planning = allocate<uint32_t>(device, 3 * ids);
+  g.best = allocate<uint64_t>(device, leaves);
+  g.splits = allocate<eb_split>(device, leaves * g.job.bins.group_count);
+  g.cursors = allocate<int32_t>(device, leaves);
+  g.planned = allocate<Task>(device, leaves);
+  g.list = allocate<ListedRow>(device, g.dense_groups ? trees * rows : 0);
+}
+
+} // namespace
+
+void prepare_grower(eb_device *device, Grower &g, const eb_bins &host_bins) {
+  const eb_rules &rules = g.job.rules;
+  g.plain = eb_limits_for(&rules, {1, 1}).plain;
+  g.restricted = rules.node_features < rules.features || rules.set_words || rules.extra_trees;
+  send_groups(device, g, host_bins);
+  choose_packing(g);
+  size_pool(g);
+  allocate_trees(device, g);
+}
+
+} // namespace eb
