@@ -86,6 +86,7 @@ new_dataset <- function(training, place, name = "x") {
     pointer = built$pointer, schema = schema, cuts = built$cuts, max_bins = place$max_bins, rows = encoded$rows,
     weighted_rows = if (is.null(training$counted)) encoded$rows else sum(training$counted),
     omitted = training$omitted, source_rows = training$source_rows,
+    source_count = training$source_count %||% encoded$rows,
     y = training$y, weights = training$weights, offset = training$offset, group = training$group,
     device = device_kind(place$index), index = place$index
   )

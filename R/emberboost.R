@@ -188,10 +188,7 @@ fit_training <- function(training, given, call) {
 # `validation` is in any form but a fraction.
 fit_dataset <- function(dataset, validation, given, call) {
   settings <- complete_settings(given, dataset)
-  objective <- if (is.null(settings$init)) resolve_objective(settings, dataset) else continued_objective(given)
-  for (name in intersect(names(given), names(objective_settings)[objective_settings != objective$name])) {
-    stop_input("{.arg {name}} is for the objective {.val {objective_settings[[name]]}}, not {.val {objective$name}}.")
-  }
+  objective <- fit_objective(given, settings, dataset)
   if (!is.null(validation) && !inherits(validation, "ember_dataset")) {
     validation <- bin_validation(validation_rows(validation, dataset$schema), dataset, settings$threads)
     on.exit(free_dataset(validation))
@@ -208,6 +205,14 @@ fit_dataset <- function(dataset, validation, given, call) {
     facts$chosen <- "validation"
   }
   boost(dataset, objective, settings, validation, booster_maker(facts))
+}
+
+fit_objective <- function(given, settings, dataset) {
+  objective <- if (is.null(settings$init)) resolve_objective(settings, dataset) else continued_objective(given)
+  for (name in intersect(names(given), names(objective_settings)[objective_settings != objective$name])) {
+    stop_input("{.arg {name}} is for the objective {.val {objective_settings[[name]]}}, not {.val {objective$name}}.")
+  }
+  objective
 }
 
 # The objective of `init`, which settings may repeat but not change. A function takes the place of its function.

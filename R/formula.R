@@ -172,7 +172,7 @@ subset_rows <- function(subset, data, rows) {
 keep_answered_rows <- function(training, chosen = NULL) {
   rows <- nrow(training$x)
   for (name in label_names) check_length(training[[name]], name, rows)
-  training$omitted <- 0L
+  training[c("omitted", "source_count")] <- list(0L, rows)
   if (first_outside(training$y, -Inf, Inf) > 0) {
     unanswered <- is.na(unclass(training$y))
     if (is.matrix(unanswered)) unanswered <- rowSums(unanswered) > 0

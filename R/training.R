@@ -1,6 +1,6 @@
 # Training data, checked but not yet binned: `x` (from as_table(), with any formula applied), `y`, `weights`, `offset`,
 # `group`, `formula`, `omitted` (rows left out for a missing response), `source_rows` (NULL, or each row's number in
-# the user's data) and `counted` (NULL, or which rows have weight).
+# the user's data, which has `source_count` rows) and `counted` (NULL, or which rows have weight).
 
 label_names <- c("y", "weights", "offset", "group")
 

@@ -47,10 +47,11 @@ watched_set <- function(name, dataset, objective, settings) {
 
 # The link scores of the model that is continued, without any offset. The dataset has that model's cuts and levels.
 earlier_scores <- function(init, dataset, threads) {
-  forest <- head_forest(init$forest, rounds_before(init))
-  scores <- .Call(ffi_score_binned, dataset$pointer, forest, threads)
-  if (is.null(dataset$places)) scores else scores[dataset$places, , drop = FALSE]
+  binned_scores(dataset, head_forest(init$forest, rounds_before(init)), threads)
 }
+
+# A forest's link scores, rows x outputs and without any offset, on a dataset or on a set from watched_set().
+binned_scores <- function(rows, forest, threads) .Call(ffi_score_binned, rows$pointer, rows$places, forest, threads)
 
 rows_with_weight <- function(dataset) {
   if (dataset$weighted_rows == dataset$rows) {

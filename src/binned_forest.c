@@ -72,9 +72,10 @@ static const eb_tree_node *send_nodes(eb_device *device, const eb_dataset *datas
   return eb_send_new(device, nodes, count, sizeof *nodes);
 }
 
-void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, double *scores) {
+void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *places,
+                     int64_t rows, double *scores) {
   const int32_t outputs = forest->outputs, rounds = forest->trees / outputs;
-  const int64_t rows = dataset->rows, cells = outputs * rows;
+  const int64_t cells = outputs * rows;
   for (int64_t output = 0; output < outputs; output++) {
     for (int64_t row = 0; row < rows; row++) scores[output * rows + row] = forest->base[output];
   }
@@ -83,6 +84,7 @@ void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_fore
                              .values =
                                  eb_send_new(device, forest->value, forest->tree_start[forest->trees], sizeof(double)),
                              .columns = columns_with_tables(device, dataset, forest).device.columns,
+                             .places = eb_send_new(device, places, rows, sizeof *places),
                              .scores = eb_send_new(device, scores, cells, sizeof *scores),
                              .rows = rows,
                              .outputs = outputs};

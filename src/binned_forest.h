@@ -1,4 +1,4 @@
-// Runs a finished forest over a dataset, of which only the bins are left. A continued fit starts from these scores.
+// Runs a finished forest over a dataset, of which only the bins are left. Continued fits and folds need these scores.
 #ifndef EB_BINNED_FOREST_H
 #define EB_BINNED_FOREST_H
 
@@ -6,7 +6,9 @@
 #include "forest.h"
 
 // Writes scores[output][row], base included, to host memory. The forest is a checked one, with the dataset's features.
+// `places` is NULL for all of the dataset's `rows`, or lists that many, from 1.
 // Fails the device if one of its thresholds is not among the dataset's cuts.
-void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, double *scores);
+void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *places,
+                     int64_t rows, double *scores);
 
 #endif

@@ -64,17 +64,19 @@ typedef struct {
   const double *values;
   const int32_t *tree_start; // from the first of those rounds
   const eb_column *columns;
-  double *scores; // [output][row]
+  const int32_t *places; // NULL, or each item's row, from 1
+  double *scores;        // [output][row]
   int64_t rows;
   int32_t outputs, rounds;
 } eb_add_forest_args;
 
 EB_INLINE void eb_add_forest_op(const eb_add_forest_args *a, int64_t output, int64_t row, eb_tally *tally) {
   (void)tally;
+  const int32_t place = a->places ? a->places[row] - 1 : (int32_t)row;
   double score = a->scores[output * a->rows + row];
   for (int64_t round = 0; round < a->rounds; round++) {
     const int32_t root = a->tree_start[round * a->outputs + output];
-    score += a->values[root + eb_leaf_of_row(a->nodes + root, a->columns, (int32_t)row)];
+    score += a->values[root + eb_leaf_of_row(a->nodes + root, a->columns, place)];
   }
   a->scores[output * a->rows + row] = score;
 }

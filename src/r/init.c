@@ -32,7 +32,7 @@
   X(ffi_fit_forest, 2) \
   X(ffi_fit_close, 1) \
   X(ffi_measure, 4) \
-  X(ffi_score_binned, 3) \
+  X(ffi_score_binned, 4) \
   /* forests and prediction */ \
   X(ffi_forest_handle, 0) \
   X(ffi_forest_model, 2) \
