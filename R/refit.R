@@ -85,7 +85,7 @@ refit_rows <- function(fit, x, labels, settings) {
     # With each tree as an output of its own, and each node's number as its value, the scores are the leaves.
     sizes <- diff(part$forest$tree_start)
     part$forest[c("base", "value")] <- list(numeric(length(sizes)), as.double(sequence(sizes)))
-    as.integer(.Call(ffi_score_binned, x$pointer, part$forest, settings$threads))
+    as.integer(binned_scores(x, part$forest, settings$threads))
   })
 }
 
