@@ -105,7 +105,8 @@ race_cell <- function(case, shape, threads) {
     data.frame(engine, seconds = figures[[1]], cpu = figures[[2]], megabytes = figures[[3]])
   }))
   ours <- results$engine == "emberboost"
-  if (any(ours) && !all(ours)) data.frame(case, shape, threads, lapply(results[-1], function(x) min(x[!ours]) / x[ours]))
+  ratio <- function(figures) min(figures[!ours]) / figures[ours]
+  if (any(ours) && !all(ours)) data.frame(case, shape, threads, lapply(results[-1], ratio))
 }
 
 one <- option("one", NULL)
@@ -121,6 +122,7 @@ if (length(one)) {
   if (length(ratios)) {
     cat("\nThe better peer's figure over emberboost's:\n")
     print(format(ratios, digits = 3), row.names = FALSE)
-    cat(sprintf("Geometric mean: %.2f by the clock, %.2f by processor time\n", exp(mean(log(ratios$seconds))), exp(mean(log(ratios$cpu)))))
+    means <- exp(colMeans(log(ratios[c("seconds", "cpu")])))
+    cat(sprintf("Geometric mean: %.2f by the clock, %.2f by processor time\n", means[[1]], means[[2]]))
   }
 }

@@ -180,7 +180,7 @@ static int plan_tasks(eb_dense *d) {
   int64_t rows = 0;
   int32_t all_shares = 0;
   for (int i = 0; i < d->order_count; i++) rows += nodes[d->orders[i].node].sums.n;
-  const int threads = eb_tree_team(d->tree, EB_LANES * (rows * d->panel_count + 4 * d->order_count * d->slot_bins));
+  const int threads = eb_tree_team(d->tree, EB_LANES * (rows * d->panel_count + 4 * d->slot_bins * d->order_count));
   const int64_t wanted = threads > 1 ? (int64_t)threads * TASKS_A_THREAD : 1;
   d->band = (int64_t)d->order_count * d->panel_count >= 2 * wanted || rows >= threads * (int64_t)SHARE_ROWS ? 2 : 1;
   const int64_t bands = eb_divide_up(d->panel_count, d->band);

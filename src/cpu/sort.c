@@ -8,7 +8,8 @@ enum {
   BUCKETS = 1 << DIGIT_BITS,
   STACKED_COUNTS = 5 * BUCKETS, // of all passes under way, whose digits share 64 bits
   LONG_LANE = 1 << 16,
-  BUCKETS_A_TASK = 16
+  SHARED_DIGIT_BITS = 14, // fewer, since one thread adds up the counts of all
+  TASKS_A_PART = 8
 };
 
 typedef struct {
@@ -33,7 +34,7 @@ typedef struct {
   eb_isa isa;
   uint32_t *counts;  // [thread][STACKED_COUNTS]
   key_range *ranges; // [part]; the rest is for a long lane only
-  uint32_t *ends;
+  int32_t *ends;
   digit top;
 } sort_job;
 
@@ -43,7 +44,7 @@ static pairs pairs_from(pairs all, int64_t first) {
 
 static void copy_pairs(pairs to, pairs from, int64_t count) {
   memcpy(to.keys, from.keys, (size_t)count * sizeof *to.keys);
-  if (to.values) memcpy(to.values, from.values, (size_t)count * sizeof *to.values);
+  if (to.values && from.values) memcpy(to.values, from.values, (size_t)count * sizeof *to.values);
 }
 
 EB_INLINE void find_range(const uint64_t *keys, int64_t count, key_range *range) {
@@ -58,8 +59,7 @@ EB_FOR_EACH_ISA(find_range, (const uint64_t *keys, int64_t count, key_range *ran
 
 static int bit_length(uint64_t x) { return x ? 64 - __builtin_clzll(x) : 0; }
 
-static digit digit_for(key_range range, int64_t count) {
-  const int bits = EB_MIN(bit_length((uint64_t)count) + 1, DIGIT_BITS);
+static digit digit_for(key_range range, int bits) {
   const int shift = EB_MAX(bit_length(range.high - range.low) - bits, 0);
   return (digit){range.low, shift, (uint32_t)((range.high - range.low) >> shift) + 1};
 }
@@ -119,7 +119,7 @@ static void sort_roughly(eb_isa isa, pairs data, pairs spare, int64_t count, uin
   key_range range;
   find_range_for[isa](data.keys, count, &range);
   if (range.low == range.high) return;
-  const digit by = digit_for(range, count);
+  const digit by = digit_for(range, EB_MIN(bit_length((uint64_t)count) + 1, DIGIT_BITS));
   count_digits(data.keys, count, by, counts);
   uint32_t start = 0, fullest = 0;
   for (uint32_t bucket = 0; bucket < by.buckets; bucket++) {
@@ -180,14 +180,39 @@ static void scatter_part(void *context, int64_t part, int thread) {
   scatter(job->spare, data, count, job->top, job->counts + part * STACKED_COUNTS);
 }
 
+// A task takes the buckets that end in its stretch of the lane.
 static void sort_buckets(void *context, int64_t task, int thread) {
   const sort_job *job = context;
-  const int64_t end = EB_MIN((task + 1) * BUCKETS_A_TASK, job->top.buckets);
-  for (int64_t bucket = task * BUCKETS_A_TASK; bucket < end; bucket++) {
+  const int32_t buckets = (int32_t)job->top.buckets;
+  const int64_t tasks = TASKS_A_PART * job->parts, end = eb_part_start(job->items, tasks, task + 1);
+  int32_t bucket = eb_find_row(job->ends, buckets, (int32_t)eb_part_start(job->items, tasks, task) + 1);
+  for (; bucket < buckets && job->ends[bucket] <= end; bucket++) {
     const int64_t first = bucket ? job->ends[bucket - 1] : 0, count = job->ends[bucket] - first;
     if (!count) continue;
     copy_pairs(pairs_from(job->data, first), pairs_from(job->spare, first), count);
     sort_pairs(job, pairs_from(job->data, first), pairs_from(job->spare, first), count, thread);
+  }
+}
+
+// Turns each part's counts into the places where its keys go, and sets where the buckets end.
+static void place_parts(const sort_job *job) {
+  const uint32_t buckets = job->top.buckets;
+  int32_t *ends = job->ends;
+  memset(ends, 0, buckets * sizeof *ends);
+  for (int64_t part = 0; part < job->parts; part++) {
+    const uint32_t *counts = job->counts + part * STACKED_COUNTS;
+    for (uint32_t bucket = 0; bucket < buckets; bucket++) ends[bucket] += (int32_t)counts[bucket];
+  }
+  for (int32_t bucket = 0, start = 0; bucket < (int32_t)buckets; bucket++) {
+    start += ends[bucket];
+    ends[bucket] = start - ends[bucket];
+  }
+  for (int64_t part = 0; part < job->parts; part++) {
+    uint32_t *counts = job->counts + part * STACKED_COUNTS;
+    for (uint32_t bucket = 0; bucket < buckets; bucket++) {
+      ends[bucket] += (int32_t)counts[bucket];
+      counts[bucket] = (uint32_t)ends[bucket] - counts[bucket];
+    }
   }
 }
 
@@ -199,19 +224,11 @@ static void sort_long_lane(sort_job *job, int threads) {
     range = (key_range){EB_MIN(range.low, job->ranges[part].low), EB_MAX(range.high, job->ranges[part].high)};
   }
   if (range.low == range.high) return;
-  job->top = digit_for(range, job->items);
+  job->top = digit_for(range, SHARED_DIGIT_BITS);
   eb_cpu_run(threads, job->parts, count_part, job);
-  uint32_t start = 0;
-  for (uint32_t bucket = 0; bucket < job->top.buckets; bucket++) {
-    for (int64_t part = 0; part < job->parts; part++) {
-      uint32_t *count = &job->counts[part * STACKED_COUNTS + bucket];
-      start += *count;
-      *count = start - *count;
-    }
-    job->ends[bucket] = start;
-  }
+  place_parts(job);
   eb_cpu_run(threads, job->parts, scatter_part, job);
-  eb_cpu_run(threads, eb_divide_up(job->top.buckets, BUCKETS_A_TASK), sort_buckets, job);
+  eb_cpu_run(threads, TASKS_A_PART * job->parts, sort_buckets, job);
 }
 
 void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits) {
@@ -225,9 +242,9 @@ void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t la
                                       (size_t)(counts + (values ? spare : 0)) * sizeof *values);
   if (!eb_ok(device)) return;
   job.spare.keys = (uint64_t *)(job.ranges + threads);
-  job.ends = (uint32_t *)(job.spare.keys + spare);
-  job.counts = job.ends + BUCKETS;
-  job.spare.values = values ? job.ends + counts : NULL;
+  job.ends = (int32_t *)(job.spare.keys + spare);
+  job.counts = (uint32_t *)job.ends + BUCKETS;
+  job.spare.values = values ? (uint32_t *)job.ends + counts : NULL;
   if (!shared) {
     eb_cpu_run(threads, lanes, sort_lane, &job);
     return;

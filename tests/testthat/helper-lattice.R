@@ -60,7 +60,8 @@ lattice_sparse <- function(rows, columns) {
 lattice_signal <- function(x) {
   parts <- lapply(sample.int(ncol(x), 4, TRUE), function(j) {
     column <- if (is.data.frame(x)) x[[j]] else x[, j]
-    ranks <- rank(as.double(if (is.character(column)) factor(column) else column), na.last = "keep", ties.method = "min") / nrow(x)
+    if (is.character(column)) column <- factor(column)
+    ranks <- rank(as.double(column), na.last = "keep", ties.method = "min") / nrow(x)
     replace(sin(pick(2, 7, 40) * ranks), is.na(ranks), stats::rnorm(1))
   })
   signal <- parts[[1]] + parts[[2]] * parts[[3]] + parts[[4]] / 2 + stats::rnorm(nrow(x), sd = pick(0, 0.1, 1))
@@ -75,7 +76,8 @@ lattice_tree_settings <- function(features, numbers) {
     learning_rate = pick(0.1, 0.5, 1), max_depth = pick(1, 3, 6, 6, 10, Inf, Inf, Inf),
     max_leaves = pick(2, 5, 8, 31, 31, 100, 255, 255, Inf), min_rows = pick(1, 1, 2, 5, 20),
     min_hessian = pick(0, 1e-3, 1e-3, 2.5), min_gain = sometimes(0.2, pick(0.01, 0.7), 0),
-    l1 = sometimes(0.2, pick(0.05, 1.5), 0), l2 = pick(0, 0.1, 1, 1, 10), max_step = sometimes(0.2, pick(0.1, 0.6), Inf),
+    l1 = sometimes(0.2, pick(0.05, 1.5), 0), l2 = pick(0, 0.1, 1, 1, 10),
+    max_step = sometimes(0.2, pick(0.1, 0.6), Inf),
     row_fraction = sometimes(0.3, pick(0.01, 0.5, 0.8, 0.8), 1), column_fraction = sometimes(0.3, pick(0.1, 0.6), 1),
     node_fraction = sometimes(0.25, pick(0.3, 0.8), 1), extra_trees = sometimes(0.15, TRUE, FALSE),
     monotone = sometimes(0.25, if (length(monotone)) vapply(monotone, function(name) pick(-1, 1), 0)),
@@ -86,7 +88,7 @@ lattice_tree_settings <- function(features, numbers) {
 
 describe_case <- function(number, x, settings) {
   text <- vapply(Filter(Negate(is.null), settings), function(value) {
-    if (is.function(value)) "<function>" else if (length(value) > 4) paste0("<", length(value), ">") else deparse1(value)
+    if (is.function(value)) "<function>" else if (length(value) > 4) sprintf("<%d>", length(value)) else deparse1(value)
   }, "")
   paste0(
     "case ", number, ": ", class(x)[[1]], " ", nrow(x), "x", ncol(x), " ",

@@ -1,5 +1,5 @@
 # A naive tree grower to check both back ends against. It has no histograms, sums the rows of every candidate afresh,
-# writes gains as textbooks do, splits every node that it can, and only then keeps the best. It shares no code with src/.
+# writes gains as textbooks do, splits every node that it can, and only then keeps the best.
 
 as_float <- function(x) readBin(writeBin(as.double(x), raw(), size = 4), "double", length(x), size = 4)
 
@@ -176,7 +176,7 @@ oracle_prune <- function(nodes, max_leaves) {
   turns <- vapply(splits, function(node) node$turns, "")
   priority <- vapply(splits, function(node) node$priority, 0)
   gain <- vapply(splits, function(node) node$split$gain, 0)
-  kept <- utils::head(order(-priority, nchar(turns), -gain, turns, method = "radix"), min(max_leaves - 1, length(turns)))
+  kept <- order(-priority, nchar(turns), -gain, turns, method = "radix")[seq_along(turns) < max_leaves]
   rivals <- if (length(kept) < length(turns)) gain[are_close(gain, min(priority[kept]))]
   close_call <- length(rivals) > 1 || any(vapply(splits[kept], function(node) node$split$close_call, NA))
 
@@ -235,7 +235,8 @@ oracle_table <- function(tree, nodes) {
     split <- nodes[[k]]$split
     rule <- oracle_rule(tree, split)
     table[k, c("feature", "threshold", "levels", "missing", "gain")] <- list(
-      names(tree$x)[[split$feature]], rule$threshold, rule$levels, if (split$missing_left) "left" else "right", split$gain
+      names(tree$x)[[split$feature]], rule$threshold, rule$levels,
+      if (split$missing_left) "left" else "right", split$gain
     )
     left <- replace(rule$left, is.na(tree$x[[split$feature]]), split$missing_left)
     leaf[leaf == k] <- table$left[[k]] + !left[leaf == k]
@@ -262,8 +263,8 @@ oracle_tree <- function(x, cuts, gradient, hessian, weighted, settings, keys) {
   if (!is.null(hessian)) tree$h <- oracle_round(as_float(hessian) * weighted, 2^bits - 1, noise %% 65536)
   sets <- lapply(settings$interactions, match, names(x))
   root <- list(
-    turns = "", path = keys$path, low = -as_float(settings$max_step), high = as_float(settings$max_step), priority = Inf,
-    sets = c(sets, list(setdiff(seq_along(x), unlist(sets))))
+    turns = "", path = keys$path, low = -as_float(settings$max_step), high = as_float(settings$max_step),
+    priority = Inf, sets = c(sets, list(setdiff(seq_along(x), unlist(sets))))
   )
   pruned <- oracle_prune(oracle_descend(tree, oracle_node(tree, root, which(drawn))), settings$max_leaves)
   c(oracle_table(tree, pruned$nodes), list(close_call = pruned$close_call))

@@ -26,9 +26,11 @@ lattice_classes <- function(signal, count) {
 # Each gives the response, the objective's settings, and the metrics that suit it.
 lattice_objectives <- local({
   errors <- list("rmse", "mae", c("mae", "rmse"))
-  plain <- function(name, response, ...) function(signal) list(y = response(signal), objective = name, metrics = errors)
+  plain <- function(name, response) function(signal) list(y = response(signal), objective = name, metrics = errors)
   amounts <- function(signal) exp(pmin(signal, 8) / 2)
-  events <- function(signal) survival::Surv(ceiling(20 * amounts(signal)), c(TRUE, stats::runif(length(signal) - 1) < 0.7))
+  events <- function(signal) {
+    survival::Surv(ceiling(20 * amounts(signal)), c(TRUE, stats::runif(length(signal) - 1) < 0.7))
+  }
   list(
     squared = plain("squared", function(signal) pick(signal, 1e9 + signal, 1e-12 * signal)),
     outputs = plain("squared", function(signal) cbind(a = signal, b = rev(signal), c = signal^2)),
@@ -114,10 +116,8 @@ expect_same_models <- function(case, fits) {
     if (!length(problem) && !is.null(difference)) problem <- stats::setNames(difference, stage)
   }
   settings <- c(list(response = case$name, then = case$then), case$settings)
-  expect(
-    !length(problem),
-    paste0(describe_case(case$number, case$x, settings), "\n", paste(names(problem), problem, sep = ": ", collapse = "\n"))
-  )
+  lines <- c(describe_case(case$number, case$x, settings), paste(names(problem), problem, sep = ": "))
+  expect(!length(problem), paste(lines, collapse = "\n"))
 }
 
 local_lattice <- function(frame = parent.frame()) {
@@ -132,14 +132,15 @@ test_that("one thread and several, with any instruction set, give the same model
     withr::local_envvar(EMBERBOOST_CPU_ISA = c("base", "avx2", "widest")[[case$number %% 3 + 1]])
     lattice_fit(case, threads = as.integer(Sys.getenv("EMBERBOOST_TEST_THREADS", "2")))
   }
-  for (number in lattice_numbers("48")) expect_same_models(lattice_case(number), list(one = lattice_fit, several = several))
+  fits <- list(one = lattice_fit, several = several)
+  for (number in lattice_numbers("96")) expect_same_models(lattice_case(number), fits)
 })
 
 test_that("a sparse matrix and its dense copy give the same model", {
   local_lattice()
   dense <- function(case) lattice_fit(case, x = as.matrix(case$x))
-  cases <- Filter(function(number) number %% 12 != 0, lattice_numbers("48"))
-  for (case in lapply(cases, lattice_case)) {
+  for (number in lattice_numbers("96")) {
+    case <- lattice_case(number)
     if (isS4(case$x)) expect_same_models(case, list(sparse = lattice_fit, dense = dense))
   }
 })

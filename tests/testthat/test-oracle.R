@@ -36,6 +36,7 @@ compare_with_oracle <- function(case, number, device) {
   set.seed(number)
   data <- list(case$x, drop(case$y), weights = case$weights, device = device, threads = 1)
   fit <- do.call(emberboost, c(data, case$settings))
+  weighted <- if (is.null(case$weights)) TRUE else case$weights > 0
   scores <- 0 * case$y
   outcomes <- character()
   for (round in seq_len(case$settings$rounds)) {
@@ -47,8 +48,8 @@ compare_with_oracle <- function(case, number, device) {
         list(gradient = scores[, output] - as_float(case$y[, output] - base))
       }
       want <- oracle_tree(
-        case$frame, ember_cuts(fit), terms$gradient, terms$hessian, if (is.null(case$weights)) TRUE else case$weights > 0,
-        case$settings, oracle_keys(seed, round, output)
+        case$frame, ember_cuts(fit), terms$gradient, terms$hessian, weighted, case$settings,
+        oracle_keys(seed, round, output)
       )
       got <- ember_trees(fit, length(outcomes) + 1)
       got$levels <- vapply(got$levels, paste, "", collapse = ",")

@@ -53,8 +53,9 @@ for (device in test_devices()) {
           rounds = 1, learning_rate = 1, max_depth = 2, l2 = 0, gradient_bits = bits, device = device, threads = 2
         )
         tree <- ember_trees(fit)
-        expect_identical(tree$rows, as.integer(rows * c(4, 2, 2, 1, 1, 1, 1)))
-        expect_equal(tree$value, c(0, -2, 2, -3, -1, 1, 3), tolerance = 1e-6, info = paste(rows, "rows at", bits, "bits"))
+        info <- paste(rows, "rows at", bits, "bits")
+        expect_identical(tree$rows, as.integer(rows * c(4, 2, 2, 1, 1, 1, 1)), info = info)
+        expect_equal(tree$value, c(0, -2, 2, -3, -1, 1, 3), tolerance = 1e-6, info = info)
       }
     }
   })
