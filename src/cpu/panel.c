@@ -53,8 +53,8 @@ EB_INLINE void tick_lanes(summer *s, const eb_entry *rows, int32_t count, int la
   eb_ticks *ticks = s->ticks;
   for (int32_t i = 0; i < count; i++) {
     const int64_t ahead = (int64_t)rows[i + EB_AHEAD].row * panel.stride;
-    __builtin_prefetch(panel.bytes[0] + ahead);
-    if (!adjacent) __builtin_prefetch(panel.bytes[lanes - 1] + ahead);
+    __builtin_prefetch(panel.bytes[lanes - 1] + ahead);
+    for (int lane = 0; !adjacent && lane < lanes - 1; lane += 4) __builtin_prefetch(panel.bytes[lane] + ahead);
     const int64_t at = (int64_t)rows[i].row * panel.stride;
     const uint64_t amount = eb_tick_for(rows[i].packed);
     _Pragma("GCC unroll 16") for (int lane = 0; lane < lanes; lane++) {

@@ -10,7 +10,7 @@ enum { EB_LANES = 16 };
 
 // Before a loop over the lanes. Compilers would otherwise unroll it first, and then miss that it is a vector.
 #ifdef __clang__
-#define EB_LANE_LOOP _Pragma("clang loop unroll(disable)")
+#define EB_LANE_LOOP _Pragma("clang loop unroll(disable) vectorize_width(16)")
 #else
 #define EB_LANE_LOOP _Pragma("GCC unroll 4")
 #endif
