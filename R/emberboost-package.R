@@ -6,6 +6,7 @@
 #' @section Where to start:
 #' * [emberboost()] fits a model to a formula, a data frame, a matrix or a sparse matrix.
 #' * [predict.emberboost()] predicts and explains; [importance()] and [ember_trees()] describe the model.
+#' * [ember_cv()] cross-validates, and [ember_tune()] chooses settings.
 #' * [ember_dataset()] bins data once for many fits.
 #' * [ember_devices()] says whether the GPU can be used and, if not, why.
 #' * `vignette("emberboost")` goes from data to predictions.

@@ -119,9 +119,12 @@ emberboost.formula <- function(formula, data = NULL, weights = NULL, offset = NU
 #' @export
 emberboost.default <- function(x, y, weights = NULL, offset = NULL, group = NULL, ...) {
   given <- check_settings(list(...))
+  fit_training(training_from_arguments(x, y, weights, offset, group, given), given, match.call())
+}
+
+training_from_arguments <- function(x, y, weights, offset, group, given) {
   if (missing(y) || is.null(y)) stop_input("{.arg y} is missing. Give the response, or a formula that names it.")
-  labels <- list(y = y, weights = weights, offset = offset, group = group)
-  fit_training(training_from_table(x, labels, given[["init"]]$schema), given, match.call())
+  training_from_table(x, list(y = y, weights = weights, offset = offset, group = group), given[["init"]]$schema)
 }
 
 #' @rdname emberboost
@@ -162,8 +165,7 @@ check_same_max_bins <- function(given, used, owner) {
   }
 }
 
-# Bins training data for this call alone.
-fit_training <- function(training, given, call) {
+training_place <- function(given) {
   validation <- given[["validation"]]
   device <- given_or_default(given, "device")
   if (identical(device, "auto") && inherits(validation, "ember_dataset") && is_alive(validation)) {
@@ -171,7 +173,13 @@ fit_training <- function(training, given, call) {
   }
   place <- dataset_place(given_or_default(given, "max_bins"), given[["init"]], device, given[["threads"]])
   check_same_max_bins(given, place$max_bins, "the model to continue")
+  place
+}
 
+# Bins training data for this call alone.
+fit_training <- function(training, given, call) {
+  validation <- given[["validation"]]
+  place <- training_place(given)
   dataset <- held <- NULL
   on.exit(free_dataset(dataset), add = TRUE)
   on.exit(free_dataset(held), add = TRUE)

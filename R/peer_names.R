@@ -41,6 +41,8 @@ peer_settings <- invert_names(list(
   group = c("qid", "group_id")
 ))
 
+peer_fold_names <- c("nfold", "nfolds", "fold_count", "cv.folds", "foldid")
+
 peer_objectives <- invert_names(list(
   squared = c("reg:squarederror", "reg:linear", "regression", "regression_l2", "l2", "mse", "RMSE", "gaussian"),
   absolute = c("reg:absoluteerror", "regression_l1", "l1", "mae", "MAE", "laplace"),
@@ -64,6 +66,8 @@ misplaced_settings <- invert_names(list(
   "Factors and text columns are categorical as they are." = c("categorical_feature", "cat_features"),
   "Use {.arg weights} to weigh a class." = c("scale_pos_weight", "is_unbalance", "class_weights"),
   "Trees are always grown from histograms; {.arg device} says where." = "tree_method",
+  "Cross-validation is {.fn ember_cv}." = c("folds", peer_fold_names),
+  "Tuning is {.fn ember_tune}." = "grid",
   "It goes with a formula." = c("data", "subset"),
   "Rows with missing features stay, and a formula leaves out those with a missing response." = "na.action",
   "The formula comes first." = "formula",

@@ -13,6 +13,7 @@ Trains gradient-boosted decision trees wholly on an NVIDIA GPU, or on the CPU wh
 \itemize{
 \item \code{\link[=emberboost]{emberboost()}} fits a model to a formula, a data frame, a matrix or a sparse matrix.
 \item \code{\link[=predict.emberboost]{predict.emberboost()}} predicts and explains; \code{\link[=importance]{importance()}} and \code{\link[=ember_trees]{ember_trees()}} describe the model.
+\item \code{\link[=ember_cv]{ember_cv()}} cross-validates, and \code{\link[=ember_tune]{ember_tune()}} chooses settings.
 \item \code{\link[=ember_dataset]{ember_dataset()}} bins data once for many fits.
 \item \code{\link[=ember_devices]{ember_devices()}} says whether the GPU can be used and, if not, why.
 \item \code{vignette("emberboost")} goes from data to predictions.

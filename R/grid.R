@@ -1,0 +1,80 @@
+# The candidates of ember_tune(), as a data frame with a column for each setting that varies.
+
+most_candidates <- 10000L
+
+# What decides the loss, and so the meaning of the default metric.
+loss_settings <- c("objective", "quantiles", "huber_delta", "tweedie_power", "aft_scale")
+
+check_grid <- function(grid, given) {
+  if (!is.list(grid) || !length(grid) || is.null(names(grid)) || !all(nzchar(names(grid)))) {
+    stop_input("{.arg grid} must be a count, a data frame or a named list of settings, not {describe_value(grid)}.")
+  }
+  check_grid_names(names(grid), given)
+  columns <- lapply(grid, function(values) {
+    if (is.factor(values)) as.character(values) else if (is.function(values)) list(values) else values
+  })
+  for (name in names(columns)[!vapply(columns, function(values) is.list(values) || is.vector(values), NA)]) {
+    stop_input("{.arg {name}} in {.arg grid} must be a plain vector or a list, not {describe_value(grid[[name]])}.")
+  }
+  count <- if (is.data.frame(grid)) nrow(grid) else prod(lengths(columns))
+  if (count < 1 || count > most_candidates) {
+    stop_input("{.arg grid} must have from 1 to {with_commas(most_candidates)} candidates, not {count}.")
+  }
+  if (!is.data.frame(grid)) columns <- Map(`[`, columns, expand.grid(lapply(columns, seq_along)))
+  new_table(columns)
+}
+
+check_grid_names <- function(names, given) {
+  check_settings(stats::setNames(vector("list", length(names)), names))
+  if ("max_bins" %in% names) stop_input("{.arg max_bins} cannot vary in {.arg grid}: the data is binned once.")
+  for (name in setdiff(names, c(model_settings, "objective", "rounds", "patience"))) {
+    stop_input("{.arg {name}} cannot vary in {.arg grid}. Give it as an argument of its own.")
+  }
+  for (name in intersect(names, names(given))) stop_input("{.arg {name}} is both in {.arg grid} and an argument.")
+  varying <- intersect(names, loss_settings)
+  metric <- unname(resolve_metrics(given[["metric"]])[1L])[[1L]]
+  if (length(varying) && (is.null(metric) || isTRUE(metric$name %in% objective_settings))) {
+    stop_input(c(
+      "Candidates that differ in {.arg {varying[[1]]}} have losses that cannot be compared.",
+      "Give a {.arg metric} that means the same for all of them, such as {.val mae}."
+    ))
+  }
+}
+
+# Each candidate's checked settings.
+grid_rows <- function(grid) {
+  lapply(seq_len(nrow(grid)), function(row) {
+    tryCatch(
+      check_settings(lapply(grid, `[[`, row)),
+      ember_error_input = function(error) stop_input("In candidate {row} of {.arg grid}: {conditionMessage(error)}")
+    )
+  })
+}
+
+# Each setting's value at a position from 0 to 1. Values are rounded, so that they can be read and typed again.
+search_space <- function(rows) {
+  logarithmic <- function(low, high) function(at) signif(exp(log(low) + at * log(high / low)), 2L)
+  whole <- function(low, high) function(at) round(logarithmic(low, high)(at))
+  share <- function(low) function(at) round(20 * (low + at * (1 - low))) / 20
+  list(
+    max_leaves = whole(3, min(max(rows / 10, 8), 256)), min_rows = whole(1, min(max(rows / 15, 2), 100)),
+    l2 = logarithmic(0.1, 30), row_fraction = share(0.5), node_fraction = share(0.2),
+    extra_trees = function(at) at > 0.75
+  )
+}
+
+# The defaults, then a Latin hypercube: each setting's range is cut into a stretch for each candidate.
+search_grid <- function(count, given, dataset) {
+  others <- check_number(count, "grid", 1, most_candidates, whole = TRUE) - 1
+  space <- search_space(dataset$weighted_rows)
+  space <- space[setdiff(names(space), c(names(given), if (!is.null(given[["max_depth"]])) "max_leaves"))]
+  if (!length(space)) stop_input("Every setting that the search varies is given. Leave some out, or give a grid.")
+  defaults <- fold_settings(given, dataset)[names(space)]
+  positions <- lapply(space, function(value_at) (sample.int(others) - stats::runif(others)) / others)
+  grid <- new_table(Map(function(default, value_at, at) c(default, value_at(at)), defaults, space, positions))
+  new_table(lapply(grid, `[`, !duplicated(grid)))
+}
+
+search_learning_rate <- function(given, dataset) {
+  if (is.null(given[["rounds"]]) && dataset$weighted_rows < 50000) 0.05 else 0.1
+}

@@ -1,0 +1,162 @@
+#' Choose settings by cross-validation
+#'
+#' Bins the data once, cross-validates candidate settings side by side, and refits the best to all rows. All candidates
+#' get the same folds and random numbers, and each stops on its own. After the same [set.seed()], the result is
+#' identical on the CPU and on any GPU, at any number of threads.
+#'
+#' @section The search:
+#' Without a grid, the first candidate is the default of a plain fit, and the others are spread evenly over this space.
+#' Settings that you give are kept, and are not searched.
+#'
+#' | Setting | From | To |
+#' |---|---|---|
+#' | `max_leaves` (unless `max_depth` is given) | 3 | 256, or fewer on small data |
+#' | `min_rows` | 1 | 100, or fewer on small data |
+#' | `l2` | 0.1 | 30 |
+#' | `row_fraction` | 0.5 | 1 |
+#' | `node_fraction` | 0.2 | 1 |
+#' | `extra_trees` | `TRUE` for a quarter | |
+#'
+#' A lower `learning_rate` is nearly always a little better and slower, so it is not searched: it is 0.05, or 0.1 from
+#' 50,000 rows on or with `rounds`. All candidates are first tried on one or two folds. Only the best quarter, and the
+#' default, go on to all folds.
+#'
+#' @inheritParams ember_cv
+#' @param grid The number of candidates to search, or the candidates themselves, of which none is dropped: a data frame
+#'   with a row for each, or a named list whose values are tried in all combinations. A setting whose value is a vector,
+#'   such as `monotone`, takes a list. To compare objectives, give a `metric` that suits them all.
+#' @param ... Settings for all candidates, as in [ember_cv()]. The first `metric` ranks the candidates.
+#' @return A list of class `ember_tune`, with `print()`, `plot()` and `autoplot()` methods. `fit` is the best candidate,
+#'   fitted to all rows for its best number of rounds, and `best` has those settings by name. `results` is a data frame
+#'   with a row for each candidate, the best first:
+#'
+#' | Column | Holds |
+#' |---|---|
+#' | `candidate` | Its place in the grid, followed by a column for each of its settings |
+#' | `best_round` | The round with the best mean of the metric |
+#' | `metric`, `value`, `sd` | The metric's name, and its mean and standard deviation over the folds at that round |
+#' | `screening` | In a search, its value on the first folds. One that was then dropped has `NA` for the others |
+#'
+#' The best of many candidates looks a little better than it is, so judge `fit` on rows that tuning did not see.
+#' @seealso `vignette("tuning", package = "emberboost")`
+#' @examples
+#' set.seed(1)
+#' tuned <- ember_tune(Ozone ~ ., airquality, grid = list(max_depth = c(1, 2, 4), min_rows = c(2, 10)))
+#' tuned
+#' plot(tuned)
+#' predict(tuned$fit, head(airquality))
+#'
+#' ember_tune(mpg ~ ., mtcars, grid = 8)
+#' @export
+ember_tune <- function(x, ...) UseMethod("ember_tune", if (missing(x)) named_input(...) else x)
+
+#' @rdname ember_tune
+#' @export
+ember_tune.formula <- function(formula, data = NULL, weights = NULL, offset = NULL, group = NULL, subset = NULL, ...,
+                               grid = 32, folds = 5) {
+  given <- check_fold_settings(list(...))
+  training <- training_from_formula(environment(), parent.frame(), given[["init"]]$schema)
+  with_bins(training, given, tune_settings, grid, formula_folds(environment(), parent.frame()), match.call())
+}
+
+#' @rdname ember_tune
+#' @export
+ember_tune.default <- function(x, y, weights = NULL, offset = NULL, group = NULL, ..., grid = 32, folds = 5) {
+  given <- check_fold_settings(list(...))
+  training <- training_from_arguments(x, y, weights, offset, group, given)
+  with_bins(training, given, tune_settings, grid, folds, match.call())
+}
+
+#' @rdname ember_tune
+#' @export
+ember_tune.ember_dataset <- function(x, ..., grid = 32, folds = 5, dataset = x) {
+  given <- check_fold_settings(list(...))
+  check_dataset(dataset, "dataset")
+  check_dataset_settings(dataset, given)
+  tune_settings(dataset, given, grid, folds, match.call())
+}
+
+tune_settings <- function(dataset, given, grid, folds, call) {
+  # The folds and their seeds come first, so that a candidate scores what ember_cv() does after the same set.seed().
+  folds <- resolve_folds(folds, dataset)
+  seeds <- draw_seeds(max(folds, na.rm = TRUE))
+  grid <- grid %||% formals(ember_tune.default)$grid
+  searching <- is.numeric(grid) && is.null(names(grid))
+  grid <- if (searching) search_grid(grid, given, dataset) else check_grid(grid, given)
+  fixed <- given
+  if (searching && is.null(given[["init"]]) && is.null(given[["learning_rate"]])) {
+    fixed$learning_rate <- search_learning_rate(given, dataset)
+  }
+  candidates <- lapply(grid_rows(grid), function(row) c(fixed, row))
+  jobs <- candidate_jobs(dataset, candidates, folds, seeds)
+
+  screened <- if (searching) screen_jobs(dataset, jobs)
+  kept <- screened$kept %||% seq_along(jobs)
+  scores <- score_jobs(dataset, jobs[kept], "Candidates")[match(seq_along(jobs), kept), ]
+  maximize <- jobs[[1L]]$parts[[1L]]$validation$maximize[1L]
+  results <- c(
+    list(candidate = seq_along(jobs)), grid, scores["best_round"], list(metric = rep(names(maximize), length(jobs))),
+    scores[c("value", "sd")], if (length(screened)) list(screening = screened$value)
+  )
+  ranked <- order(scores$loss, screened$loss %||% scores$loss)
+  winner <- ranked[[1L]]
+  rounds <- max(scores$best_round[[winner]] - rounds_before(given[["init"]]), 1L)
+  best <- candidates[[winner]]
+  best <- c(best[setdiff(names(best), c(names(given), "rounds", "patience"))], list(rounds = rounds))
+  structure(class = "ember_tune", list(
+    results = new_table(lapply(results, `[`, ranked)), best = best, fit = refit_best(dataset, given, best, call),
+    folds = length(seeds), maximize = maximize[[1L]]
+  ))
+}
+
+# Candidates with the same objective share their folds' labels and plans.
+candidate_jobs <- function(dataset, candidates, folds, seeds) {
+  losses <- parts <- jobs <- list()
+  for (given in candidates) {
+    settings <- fold_settings(given, dataset)
+    loss <- given[intersect(loss_settings, names(given))]
+    known <- Position(function(other) identical(other, loss), losses, nomatch = length(losses) + 1L)
+    if (known > length(losses)) {
+      objective <- fit_objective(given, settings, dataset)
+      losses[[known]] <- loss
+      parts[[known]] <- list(
+        sets = fold_parts(dataset, folds, objective, settings, trial = TRUE),
+        facts = booster_facts(dataset, objective, settings, quote(emberboost()))
+      )
+    }
+    facts <- replace(parts[[known]]$facts, "settings", list(settings[model_settings]))
+    jobs[[length(jobs) + 1L]] <- new_job(settings, parts[[known]]$sets, booster_maker(facts), seeds)
+  }
+  jobs
+}
+
+# A data frame with a row for each job. Of `loss`, less is better.
+score_jobs <- function(dataset, jobs, label) {
+  scores <- boost_together(dataset, jobs, label = label, finish = function(log, index) {
+    values <- best_values(log)[, 1L]
+    value <- Reduce(`+`, values) / length(values)
+    spread <- sqrt(Reduce(`+`, (values - value)^2) / (length(values) - 1L))
+    list(best_round = log$best_round, value = value, sd = spread, loss = log$best)
+  })
+  new_table(do.call(Map, c(list(c), scores)))
+}
+
+# Tries all jobs on the first folds, and says which are `kept`. NULL where that would save little.
+screen_jobs <- function(dataset, jobs) {
+  count <- length(jobs[[1L]]$parts)
+  first <- seq_len(max(count %/% 5L, if (dataset$weighted_rows < 10000 && count > 3L) 2L else 1L))
+  if (length(jobs) < 8L) {
+    return(NULL)
+  }
+  trials <- lapply(jobs, function(job) replace(job, c("parts", "seeds"), list(job$parts[first], job$seeds[first])))
+  scores <- score_jobs(dataset, trials, "Screening")
+  c(scores, list(kept = union(1L, order(scores$loss)[seq_len(ceiling(length(jobs) / 4))])))
+}
+
+# The model's call is the one to emberboost() with the chosen settings, so that update() works.
+refit_best <- function(dataset, given, best, call) {
+  given[names(best)] <- best
+  given$patience <- NULL
+  call <- as.call(c(as.list(call)[!names(call) %in% c("grid", "folds", "patience", names(best))], best))
+  fit_dataset(dataset, NULL, given, call)
+}
