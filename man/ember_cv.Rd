@@ -77,12 +77,12 @@ by a missing response, \code{subset} or a weight of zero.
 }
 \description{
 Bins the data once and fits a model for each fold, side by side. The folds keep in step and stop together, when the
-mean of their held-out metrics no longer improves. After the same \code{\link[=set.seed]{set.seed()}}, the result is identical on the CPU and
-on any GPU, at any number of threads.
+mean of their held-out metrics no longer improves. After the same \code{\link[=set.seed]{set.seed()}}, the result is identical on the CPU
+and on any GPU, at any number of threads.
 }
 \details{
-A fold's trees, and its statistics for factors with many levels, never see its held-out responses. The cut points come
-from the features of all rows, and a default \code{huber_delta} or \code{aft_scale} is shared too.
+A fold's trees, and its statistics for factors with many levels, never see its held-out responses. The cut points
+come from the features of all rows, and a default \code{huber_delta} or \code{aft_scale} is shared too.
 
 Each fold is the plain model that \code{\link[=emberboost]{emberboost()}} fits when it is given \code{rounds}, with the same defaults. So the same
 settings and \code{rounds = cv$best_round} fit that model to all rows.

@@ -89,8 +89,8 @@ The best of many candidates looks a little better than it is, so judge \code{fit
 }
 \description{
 Bins the data once, cross-validates candidate settings side by side, and refits the best to all rows. All candidates
-get the same folds and random numbers, and each stops on its own. After the same \code{\link[=set.seed]{set.seed()}}, the result is identical
-on the CPU and on any GPU, at any number of threads.
+get the same folds and random numbers, and each stops on its own. After the same \code{\link[=set.seed]{set.seed()}}, the result is
+identical on the CPU and on any GPU, at any number of threads.
 }
 \section{The search}{
 

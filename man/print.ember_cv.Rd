@@ -35,8 +35,8 @@
 }
 \description{
 A cross-validation plots each metric by round, as its mean over the folds. A tuning plots the best candidates that
-ran on all folds. Bars reach one standard error of the mean to either side. \code{ggplot2::autoplot()} returns the same plot
-as a ggplot.
+ran on all folds. Bars reach one standard error of the mean to either side. \code{ggplot2::autoplot()} returns the same
+plot as a ggplot.
 }
 \examples{
 set.seed(1)
