@@ -3,12 +3,13 @@
 #include "cpu/cpu.h"
 
 enum {
-  TASK_TILES = 4,        // that take a tree while it is in the cache,
-  TASK_CODES = 64 << 10, // unless their codes would push it out
-  FEW_ROWS = 24,         // in a tile, which walk one at a time
-  GROUP_ROWS = 8,        // that step together, to hide the wait for their nodes and codes
-  GROUP_STEPS = 3,       // between looks at who has finished
-  FACTOR_COST = 4        // of a split by levels, in splits of a number
+  TASK_TILES = 16,        // that take a tree while it is in the cache,
+  TASK_CODES = 128 << 10, // unless their codes would push it out
+  FEW_ROWS = 24,          // in a tile, which walk one at a time
+  GROUP_ROWS = 8,         // that step together, to hide the wait for their nodes and codes
+  GROUP_STEPS = 3,        // between looks at who has finished
+  NODES_A_LINE = 8,       // of the cache
+  FACTOR_COST = 4         // of a split by levels, in splits of a number
 };
 
 // The most splits in a level for which testing them all beats stepping each row, by eb_isa.
@@ -130,11 +131,22 @@ EB_INLINE void record_leaves(const eb_walk_job *job, int32_t tree, int64_t first
   for (int32_t row = 0; row < rows; row++) scores[row] += values[nodes[row]];
 }
 
+// A large forest does not stay in a core's cache, and rows would fetch a tree's nodes one miss at a time.
+EB_INLINE void prefetch_tree(const eb_walk_job *job, int32_t tree, int64_t rows) {
+  const int32_t end = job->tree_start[tree + 1];
+  if (end - job->tree_start[tree] > NODES_A_LINE * rows) return;
+  for (int64_t node = job->tree_start[tree]; node < end; node += NODES_A_LINE) {
+    __builtin_prefetch(job->steps + node, 0, 2);
+    if (job->values) __builtin_prefetch(job->values + node, 0, 2);
+  }
+}
+
 EB_INLINE void walk_rows(const eb_walk_job *job, int64_t begin, int64_t end, int32_t widest) {
   for (int32_t k = 0; job->scores && k < job->outputs; k++) {
     for (int64_t row = begin; row < end; row++) job->scores[k * job->stride + row] = job->base[k];
   }
   for (int32_t tree = 0; tree < job->trees; tree++) {
+    if (tree + 1 < job->trees) prefetch_tree(job, tree + 1, end - begin);
     const tree_walk walk = plan_walk(job, tree, end - begin < FEW_ROWS ? 0 : widest);
     for (int64_t first = begin; first < end; first += EB_TILE) {
       uint32_t nodes[EB_TILE + 1] __attribute__((aligned(64)));
