@@ -207,5 +207,5 @@ bool eb_model_settle(eb_device *device, eb_model *model) {
 
 void eb_model_free(eb_model *model) {
   eb_device_close(&model->host);
-  *model = (eb_model){.forest = model->forest};
+  *model = (eb_model){.forest = model->forest, .readers = model->readers};
 }

@@ -24,6 +24,7 @@ typedef struct {
 
 typedef struct {
   eb_forest forest; // the caller's vectors, which outlive the model and never change
+  int64_t readers;  // predictions that began and did not return; an interrupt lets R code run during one
   eb_device host;   // owns all that follows
 
   eb_step *steps; // [nodes]

@@ -105,8 +105,11 @@ SEXP ffi_forest_model(SEXP handle, SEXP list) {
   SEXP kept = R_ExternalPtrAddr(handle) ? R_WeakRefValue(reference) : R_NilValue;
   if (kept != R_NilValue && R_ExternalPtrProtected(kept) == list) return kept;
   SEXP pointer = PROTECT(new_model(list));
-  // The earlier reference would hold its model for as long as the handle lives.
-  if (kept != R_NilValue) R_RunWeakRefFinalizer(reference);
+  if (kept != R_NilValue) {
+    R_RunWeakRefFinalizer(reference); // or it would hold its model for as long as the handle lives
+    // R cannot see this memory, so a loop of edits might pile it up between collections.
+    if (!r_model(kept)->readers) eb_model_free(r_model(kept));
+  }
   R_SetExternalPtrProtected(handle, R_MakeWeakRef(handle, pointer, R_NilValue, FALSE));
   R_SetExternalPtrAddr(handle, R_ExternalPtrAddr(pointer));
   UNPROTECT(1);
