@@ -31,7 +31,7 @@ typedef struct {
 
 static void note_wait(double worked, double waited, double now) {
   if (waited < 1e-3 || waited < 4 * worked) return;
-  const bool again = now - waited < crowded.until + 4 * waited;
+  const bool again = now - waited < crowded.until + 10 * waited;
   crowded.patience = again ? EB_MIN(2 * crowded.patience, 32.0) : 0.5;
   crowded.until = now + EB_MIN(crowded.patience * waited, 0.2);
 }
@@ -44,10 +44,11 @@ static void run_in_parallel(int threads, int64_t count, eb_task *run, void *cont
     queues[i] = (task_queue){eb_part_start(count, queue_count, i), eb_part_start(count, queue_count, i + 1)};
   }
   const double start = eb_seconds();
-  double finished = start;
+  double worked = 0;
 #pragma omp parallel num_threads(threads)
   {
     const int thread = omp_get_thread_num();
+    const double began = thread ? 0 : eb_seconds();
     for (int i = 0; i < queue_count; i++) {
       task_queue *queue = &queues[(thread + i) % queue_count];
       while (__atomic_load_n(&queue->next, __ATOMIC_RELAXED) < queue->end) {
@@ -55,10 +56,10 @@ static void run_in_parallel(int threads, int64_t count, eb_task *run, void *cont
         if (task < queue->end) run(context, task, thread);
       }
     }
-    if (thread == 0) finished = eb_seconds();
+    if (thread == 0) worked = eb_seconds() - began;
   }
   const double now = eb_seconds();
-  note_wait(finished - start, now - finished, now);
+  note_wait(worked, now - start - worked, now);
 }
 
 #endif
