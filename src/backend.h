@@ -19,8 +19,9 @@ typedef struct eb_device eb_device;
 typedef struct {
   // Makes the device current; called whenever R enters the core. NULL where there is nothing to do.
   void (*enter)(eb_device *device);
-  void *(*allocate)(eb_device *device, size_t bytes);  // zeroed; fails the device and returns NULL if it cannot
-  void (*release)(eb_device *device, void *memory);    // called on a failed device too
+  void (*leave)(eb_device *device); // frees the `context` that `enter` made, after all memory is released
+  void *(*allocate)(eb_device *device, size_t bytes); // zeroed; fails the device and returns NULL if it cannot
+  void (*release)(eb_device *device, void *memory);   // called on a failed device too
   size_t (*available)(eb_device *device); // what `allocate` could still give; NULL where the host's memory is used
   void (*clear)(eb_device *device, void *memory, size_t bytes);
   void (*copy)(eb_device *device, void *to, const void *from, size_t bytes);
@@ -45,13 +46,13 @@ typedef struct {
 } eb_backend;
 
 extern const eb_backend eb_cpu_backend;
-extern const eb_backend eb_cuda_backend;  // in a CUDA build
+extern const eb_backend eb_cuda_backend; // in a CUDA build
 
 typedef struct {
   char name[256];
-  int major, minor;  // compute capability
+  int major, minor; // compute capability
   size_t memory;
-  eb_status problem;  // why it cannot be used, with the remedy
+  eb_status problem; // why it cannot be used, with the remedy
 } eb_card;
 
 int eb_cuda_count_cards(eb_status *problem);

@@ -14,6 +14,7 @@ enum { EB_CPU = -1 }; // any other index is a CUDA card
 
 struct eb_device {
   const eb_backend *backend;
+  void *context; // the back end's own
   int index;
   int threads;        // the user's wish, or 0 for all usable cores; ask eb_threads()
   void (*poll)(void); // looks for an interrupt, and may not return; can be NULL

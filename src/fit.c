@@ -4,8 +4,8 @@
 
 enum {
   MOST_BATCH_ROUNDS = 512,
-  BATCH_NODES = 1 << 21,  // about 75 MB
-  NODES_A_LEAF = 8        // room for a grower to split nodes that it may later drop
+  BATCH_NODES = 1 << 21, // about 75 MB
+  NODES_A_LEAF = 16      // room for a grower to split nodes that it may later drop
 };
 static const double BATCH_SECONDS = 0.1;
 
@@ -82,7 +82,8 @@ static void queue_round(eb_fit *fit, int32_t slot) {
   const eb_grow_job *job = &fit->job;
   const int64_t trees = job->trees, rows = fit->dataset->rows;
   eb_tally *peaks = fit->tallies + 2 * trees * slot, *totals = peaks + trees;
-  const eb_grow_round round = {fit->settings.first_round + fit->rounds + slot, peaks, totals, fit->spans + trees * slot};
+  const eb_grow_round round = {fit->settings.first_round + fit->rounds + slot, peaks, totals,
+                               fit->spans + trees * slot};
 
   eb_range_begin(device, "gradients");
   eb_objective_gradients(device, &fit->objective, &fit->pending, round.round, fit->gradients, peaks);

@@ -162,6 +162,8 @@ static void free_block(eb_device *device, struct eb_block **link) {
 
 void eb_device_close(eb_device *device) {
   while (device->blocks) free_block(device, &device->blocks);
+  if (device->context && !eb_forked()) device->backend->leave(device);
+  device->context = NULL;
   device->scratch = NULL;
   device->scratch_bytes = 0;
 }

@@ -6,14 +6,15 @@
 namespace eb {
 
 // A node that one block summed is searched in shared memory, and stored only if its children will subtract from it.
-template <bool ROOT> __device__ void search_whole_task(int step, const Task &task, const GroupLane &lane) {
-  search_node(task.tree, task.node, lane, in_pool(step, task.tree, task.slot, lane.group), SharedSums{});
+template <bool ROOT>
+__device__ void search_whole_task(const Grower &g, int step, const Task &task, const GroupLane &lane) {
+  search_node(g, task.tree, task.node, lane, in_pool(g, step, task.tree, task.slot, lane.group), SharedSums{});
   if (ROOT || task.sibling == NO_NODE) return;
-  search_node(task.tree, task.sibling, lane, in_pool(step, task.tree, task.sibling_slot, lane.group),
-              ParentMinusShared{in_pool(step - 1, task.tree, task.parent_slot, lane.group)});
+  search_node(g, task.tree, task.sibling, lane, in_pool(g, step, task.tree, task.sibling_slot, lane.group),
+              ParentMinusShared{in_pool(g, step - 1, task.tree, task.parent_slot, lane.group)});
 }
 
-__device__ inline Task rows_of(Part part) {
+__device__ inline Task rows_of(const Grower &g, Part part) {
   Task task = g.shared_tasks[part.shared_task];
   const int even = task.rows / part.count, longer = task.rows % part.count;
   task.begin += part.index * even + min(part.index, longer);
@@ -22,54 +23,54 @@ __device__ inline Task rows_of(Part part) {
 }
 
 // Blocks take the work a group at a time, so that those running together read the same tile.
-template <bool ROOT> __device__ void build_dense(int step, int parts, int whole_tasks) {
+template <bool ROOT> __device__ void build_dense(const Grower &g, int step, int parts, int whole_tasks) {
   __shared__ int next;
   const int tasks = parts + whole_tasks;
   const int64_t work = int64_t{tasks} * g.dense_groups;
   for (int at = blockIdx.x; at < work; at = next) {
     const int group = at / tasks, index = at % tasks;
     const bool part = index < parts;
-    const Task task = part ? rows_of(g.parts[index]) : g.whole_tasks[index - parts];
+    const Task task = part ? rows_of(g, g.parts[index]) : g.whole_tasks[index - parts];
     const uint8_t *tile = g.groups[group].tile;
     const int width = g.groups[group].width;
-    const GroupLane lane(group);
+    const GroupLane lane(g, group);
     __syncthreads();
     if (thread_id() == THREADS - 1)
       next = work > gridDim.x ? gridDim.x + atomicAdd(&g.control->queue.next_work, 1) : work;
-    sum_task<ROOT>(task, tile, width, lane.top_bin);
+    sum_task<ROOT>(g, task, tile, width, lane.top_bin);
     if (part) {
-      add_cells_to(in_pool(step, task.tree, task.slot, group), lane.place.bins);
+      add_cells_to(in_pool(g, step, task.tree, task.slot, group), lane.place.bins);
     } else {
-      search_whole_task<ROOT>(step, task, lane);
+      search_whole_task<ROOT>(g, step, task, lane);
     }
   }
 }
 
 // From the last block down, since the first ones have other work in the same phase. In step 0 the tasks are the roots.
-template <int BLOCK> __device__ void clear_shared_tasks(int step, int tasks) {
+template <int BLOCK> __device__ void clear_shared_tasks(const Grower &g, int step, int tasks) {
   constexpr int PARTS = 10;
   static_assert(sizeof(Histogram) % (PARTS * sizeof(int4)) == 0);
   const int work = tasks * g.dense_groups * PARTS;
   for (int at = gridDim.x - 1 - blockIdx.x; at < work; at += gridDim.x) {
     const int task = at / PARTS / g.dense_groups;
     const int tree = step ? g.shared_tasks[task].tree : task, slot = step ? g.shared_tasks[task].slot : 0;
-    clear_histogram<BLOCK>(in_pool(step, tree, slot, at / PARTS % g.dense_groups), at % PARTS, PARTS);
+    clear_histogram<BLOCK>(in_pool(g, step, tree, slot, at / PARTS % g.dense_groups), at % PARTS, PARTS);
   }
 }
 
 // A node and its sibling go to different blocks.
-__device__ inline void search_shared_tasks(int step, int tasks) {
+__device__ inline void search_shared_tasks(const Grower &g, int step, int tasks) {
   for (int at = blockIdx.x; at < 2 * tasks * g.dense_groups; at += gridDim.x) {
     const Task task = g.shared_tasks[at / 2 / g.dense_groups];
-    const GroupLane lane(at / 2 % g.dense_groups);
+    const GroupLane lane(g, at / 2 % g.dense_groups);
     const bool sibling = at % 2;
     if (sibling && task.sibling == NO_NODE) continue;
-    const Histogram *own = in_pool(step, task.tree, task.slot, lane.group);
+    const Histogram *own = in_pool(g, step, task.tree, task.slot, lane.group);
     if (sibling) {
-      search_node(task.tree, task.sibling, lane, in_pool(step, task.tree, task.sibling_slot, lane.group),
-                  ParentMinusStored{in_pool(step - 1, task.tree, task.parent_slot, lane.group), own});
+      search_node(g, task.tree, task.sibling, lane, in_pool(g, step, task.tree, task.sibling_slot, lane.group),
+                  ParentMinusStored{in_pool(g, step - 1, task.tree, task.parent_slot, lane.group), own});
     } else {
-      search_node(task.tree, task.node, lane, nullptr, StoredSums{own});
+      search_node(g, task.tree, task.node, lane, nullptr, StoredSums{own});
     }
   }
 }

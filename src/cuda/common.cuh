@@ -1,4 +1,4 @@
-// What every CUDA stage shares. All work goes to the default stream of the current card.
+// What every CUDA stage shares.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -14,6 +14,17 @@ constexpr unsigned ALL_LANES = 0xffffffffU;
 bool check(eb_device *device, cudaError_t error, const char *doing);
 inline bool check_launch(eb_device *device, const char *doing) { return check(device, cudaGetLastError(), doing); }
 
+// Each eb_device has its own, so that several fits can share a card, each from its own thread.
+struct WorkQueue {
+  cudaStream_t stream;
+  cudaStream_t ahead;    // for transfers that overlap the stream's work
+  cudaEvent_t allocated; // after the last allocation was cleared
+  cudaGraphExec_t steps; // of its grower, if it has one
+  char small[1 << 16];   // a transfer this small needs no pinned buffer
+};
+inline WorkQueue &queue_of(eb_device *device) { return *static_cast<WorkQueue *>(device->context); }
+inline cudaStream_t stream_of(eb_device *device) { return queue_of(device).stream; }
+
 int attribute(eb_device *device, cudaDeviceAttr which);
 
 void map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
@@ -23,7 +34,7 @@ void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host
 void grow(eb_device *device, void *grower, const eb_grow_round *round);
 void walk(eb_device *device, const eb_walk_job *job);
 void explain(eb_device *device, const eb_shap_job *job);
-void unload_grower();
+
 size_t grower_shared_bytes(); // what a block of the grower needs from the card
 
 template <class T> T *allocate(eb_device *device, int64_t count) {

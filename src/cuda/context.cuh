@@ -5,20 +5,19 @@
 
 namespace eb {
 
-// Every function of every kernel reads it, so it is in constant memory rather than an argument of each.
-static __constant__ Grower g;
-
 // The block's copy, which each kernel makes first.
 static __shared__ Launch launch;
 
 // Each kernel uses these in its own way.
 extern __shared__ __align__(16) int32_t shared_words[];
 
-__device__ inline int64_t by_node(int tree) { return int64_t{tree} * g.job.node_capacity; }
-__device__ inline int64_t by_new_node(int tree) { return int64_t{tree} * g.job.rules.max_leaves; }
-__device__ inline int64_t by_row(int tree) { return int64_t{launch.first_tree + tree} * g.job.bins.rows; }
+__device__ inline int64_t by_node(const Grower &g, int tree) { return int64_t{tree} * g.job.node_capacity; }
+__device__ inline int64_t by_new_node(const Grower &g, int tree) { return int64_t{tree} * g.job.rules.max_leaves; }
+__device__ inline int64_t by_row(const Grower &g, int tree) {
+  return int64_t{launch.first_tree + tree} * g.job.bins.rows;
+}
 
-__device__ inline Histogram *in_pool(int step, int tree, int slot, int group) {
+__device__ inline Histogram *in_pool(const Grower &g, int step, int tree, int slot, int group) {
   if (slot == NO_SLOT) return nullptr;
   return g.pool + ((int64_t{step & 1} * g.trees_at_once + tree) * g.slots + slot) * g.dense_groups + group;
 }

@@ -74,7 +74,7 @@ void allocate_trees(eb_device *device, Grower &g) {
   g.pool = allocate<Histogram>(device, 2 * trees * g.slots * g.dense_groups);
   g.states = allocate<TreeState>(device, trees);
   g.nodes = allocate<eb_node>(device, ids);
-  g.routes = allocate<Route>(device, ids);
+  g.routes = allocate<Route>(device, ids + 1);
   g.slot_of = allocate<int32_t>(device, ids);
   g.sets = allocate<uint64_t>(device, ids * g.job.rules.set_words);
   g.planning = allocate<uint32_t>(device, 3 * ids);

@@ -30,13 +30,14 @@ template <int PLANES> struct Addend {
 // of a bin, which are 32 different banks whatever the data. A narrow group fills the places with copies of its
 // columns, unless `place_mask` folds them.
 template <int PLANES, bool ROOT>
-__device__ inline void sum_rows(int tree, int begin, int rows, const uint8_t *tile, int width, int place_mask) {
+__device__ inline void sum_rows(const Grower &g, int tree, int begin, int rows, const uint8_t *tile, int width,
+                                int place_mask) {
   const int room = g.count_bits ? 1 << g.count_bits : 0;
   constexpr int LOADS = LOADS_IN_FLIGHT;
   const int rows_a_load = 4 * WARP / width, stride = WARPS * LOADS * rows_a_load;
   const int first_place = lane_id() * 4 & place_mask, turn = lane_id() / 8, own_row = lane_id() * 4 / width;
   const uint8_t *bytes = tile + (lane_id() * 4 & (width - 1));
-  const uint32_t *packed = g.job.packed + by_row(tree) + begin;
+  const uint32_t *packed = g.job.packed + by_row(g, tree) + begin;
   const ListedRow *list = g.list + int64_t{tree} * g.job.bins.rows + begin;
   // Loads past the end repeat the last row: a branch among the loads would make each wait for the one before.
   const auto entry = [&](int at) {
@@ -67,7 +68,7 @@ __device__ inline void sum_rows(int tree, int begin, int rows, const uint8_t *ti
 }
 
 // Restores three planes, and adds up the copies of a narrow group's columns.
-__device__ inline void unpack_cells(int planes, int width, int top_bin) {
+__device__ inline void unpack_cells(const Grower &g, int planes, int width, int top_bin) {
   const int bits = g.count_bits;
   for (int cell = thread_id(); cell < (top_bin + 1) * EB_GROUP; cell += THREADS) {
     NarrowSums sums = shared_cell(cell);
@@ -104,7 +105,8 @@ __device__ inline void cumulate_cells(int top_bin) {
 }
 
 // Leaves the task's cumulative sums over one dense group in the shared cells.
-template <bool ROOT> __device__ void sum_task(const Task &task, const uint8_t *tile, int width, int top_bin) {
+template <bool ROOT>
+__device__ void sum_task(const Grower &g, const Task &task, const uint8_t *tile, int width, int top_bin) {
   // Fewer planes and copies of columns save atomics on each row, but cost a pass over the cells.
   const bool few = task.rows <= FEW_ROWS;
   const int planes = few ? 3 : 3 - g.job.precision.unit_hessian - (g.count_bits > 0);
@@ -112,15 +114,15 @@ template <bool ROOT> __device__ void sum_task(const Task &task, const uint8_t *t
   clear_cells(top_bin);
   __syncthreads();
   if (planes == 3) {
-    sum_rows<3, ROOT>(task.tree, task.begin, task.rows, tile, width, place_mask);
+    sum_rows<3, ROOT>(g, task.tree, task.begin, task.rows, tile, width, place_mask);
   } else if (planes == 2) {
-    sum_rows<2, ROOT>(task.tree, task.begin, task.rows, tile, width, place_mask);
+    sum_rows<2, ROOT>(g, task.tree, task.begin, task.rows, tile, width, place_mask);
   } else {
-    sum_rows<1, ROOT>(task.tree, task.begin, task.rows, tile, width, place_mask);
+    sum_rows<1, ROOT>(g, task.tree, task.begin, task.rows, tile, width, place_mask);
   }
   if (planes < 3 || place_mask >= width) {
     __syncthreads();
-    unpack_cells(planes, width, top_bin);
+    unpack_cells(g, planes, width, top_bin);
   }
   cumulate_cells(top_bin);
 }

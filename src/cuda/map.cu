@@ -45,13 +45,14 @@ __global__ __launch_bounds__(MAP_THREADS) void map_kernel(const __grid_constant_
 
 // One full wave of blocks, so that each merges its tally once.
 template <class Op> void launch(eb_device *device, const void *args, int64_t lanes, int64_t items, eb_tally *tallies) {
-  static int resident = 0;
+  static thread_local int resident = 0;
   if (!resident) cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, map_kernel<Op>, MAP_THREADS, 0);
   const int64_t wave = attribute(device, cudaDevAttrMultiProcessorCount) * EB_CLAMP(resident, 1, BLOCKS_A_PROCESSOR);
   const int64_t across =
       EB_CLAMP(lanes * 8 > wave ? 4 * wave / lanes : wave / lanes, 1, eb_divide_up(items, MAP_THREADS));
   const dim3 grid(unsigned(across), unsigned(EB_MIN(lanes, MOST_GRID_LANES)));
-  map_kernel<Op><<<grid, MAP_THREADS>>>(*static_cast<const typename Op::Args *>(args), lanes, items, tallies);
+  map_kernel<Op><<<grid, MAP_THREADS, 0, stream_of(device)>>>(*static_cast<const typename Op::Args *>(args), lanes,
+                                                              items, tallies);
 }
 
 #define EB_DEFINE_OP(name)                                                                                      \

@@ -10,6 +10,7 @@
 namespace eb {
 
 struct Planner {
+  const Grower &g;
   const int tree;
   TreeState &state;
   eb_node *nodes;
@@ -20,10 +21,11 @@ struct Planner {
     int open, first_open;
   };
 
-  __device__ explicit Planner(int tree) : tree(tree), state(g.states[tree]), nodes(g.nodes + by_node(tree)) {}
+  __device__ Planner(const Grower &g, int tree)
+      : g(g), tree(tree), state(g.states[tree]), nodes(g.nodes + by_node(g, tree)) {}
 
-  __device__ uint64_t *sets(int id) const { return g.sets + (by_node(tree) + id) * g.job.rules.set_words; }
-  __device__ int asks_for_slot(const eb_node &node) const { return worth_keeping(node) ? 0 : NO_SLOT; }
+  __device__ uint64_t *sets(int id) const { return g.sets + (by_node(g, tree) + id) * g.job.rules.set_words; }
+  __device__ int asks_for_slot(const eb_node &node) const { return worth_keeping(g, node) ? 0 : NO_SLOT; }
 
   __device__ void plant() {
     const eb_rules &rules = g.job.rules;
@@ -35,18 +37,18 @@ struct Planner {
           0,     0,
           1,     0,
           false, eb_limits_for(&rules, eb_scales_for(g.job.precision, launch.round.peaks + launch.first_tree + tree))};
-      g.best[by_new_node(tree)] = 0;
-      g.slot_of[by_node(tree)] = NO_SLOT;
-      g.planned[by_new_node(tree)] = {tree, 0, NO_NODE, asks_for_slot(root), NO_SLOT, NO_SLOT, 0, g.job.bins.rows};
+      g.best[by_new_node(g, tree)] = 0;
+      g.slot_of[by_node(g, tree)] = NO_SLOT;
+      g.planned[by_new_node(g, tree)] = {tree, 0, NO_NODE, asks_for_slot(root), NO_SLOT, NO_SLOT, 0, g.job.bins.rows};
     }
     for (int word = thread_id(); word < rules.set_words; word += THREADS) sets(0)[word] = ~uint64_t{0};
-    schedule_tasks(tree, searched, g.job.bins.rows);
+    schedule_tasks(g, tree, searched, g.job.bins.rows);
   }
 
   // Gives the last step's nodes the splits that were found for them, and marks each node with its priority.
   __device__ void collect_splits(int first_new, int count, uint32_t *marks) {
     for (int id = thread_id(); id < count; id += THREADS) {
-      const int64_t at = by_new_node(tree) + id - first_new;
+      const int64_t at = by_new_node(g, tree) + id - first_new;
       if (const uint64_t key = id >= first_new ? g.best[at] : 0) {
         eb_set_split(nodes, id, g.splits[at * g.job.bins.group_count + g.group_of[eb_key_column(key)]]);
       }
@@ -92,8 +94,8 @@ struct Planner {
       rows[side] = child.sums.n;
       slot[side] = asks_for_slot(child);
       searched[side] = eb_worth_searching(&g.job.rules, child.sums.n, child.depth);
-      g.best[by_new_node(tree) + left + side - first_new] = 0;
-      g.slot_of[by_node(tree) + left + side] = NO_SLOT;
+      g.best[by_new_node(g, tree) + left + side - first_new] = 0;
+      g.slot_of[by_node(g, tree) + left + side] = NO_SLOT;
       for (int word = 0; word < words; word++) {
         sets(left + side)[word] = sets(id)[word] & g.job.rules.feature_sets[int64_t{column->feature} * words + word];
       }
@@ -103,15 +105,15 @@ struct Planner {
     for (int side = 0; side < 2; side++) {
       if (subtracts ? side != (rows[1] < rows[0]) : !searched[side]) continue;
       const int begin = atomicAdd(&totals.listed, rows[side]);
-      g.cursors[by_new_node(tree) + left + side - first_new] = begin;
-      g.planned[by_new_node(tree) + atomicAdd(&totals.tasks, 1)] = {tree,
-                                                                    left + side,
-                                                                    subtracts ? left + !side : NO_NODE,
-                                                                    slot[side],
-                                                                    subtracts ? slot[!side] : NO_SLOT,
-                                                                    parent_slot,
-                                                                    begin,
-                                                                    rows[side]};
+      g.cursors[by_new_node(g, tree) + left + side - first_new] = begin;
+      g.planned[by_new_node(g, tree) + atomicAdd(&totals.tasks, 1)] = {tree,
+                                                                       left + side,
+                                                                       subtracts ? left + !side : NO_NODE,
+                                                                       slot[side],
+                                                                       subtracts ? slot[!side] : NO_SLOT,
+                                                                       parent_slot,
+                                                                       begin,
+                                                                       rows[side]};
       if (g.dense_groups) route.flags |= LIST_LEFT << side;
     }
     return route;
@@ -142,7 +144,7 @@ struct Planner {
       int kept = id;
       while (kept && !marks[nodes[kept].parent]) kept = nodes[kept].parent;
       const int at = place(kept);
-      g.job.leaf_of[by_node(launch.first_tree + tree) + id] = uint16_t(at);
+      g.job.leaf_of[by_node(g, launch.first_tree + tree) + id] = uint16_t(at);
       if (kept != id) continue;
       g.job.nodes[first + at] = eb_finish_node(&g.job.rules, state.limits.scales, nodes + id,
                                                id ? place(nodes[id].parent) : -1, id < marked ? marks[id] : 0);
@@ -160,18 +162,19 @@ struct Planner {
       return;
     }
     uint32_t *marks =
-        3 * count <= PLAN_WORDS ? reinterpret_cast<uint32_t *>(shared_words) : g.planning + 3 * by_node(tree);
+        3 * count <= PLAN_WORDS ? reinterpret_cast<uint32_t *>(shared_words) : g.planning + 3 * by_node(g, tree);
     collect_splits(first_new, count, marks);
     mark_wanted(nodes, marks, count, g.job.rules.max_leaves - 1);
     const int only = ration_ids(marks, count, totals);
     for (int id = thread_id(); id < count; id += THREADS) {
       const bool splits = marks[id] && !nodes[id].left && (only == NO_NODE || id == only);
-      const int slot = id >= first_new ? g.slot_of[by_node(tree) + id] : NO_SLOT;
-      g.routes[by_node(tree) + id] = splits ? split(id, slot, count, totals) : Route{};
+      const int slot = id >= first_new ? g.slot_of[by_node(g, tree) + id] : NO_SLOT;
+      g.routes[by_node(g, tree) + id] = splits ? split(id, slot, count, totals) : Route{};
     }
     __syncthreads();
     const bool last = totals.tasks == 0 && only == NO_NODE;
     if (thread_id() == 0) {
+      g.routes[by_node(g, tree) + count] = {};
       state.first_split = totals.first_split;
       state.first_new = count;
       state.nodes = totals.nodes;
@@ -182,7 +185,7 @@ struct Planner {
     if (last) {
       write_tree(marks, count, totals.nodes);
     } else {
-      schedule_tasks(tree, totals.tasks, totals.listed);
+      schedule_tasks(g, tree, totals.tasks, totals.listed);
     }
   }
 };

@@ -64,7 +64,7 @@ template <bool SHARED, bool SETS> __global__ void __launch_bounds__(EB_TILE) wal
 template <bool SHARED> void launch(const eb_walk_job &job, size_t shared) {
   const dim3 blocks(eb_divide_up(job.rows, EB_TILE), EB_MIN(job.outputs, MOST_OUTPUT_BLOCKS));
   const auto kernel = job.sets ? walk_rows<SHARED, true> : walk_rows<SHARED, false>;
-  kernel<<<blocks, EB_TILE, shared>>>(job);
+  kernel<<<blocks, EB_TILE, shared, stream_of(device)>>>(job);
 }
 
 } // namespace

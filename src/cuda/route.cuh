@@ -8,80 +8,94 @@ namespace eb {
 
 // One tree's routes, as a block holds them.
 struct Router {
-  int tree, first_split, first_new, new_nodes;
-  bool lists, from_root;
-  const Route *routes; // by id - first_split
-  int32_t *counts;     // by id - first_new
+  const Grower &g;
+  int tree, first_split, window, first_new, new_nodes;
+  bool lists, from_root, near;
+  int32_t *counts; // by id - first_new
 
-  __device__ Router(int step, int tree) : tree(tree), from_root(step == 1), counts(shared_words) {
+  // Both by id - first_split. The route after the window leads nowhere.
+  __device__ const Route *far_routes() const { return g.routes + by_node(g, tree) + first_split; }
+  __device__ Route *near_routes() const { return reinterpret_cast<Route *>(shared_words) + (new_nodes + 3) / 4; }
+
+  __device__ Router(const Grower &g, int step, int tree)
+      : g(g), tree(tree), from_root(step == 1), counts(shared_words) {
     const TreeState &state = g.states[tree];
     first_split = state.first_split;
     first_new = state.first_new;
+    window = first_new - first_split;
     new_nodes = state.nodes - first_new;
     lists = state.listed > 0;
-    routes = g.routes + by_node(tree) + first_split;
-    const int counted = (new_nodes + 3) / 4 * 4, window = first_new - first_split;
+    near = near_routes() + window < reinterpret_cast<Route *>(shared_words) + g.route_words / 4;
     __syncthreads();
-    if (counted + window * int(sizeof(Route) / sizeof(int32_t)) <= g.route_words) {
-      Route *near = reinterpret_cast<Route *>(shared_words + counted);
-      for (int k = thread_id(); k < window; k += ROUTE_THREADS) near[k] = routes[k];
-      routes = near;
-    }
-    for (int k = thread_id(); k < new_nodes; k += ROUTE_THREADS) counts[k] = 0;
+    for (int k = threadIdx.x; near && k <= window; k += ROUTE_THREADS) near_routes()[k] = far_routes()[k];
+    for (int k = threadIdx.x; k < new_nodes; k += ROUTE_THREADS) counts[k] = 0;
     __syncthreads();
   }
 
-  // Routes rows first .. end - 1, which are at most ROUTED_A_THREAD for each thread.
-  template <bool ANY_SPARSE> __device__ void route(int first, int end) {
+  // Routes rows first .. end - 1, which are at most ROUTED_A_THREAD for each thread. Each loop has no branch, so
+  // that all of its loads are in flight together.
+  template <bool ANY_SPARSE> __device__ void route(const Route *routes, int first, int end) {
     constexpr int EACH = ROUTED_A_THREAD;
-    const int own = end - first - int(thread_id());
-    const uint32_t row = uint32_t(first) + thread_id();
-    uint16_t *node_of = g.job.node_of + by_row(tree) + row;
-    const uint32_t *packed_of = g.job.packed + by_row(tree) + row;
-    int node[EACH], value[EACH]; // a row's route and bin; then its new node and its place in the block's list
-    uint32_t packed[EACH];
+    const int own = end - first - int(threadIdx.x);
+    const uint32_t row = uint32_t(first) + threadIdx.x;
+    uint16_t *node_of = g.job.node_of + by_row(g, tree) + row;
+    const uint32_t *packed_of = g.job.packed + by_row(g, tree) + row;
+    uint32_t node[EACH], packed[EACH], bin[EACH];
     for (int k = 0; k < EACH; k++) {
-      node[k] = k * ROUTE_THREADS >= own ? -1 : (from_root ? 0 : node_of[k * ROUTE_THREADS]) - first_split;
-      packed[k] = lists && k * ROUTE_THREADS < own ? __ldg(packed_of + k * ROUTE_THREADS) : EB_LEFT_OUT;
+      const bool inside = k * ROUTE_THREADS < own;
+      node[k] = inside && !from_root ? node_of[k * ROUTE_THREADS] : inside - 1;
+      packed[k] = inside && lists ? __ldg(packed_of + k * ROUTE_THREADS) : EB_LEFT_OUT;
     }
     for (int k = 0; k < EACH; k++) {
-      const void *source = node[k] >= 0 ? routes[node[k]].source : nullptr;
-      if (ANY_SPARSE && source && routes[node[k]].flags & SPARSE) {
-        value[k] = eb_bin_of(static_cast<const eb_column *>(source), row + k * ROUTE_THREADS);
+      node[k] = min(node[k] - first_split, uint32_t(window));
+      const void *source = routes[node[k]].source;
+      if (ANY_SPARSE && routes[node[k]].flags & SPARSE) {
+        bin[k] = eb_bin_of(static_cast<const eb_column *>(source), row + k * ROUTE_THREADS);
       } else {
-        value[k] = source ? __ldg(static_cast<const uint8_t *>(source) + size_t{row} + k * ROUTE_THREADS) : -1;
+        bin[k] = source ? __ldg(static_cast<const uint8_t *>(source) + size_t{row} + k * ROUTE_THREADS) : 0;
       }
     }
     for (int k = 0; k < EACH; k++) {
-      if (value[k] < 0) {
-        if (from_root && k * ROUTE_THREADS < own) node_of[k * ROUTE_THREADS] = 0;
-        continue;
-      }
       const Route route = routes[node[k]];
-      const int right = !eb_goes_left(value[k], route.rule, route.flags & FACTOR, route.flags & MISSING_LEFT);
-      node_of[k * ROUTE_THREADS] = uint16_t(route.left + right);
+      const int right =
+          route.left && !eb_goes_left(bin[k], route.rule, route.flags & FACTOR, route.flags & MISSING_LEFT);
+      if (route.left || (from_root && k * ROUTE_THREADS < own))
+        node_of[k * ROUTE_THREADS] = uint16_t(route.left + right);
       node[k] = route.left + right - first_new;
-      value[k] = route.flags & (LIST_LEFT << right) && packed[k] != EB_LEFT_OUT ? atomicAdd(counts + node[k], 1) : -1;
+      packed[k] = route.flags & (LIST_LEFT << right) ? packed[k] : EB_LEFT_OUT;
     }
-    if (!lists) return;
+    if (lists) list_rows(row, node, packed);
+  }
 
+  // The block claims room in each node's list once, for all of its rows.
+  template <int EACH>
+  __device__ void list_rows(uint32_t row, const uint32_t (&node)[EACH], const uint32_t (&packed)[EACH]) {
+    int place[EACH];
+    for (int k = 0; k < EACH; k++) place[k] = packed[k] != EB_LEFT_OUT ? atomicAdd(counts + node[k], 1) : 0;
     __syncthreads();
-    for (int k = thread_id(); k < new_nodes; k += ROUTE_THREADS) {
-      if (counts[k]) counts[k] = atomicAdd(g.cursors + by_new_node(tree) + k, counts[k]);
+    for (int k = threadIdx.x; k < new_nodes; k += ROUTE_THREADS) {
+      if (counts[k]) counts[k] = atomicAdd(g.cursors + by_new_node(g, tree) + k, counts[k]);
     }
     __syncthreads();
     ListedRow *list = g.list + int64_t{tree} * g.job.bins.rows;
     for (int k = 0; k < EACH; k++) {
-      if (value[k] >= 0) list[counts[node[k]] + value[k]] = {row + k * ROUTE_THREADS, packed[k]};
+      if (packed[k] != EB_LEFT_OUT) list[counts[node[k]] + place[k]] = {row + k * ROUTE_THREADS, packed[k]};
     }
     __syncthreads();
-    for (int k = thread_id(); k < new_nodes; k += ROUTE_THREADS) counts[k] = 0;
+    for (int k = threadIdx.x; k < new_nodes; k += ROUTE_THREADS) counts[k] = 0;
     __syncthreads();
+  }
+
+  template <bool ANY_SPARSE> __device__ void route_all(const Route *routes, int first, int end) {
+    constexpr int AT_ONCE = ROUTED_A_THREAD * ROUTE_THREADS;
+#pragma unroll 1
+    for (int left = end - first; left > 0; left -= AT_ONCE)
+      route<ANY_SPARSE>(routes, end - left, end - left + min(left, AT_ONCE));
   }
 };
 
 // Each block takes an equal run of all the trees' rows, counted in lines of a row a thread.
-template <bool ANY_SPARSE> __device__ inline void route_rows(int step) {
+template <bool ANY_SPARSE> __device__ inline void route_rows(const Grower &g, int step) {
   const int64_t rows = g.job.bins.rows, lines = eb_divide_up(rows, ROUTE_THREADS);
   const int64_t share = eb_divide_up(lines * launch.trees, gridDim.x);
   const int64_t end = EB_MIN(share * (blockIdx.x + 1), lines * launch.trees);
@@ -91,10 +105,11 @@ template <bool ANY_SPARSE> __device__ inline void route_rows(int step) {
                   end_row = EB_MIN((end - tree * lines) * ROUTE_THREADS, rows);
     line = (tree + 1) * lines;
     if (step > 1 && g.states[tree].nodes == g.states[tree].first_new) continue;
-    Router router(step, tree);
-    for (int64_t first = first_row; first < end_row; first += ROUTED_A_THREAD * ROUTE_THREADS) {
-      const int last = int(EB_MIN(first + ROUTED_A_THREAD * ROUTE_THREADS, end_row));
-      router.route<ANY_SPARSE>(int(first), last);
+    Router router(g, step, tree);
+    if (router.near) {
+      router.route_all<ANY_SPARSE>(router.near_routes(), int(first_row), int(end_row));
+    } else {
+      router.route_all<ANY_SPARSE>(router.far_routes(), int(first_row), int(end_row));
     }
   }
 }

@@ -1,6 +1,9 @@
 // The CUDA back end's table, with its memory and transfers.
 #include <nvtx3/nvToolsExt.h>
 
+#include <cstdlib>
+#include <mutex>
+
 #include "cuda/common.cuh"
 
 namespace eb {
@@ -22,80 +25,144 @@ namespace {
 
 constexpr int MOST_CARDS = 64, STAGES = 3;
 
-// Pinned buffers that the host fills in turn while earlier ones travel. They take milliseconds to make, so each card
-// keeps its own until the package is unloaded.
-struct Staging {
-  cudaStream_t stream;
-  cudaEvent_t queued, sent[STAGES];
-  char *buffer[STAGES];
+// Below this size memory comes from a pool, which takes microseconds where the driver takes a millisecond.
+constexpr size_t POOLED_BYTES = 32 << 20;
+// What the pool keeps for the next call once it is unused.
+constexpr uint64_t IDLE_POOL_BYTES = 128 << 20;
+
+// What takes milliseconds to make, so that each card keeps it until the package is unloaded.
+struct Card {
+  std::mutex lock; // held from `stage` to `send`
+  cudaMemPool_t pool;
+  char *buffer[STAGES]; // pinned; the host fills one while earlier ones travel
+  cudaEvent_t sent[STAGES];
   int turn;
 };
-Staging staging[MOST_CARDS];
+Card cards[MOST_CARDS];
 
-// Makes whichever parts are missing, so that a failure halfway can be tried again.
-Staging *staging_for(eb_device *device) {
-  Staging &s = staging[device->index];
-  const char *doing = "preparing transfers";
-  if (!s.stream) check(device, cudaStreamCreateWithFlags(&s.stream, cudaStreamNonBlocking), doing);
-  if (!s.queued) check(device, cudaEventCreateWithFlags(&s.queued, cudaEventDisableTiming), doing);
-  for (int k = 0; k < STAGES; k++) {
-    if (!s.sent[k]) check(device, cudaEventCreateWithFlags(&s.sent[k], cudaEventDisableTiming), doing);
-    if (!s.buffer[k]) check(device, cudaMallocHost(&s.buffer[k], EB_STAGE_BYTES), doing);
-  }
-  return eb_ok(device) ? &s : nullptr;
+void make_pool(eb_device *device, Card &card) {
+  const std::lock_guard<std::mutex> guard(card.lock);
+  if (card.pool || !attribute(device, cudaDevAttrMemoryPoolsSupported)) return;
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {cudaMemLocationTypeDevice, device->index};
+  uint64_t keep = UINT64_MAX; // until a device closes
+  if (!check(device, cudaMemPoolCreate(&card.pool, &properties), "starting")) return;
+  check(device, cudaMemPoolSetAttribute(card.pool, cudaMemPoolAttrReleaseThreshold, &keep), "starting");
+}
+
+uint64_t pool_bytes(const Card &card, cudaMemPoolAttr which) {
+  uint64_t bytes = 0;
+  if (card.pool) cudaMemPoolGetAttribute(card.pool, which, &bytes);
+  return bytes;
 }
 
 void enter(eb_device *device) {
   const bool known = device->index >= 0 && device->index < MOST_CARDS;
-  check(device, known ? cudaSetDevice(device->index) : cudaErrorInvalidDevice, "starting");
+  if (!check(device, known ? cudaSetDevice(device->index) : cudaErrorInvalidDevice, "starting") || device->context)
+    return;
+  device->context = calloc(1, sizeof(WorkQueue));
+  if (!check(device, device->context ? cudaSuccess : cudaErrorMemoryAllocation, "starting")) return;
+  WorkQueue &queue = queue_of(device);
+  check(device, cudaStreamCreateWithFlags(&queue.stream, cudaStreamNonBlocking), "starting");
+  check(device, cudaEventCreateWithFlags(&queue.allocated, cudaEventDisableTiming), "starting");
+  make_pool(device, cards[device->index]);
+}
+
+// The garbage collector may call this and `release` amid another card's work, so they leave the current card alone.
+void leave(eb_device *device) {
+  const WorkQueue &queue = queue_of(device);
+  const Card &card = cards[device->index];
+  if (queue.stream) cudaStreamSynchronize(queue.stream), cudaStreamDestroy(queue.stream);
+  if (queue.ahead) cudaStreamDestroy(queue.ahead);
+  if (queue.allocated) cudaEventDestroy(queue.allocated);
+  if (queue.steps) cudaGraphExecDestroy(queue.steps);
+  if (card.pool) cudaMemPoolTrimTo(card.pool, pool_bytes(card, cudaMemPoolAttrUsedMemCurrent) + IDLE_POOL_BYTES);
+  cudaGetLastError();
+  free(device->context);
+}
+
+size_t available(eb_device *device) {
+  const Card &card = cards[device->index];
+  size_t free = 0, total = 0;
+  check(device, cudaMemGetInfo(&free, &total), "measuring free memory");
+  return free + pool_bytes(card, cudaMemPoolAttrReservedMemCurrent) - pool_bytes(card, cudaMemPoolAttrUsedMemCurrent);
 }
 
 void clear(eb_device *device, void *memory, size_t bytes) {
-  check(device, cudaMemsetAsync(memory, 0, bytes), "clearing memory");
+  check(device, cudaMemsetAsync(memory, 0, bytes, stream_of(device)), "clearing memory");
 }
 
 void *allocate_bytes(eb_device *device, size_t bytes) {
+  const cudaMemPool_t pool = cards[device->index].pool;
+  const WorkQueue &queue = queue_of(device);
   void *memory = nullptr;
-  const cudaError_t error = cudaMalloc(&memory, bytes);
-  size_t free = 0, total = 0;
-  if (error == cudaErrorMemoryAllocation && cudaMemGetInfo(&free, &total) == cudaSuccess) {
-    eb_fail(&device->status, EB_ERROR_MEMORY,
-            "Card %d is out of memory: %zu more bytes are needed, and %zu of %zu are free.", device->index, bytes, free,
-            total);
+  cudaError_t error;
+  if (pool && bytes < POOLED_BYTES) {
+    error = cudaMallocFromPoolAsync(&memory, bytes, pool, queue.stream);
+  } else {
+    // What this device has released is free only once its stream has caught up.
+    error = cudaStreamSynchronize(queue.stream);
+    if (!error) error = cudaMalloc(&memory, bytes);
+  }
+  if (error == cudaErrorMemoryAllocation) {
+    const size_t free = available(device);
+    eb_fail(&device->status, EB_ERROR_MEMORY, "Card %d is out of memory: %zu more bytes are needed, and %zu are free.",
+            device->index, bytes, free);
   }
   if (!check(device, error, "allocating memory")) return nullptr;
   clear(device, memory, bytes);
+  check(device, cudaEventRecord(queue.allocated, queue.stream), "allocating memory");
   return memory;
 }
 
-// The garbage collector may call this in the middle of another card's work, so it leaves the current card alone.
-void release(eb_device *device, void *memory) { check(device, cudaFree(memory), "freeing memory"); }
-
-void copy(eb_device *device, void *to, const void *from, size_t bytes) {
-  check(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice), "copying on the card");
+void release(eb_device *device, void *memory) {
+  check(device, cards[device->index].pool ? cudaFreeAsync(memory, stream_of(device)) : cudaFree(memory),
+        "freeing memory");
 }
 
-void *stage(eb_device *device, void *, size_t) {
-  Staging *s = staging_for(device);
-  if (!s) return nullptr;
-  s->turn = (s->turn + 1) % STAGES;
-  return check(device, cudaEventSynchronize(s->sent[s->turn]), "sending data") ? s->buffer[s->turn] : nullptr;
+void copy(eb_device *device, void *to, const void *from, size_t bytes) {
+  check(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice, stream_of(device)), "copying on the card");
+}
+
+void *stage(eb_device *device, void *, size_t bytes) {
+  if (bytes <= sizeof WorkQueue::small) return queue_of(device).small;
+  const char *doing = "sending data";
+  Card &card = cards[device->index];
+  card.lock.lock();
+  const int turn = card.turn = (card.turn + 1) % STAGES;
+  for (int k = 0; k < STAGES; k++) {
+    if (!card.sent[k]) check(device, cudaEventCreateWithFlags(&card.sent[k], cudaEventDisableTiming), doing);
+    if (!card.buffer[k]) check(device, cudaMallocHost(&card.buffer[k], EB_STAGE_BYTES), doing);
+  }
+  if (eb_ok(device) && check(device, cudaEventSynchronize(card.sent[turn]), doing)) return card.buffer[turn];
+  card.lock.unlock();
+  return nullptr;
 }
 
 void send(eb_device *device, void *to, size_t bytes, bool ahead) {
-  const Staging &s = staging[device->index];
-  const char *doing = "sending data";
-  if (!ahead) {
-    check(device, cudaEventRecord(s.queued), doing);
-    check(device, cudaStreamWaitEvent(s.stream, s.queued), doing);
+  const auto ok = [=](cudaError_t error) { return check(device, error, "sending data"); };
+  WorkQueue &queue = queue_of(device);
+  if (bytes <= sizeof queue.small) {
+    ok(cudaMemcpyAsync(to, queue.small, bytes, cudaMemcpyHostToDevice, queue.stream));
+    return;
   }
-  check(device, cudaMemcpyAsync(to, s.buffer[s.turn], bytes, cudaMemcpyHostToDevice, s.stream), doing);
-  check(device, cudaEventRecord(s.sent[s.turn], s.stream), doing);
-  check(device, cudaStreamWaitEvent(nullptr, s.sent[s.turn]), doing);
+  Card &card = cards[device->index];
+  const std::lock_guard<std::mutex> guard(card.lock, std::adopt_lock);
+  if (ahead && !queue.ahead && !ok(cudaStreamCreateWithFlags(&queue.ahead, cudaStreamNonBlocking))) return;
+  const cudaStream_t stream = ahead ? queue.ahead : queue.stream;
+  if (ahead) ok(cudaStreamWaitEvent(stream, queue.allocated));
+  ok(cudaMemcpyAsync(to, card.buffer[card.turn], bytes, cudaMemcpyHostToDevice, stream));
+  ok(cudaEventRecord(card.sent[card.turn], stream));
+  if (ahead) ok(cudaStreamWaitEvent(queue.stream, card.sent[card.turn]));
 }
 
+// It waits before it copies, because a copy to pageable memory keeps other threads out of the driver while it waits.
 void fetch(eb_device *device, void *host, const void *from, size_t bytes) {
-  check(device, cudaMemcpy(host, from, bytes, cudaMemcpyDeviceToHost), "running its work");
+  const cudaStream_t stream = stream_of(device);
+  if (!check(device, cudaStreamSynchronize(stream), "running its work")) return;
+  check(device, cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, stream), "fetching results");
+  check(device, cudaStreamSynchronize(stream), "fetching results");
 }
 
 void range(const char *name) { name ? nvtxRangePushA(name) : nvtxRangePop(); }
@@ -103,6 +170,8 @@ void range(const char *name) { name ? nvtxRangePushA(name) : nvtxRangePop(); }
 constexpr eb_backend backend() {
   eb_backend table{};
   table.enter = enter;
+  table.leave = leave;
+  table.available = available;
   table.allocate = allocate_bytes;
   table.release = release;
   table.clear = clear;
@@ -127,14 +196,14 @@ constexpr eb_backend backend() {
 const eb_backend eb_cuda_backend = eb::backend();
 
 void eb_cuda_unload(void) {
-  eb::unload_grower();
-  for (eb::Staging &s : eb::staging) {
+  for (eb::Card &card : eb::cards) {
     for (int k = 0; k < eb::STAGES; k++) {
-      if (s.buffer[k]) cudaFreeHost(s.buffer[k]);
-      if (s.sent[k]) cudaEventDestroy(s.sent[k]);
+      if (card.buffer[k]) cudaFreeHost(card.buffer[k]);
+      if (card.sent[k]) cudaEventDestroy(card.sent[k]);
+      card.buffer[k] = nullptr;
+      card.sent[k] = nullptr;
     }
-    if (s.queued) cudaEventDestroy(s.queued);
-    if (s.stream) cudaStreamDestroy(s.stream);
-    s = {};
+    if (card.pool) cudaMemPoolDestroy(card.pool);
+    card.pool = nullptr;
   }
 }

@@ -6,7 +6,7 @@
 namespace eb {
 
 // The rows of a part, such that all trees' parts fill the card in whole waves.
-__device__ inline int chunk_rows(int tasks, int listed) {
+__device__ inline int chunk_rows(const Grower &g, int tasks, int listed) {
   const float copies = float(launch.trees) * float(g.dense_groups), work = float(listed) * copies;
   const float blocks = ceilf(work / (float(g.most_chunk_rows) * float(g.build_blocks))) * float(g.build_blocks);
   // Each task's last part is short, so it takes a block beyond its share of the rows.
@@ -17,17 +17,17 @@ __device__ inline int chunk_rows(int tasks, int listed) {
 }
 
 // Whether a node's children will be searched, and are large enough that subtracting beats summing both.
-__device__ inline bool worth_keeping(const eb_node &node) {
+__device__ inline bool worth_keeping(const Grower &g, const eb_node &node) {
   return node.sums.n >= g.keep_rows && node.depth + 1 < g.job.rules.max_depth;
 }
 
 // The whole block calls this. In g.planned, a slot of 0 asks for one and NO_SLOT does not.
-__device__ inline void schedule_tasks(int tree, int tasks, int listed) {
+__device__ inline void schedule_tasks(const Grower &g, int tree, int tasks, int listed) {
   __shared__ Queue own, first;
   __shared__ int slots;
   if (!tasks || !g.dense_groups) return;
-  Task *planned = g.planned + by_new_node(tree);
-  const int chunk = chunk_rows(tasks, listed);
+  Task *planned = g.planned + by_new_node(g, tree);
+  const int chunk = chunk_rows(g, tasks, listed);
   const auto parts_of = [=](const Task &task) { return (task.rows - 1) / chunk + 1; };
   if (thread_id() == 0) own = {};
   __syncthreads();
@@ -48,7 +48,7 @@ __device__ inline void schedule_tasks(int tree, int tasks, int listed) {
   }
   __syncthreads();
 
-  int32_t *slot_of = g.slot_of + by_node(tree);
+  int32_t *slot_of = g.slot_of + by_node(g, tree);
   const auto spare_slot = [&](int asked) {
     const int slot = asked == NO_SLOT ? g.slots : atomicAdd(&slots, 1);
     return slot < g.slots ? slot : NO_SLOT;

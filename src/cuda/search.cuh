@@ -12,7 +12,7 @@ namespace eb {
 struct GroupLane {
   Place place;
   int group, top_bin;
-  __device__ explicit GroupLane(int group)
+  __device__ GroupLane(const Grower &g, int group)
       : place(g.places[int64_t{group} * EB_GROUP + lane_id()]), group(group), top_bin(warp_max(uint32_t(place.bins))) {}
 };
 
@@ -20,8 +20,8 @@ template <class S> struct Candidates {
   eb_search search;
   S total;
 
-  __device__ Candidates(int tree, int id) {
-    const eb_node &node = g.nodes[by_node(tree) + id];
+  __device__ Candidates(const Grower &g, int tree, int id) {
+    const eb_node &node = g.nodes[by_node(g, tree) + id];
     search = eb_search_for(&g.states[tree].limits, node.sums, node.low, node.high);
     total = S::of(node.sums);
   }
@@ -38,11 +38,11 @@ struct Positions {
   int first, last;
 };
 
-__device__ inline Positions allowed_positions(int tree, int id, Place place) {
+__device__ inline Positions allowed_positions(const Grower &g, int tree, int id, Place place) {
   const eb_rules &rules = g.job.rules;
-  const uint32_t path = g.nodes[by_node(tree) + id].path;
+  const uint32_t path = g.nodes[by_node(g, tree) + id].path;
   const uint32_t tree_key = eb_tree_key(g.job.seed, EB_FOR_TREE_FEATURES, launch.round.round, launch.first_tree + tree);
-  const uint64_t *sets = g.sets + (by_node(tree) + id) * rules.set_words;
+  const uint64_t *sets = g.sets + (by_node(g, tree) + id) * rules.set_words;
   if (!place.bins || !eb_may_use(&rules, tree_key, path, sets, place.feature)) return {1, 0};
   if (!rules.extra_trees || place.is_factor) return {1, place.bins};
   const eb_column *column = g.job.bins.columns + place.column;
@@ -52,12 +52,12 @@ __device__ inline Positions allowed_positions(int tree, int id, Place place) {
 
 // The best key among the lane's bins. It also copies all of the sums to `keep`, if that is given.
 template <bool PLAIN, bool MISSING, class Read>
-__device__ inline uint64_t search_numbers(int tree, int id, int column, int feature, Positions tried, int top_bin,
-                                          Histogram *keep, Read read) {
+__device__ inline uint64_t search_numbers(const Grower &g, int tree, int id, int column, int feature, Positions tried,
+                                          int top_bin, Histogram *keep, Read read) {
   using S = decltype(read(0, 0));
   constexpr int LOADS = sizeof(Read) > sizeof(void *) || (!PLAIN && sizeof(S) > sizeof(NarrowSums)) ? 2 : 4;
   const int place = lane_id();
-  const Candidates<S> node(tree, id);
+  const Candidates<S> node(g, tree, id);
   const S missing = MISSING ? read(0, place) : S{};
   const float monotone = !PLAIN && tried.last && g.job.rules.monotone ? g.job.rules.monotone[feature] : 0;
   float best_gain = 0;
@@ -116,9 +116,9 @@ __device__ inline LevelPrefix order_levels(const eb_search &search, Sums own) {
 }
 
 // A warp searches one factor, a level a lane. Given the key that won, it writes that split to `out` instead.
-__device__ inline uint64_t search_factor(int tree, int id, int column, Sums own, Sums missing, uint64_t winner,
-                                         eb_split *out) {
-  const Candidates<Sums> node(tree, id);
+__device__ inline uint64_t search_factor(const Grower &g, int tree, int id, int column, Sums own, Sums missing,
+                                         uint64_t winner, eb_split *out) {
+  const Candidates<Sums> node(g, tree, id);
   const LevelPrefix prefix = order_levels(node.search, own);
   if (winner) {
     if (prefix.position != eb_key_position(winner)) return 0;
@@ -128,7 +128,7 @@ __device__ inline uint64_t search_factor(int tree, int id, int column, Sums own,
   }
   const int only = !g.job.rules.extra_trees
                        ? prefix.position
-                       : eb_random_position(g.nodes[by_node(tree) + id].path, g.job.bins.columns + column,
+                       : eb_random_position(g.nodes[by_node(g, tree) + id].path, g.job.bins.columns + column,
                                             __popc(prefix.seen_levels));
   uint64_t best = 0;
 #pragma unroll 1
@@ -141,38 +141,40 @@ __device__ inline uint64_t search_factor(int tree, int id, int column, Sums own,
 }
 
 template <class Read>
-__device__ uint64_t search_factor_at(int tree, int id, Place own, int place, uint64_t winner, eb_split *out,
-                                     Read read) {
-  return search_factor(tree, id, __shfl_sync(ALL_LANES, own.column, place),
+__device__ uint64_t search_factor_at(const Grower &g, int tree, int id, Place own, int place, uint64_t winner,
+                                     eb_split *out, Read read) {
+  return search_factor(g, tree, id, __shfl_sync(ALL_LANES, own.column, place),
                        level_sums(place, __shfl_sync(ALL_LANES, own.bins, place), read), Sums::of(read(0, place)),
                        winner, out);
 }
 
 // One warp looks up the sums behind the winning key.
-template <class Read> __device__ void record_split(int tree, int id, const GroupLane &lane, uint64_t key, Read read) {
-  const int64_t at = by_new_node(tree) + id - g.states[tree].first_new;
+template <class Read>
+__device__ void record_split(const Grower &g, int tree, int id, const GroupLane &lane, uint64_t key, Read read) {
+  const int64_t at = by_new_node(g, tree) + id - g.states[tree].first_new;
   eb_split *out = g.splits + at * g.job.bins.group_count + lane.group;
   const bool winner = lane.place.column == eb_key_column(key);
   if (winner) atomic_max(g.best + at, key);
   if (const uint32_t factor = __ballot_sync(ALL_LANES, winner && lane.place.is_factor)) {
-    search_factor_at(tree, id, lane.place, __ffs(factor) - 1, key, out, read);
+    search_factor_at(g, tree, id, lane.place, __ffs(factor) - 1, key, out, read);
   } else if (winner) {
-    *out = eb_split_for(key, g.nodes[by_node(tree) + id].sums, read(eb_key_position(key), lane_id()).plain(),
+    *out = eb_split_for(key, g.nodes[by_node(g, tree) + id].sums, read(eb_key_position(key), lane_id()).plain(),
                         read(0, lane_id()).plain(), 0, 0);
   }
 }
 
 // The whole block calls this. The type of sums that `read` gives must hold the node's totals.
-template <class Read> __device__ void search_node(int tree, int id, const GroupLane &lane, Histogram *keep, Read read) {
+template <class Read>
+__device__ void search_node(const Grower &g, int tree, int id, const GroupLane &lane, Histogram *keep, Read read) {
   __shared__ uint64_t warp_best[WARPS];
   const Place place = lane.place;
-  Positions tried = g.restricted ? allowed_positions(tree, id, place) : Positions{1, place.bins};
+  Positions tried = g.restricted ? allowed_positions(g, tree, id, place) : Positions{1, place.bins};
   uint32_t factors = __ballot_sync(ALL_LANES, tried.last && place.is_factor);
   if (place.is_factor) tried.last = 0;
 
   const bool missing = __any_sync(ALL_LANES, tried.last && read(0, lane_id()).n > 0);
   const auto numbers = [&](auto plain, auto any_missing) {
-    return search_numbers<plain(), any_missing()>(tree, id, place.column, place.feature, tried, lane.top_bin, keep,
+    return search_numbers<plain(), any_missing()>(g, tree, id, place.column, place.feature, tried, lane.top_bin, keep,
                                                   read);
   };
   constexpr cuda::std::true_type yes;
@@ -182,7 +184,7 @@ template <class Read> __device__ void search_node(int tree, int id, const GroupL
 #pragma unroll 1
   for (int turn = 0; factors; factors &= factors - 1, turn++) {
     if (turn % WARPS != warp_id()) continue;
-    const uint64_t factor_key = search_factor_at(tree, id, place, __ffs(factors) - 1, 0, nullptr, read);
+    const uint64_t factor_key = search_factor_at(g, tree, id, place, __ffs(factors) - 1, 0, nullptr, read);
     key = EB_MAX(key, factor_key);
   }
 
@@ -192,7 +194,7 @@ template <class Read> __device__ void search_node(int tree, int id, const GroupL
   __syncthreads();
   if (warp_id()) return;
   key = warp_max(warp_best[lane_id() % WARPS]);
-  if (key) record_split(tree, id, lane, key, read);
+  if (key) record_split(g, tree, id, lane, key, read);
 }
 
 } // namespace eb

@@ -47,7 +47,7 @@ template <bool PAIRS> void launch(eb_device *device, const eb_shap_job &job) {
   if (bytes * FEWEST_SHARED_WARPS <= attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin)) {
     const auto kernel = explain_rows<PAIRS, true>;
     if (!check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), doing)) return;
-    kernel<<<EB_MIN(tasks, MOST_BLOCKS), WARP, bytes>>>(job, nullptr);
+    kernel<<<EB_MIN(tasks, MOST_BLOCKS), WARP, bytes, stream_of(device)>>>(job, nullptr);
   } else {
     const auto kernel = explain_rows<PAIRS, false>;
     int resident = 1;
@@ -56,7 +56,7 @@ template <bool PAIRS> void launch(eb_device *device, const eb_shap_job &job) {
     const int64_t blocks = EB_CLAMP(MOST_STACK_BYTES / bytes, 1, most);
     auto *stacks = static_cast<char *>(eb_scratch(device, blocks * bytes));
     if (!stacks) return;
-    kernel<<<blocks, WARP>>>(job, stacks);
+    kernel<<<blocks, WARP, 0, stream_of(device)>>>(job, stacks);
   }
   check_launch(device, doing);
 }

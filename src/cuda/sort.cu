@@ -22,15 +22,16 @@ struct LaneStart {
 
 // Sorts `lanes` lanes, a block each, or with one lane the whole card. With no `space`, only sets `bytes`.
 cudaError_t sort_lanes(void *space, size_t &bytes, cub::DoubleBuffer<uint64_t> &keys,
-                       cub::DoubleBuffer<uint32_t> *values, int lanes, int items, int bits) {
+                       cub::DoubleBuffer<uint32_t> *values, int lanes, int items, int bits, cudaStream_t stream) {
   if (lanes == 1) {
-    return values ? cub::DeviceRadixSort::SortPairs(space, bytes, keys, *values, items, 0, bits)
-                  : cub::DeviceRadixSort::SortKeys(space, bytes, keys, items, 0, bits);
+    return values ? cub::DeviceRadixSort::SortPairs(space, bytes, keys, *values, items, 0, bits, stream)
+                  : cub::DeviceRadixSort::SortKeys(space, bytes, keys, items, 0, bits, stream);
   }
   using Segmented = cub::DeviceSegmentedRadixSort;
   const auto starts = thrust::make_transform_iterator(thrust::counting_iterator<int>(0), LaneStart{items});
-  return values ? Segmented::SortPairs(space, bytes, keys, *values, lanes * items, lanes, starts, starts + 1, 0, bits)
-                : Segmented::SortKeys(space, bytes, keys, lanes * items, lanes, starts, starts + 1, 0, bits);
+  return values ? Segmented::SortPairs(space, bytes, keys, *values, lanes * items, lanes, starts, starts + 1, 0, bits,
+                                       stream)
+                : Segmented::SortKeys(space, bytes, keys, lanes * items, lanes, starts, starts + 1, 0, bits, stream);
 }
 
 } // namespace
@@ -42,12 +43,14 @@ void sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, in
   size_t bytes = 0;
   cub::DoubleBuffer<uint64_t> key_pair;
   cub::DoubleBuffer<uint32_t> value_pair, *moved = values ? &value_pair : nullptr;
-  check(device, sort_lanes(nullptr, bytes, key_pair, moved, at_once, int(items), bits), "sorting");
+  check(device, sort_lanes(nullptr, bytes, key_pair, moved, at_once, int(items), bits, stream_of(device)), "sorting");
   char *scratch = static_cast<char *>(eb_scratch(device, key_bytes + value_bytes + bytes));
   for (int64_t first = 0; first < lanes * items && eb_ok(device); first += cells) {
     key_pair = {keys + first, reinterpret_cast<uint64_t *>(scratch)};
     if (values) value_pair = {values + first, reinterpret_cast<uint32_t *>(scratch + key_bytes)};
-    check(device, sort_lanes(scratch + key_bytes + value_bytes, bytes, key_pair, moved, at_once, int(items), bits),
+    check(device,
+          sort_lanes(scratch + key_bytes + value_bytes, bytes, key_pair, moved, at_once, int(items), bits,
+                     stream_of(device)),
           "sorting");
     if (key_pair.selector) eb_copy(device, keys + first, key_pair.Current(), cells, sizeof *keys);
     if (values && value_pair.selector) eb_copy(device, values + first, value_pair.Current(), cells, sizeof *values);
@@ -56,9 +59,10 @@ void sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, in
 
 void scan(eb_device *device, int64_t *values, int64_t count) {
   size_t bytes = 0;
-  check(device, cub::DeviceScan::InclusiveSum(nullptr, bytes, values, values, count), "scanning");
+  check(device, cub::DeviceScan::InclusiveSum(nullptr, bytes, values, values, count, stream_of(device)), "scanning");
   void *scratch = eb_scratch(device, bytes);
-  if (scratch) check(device, cub::DeviceScan::InclusiveSum(scratch, bytes, values, values, count), "scanning");
+  if (scratch)
+    check(device, cub::DeviceScan::InclusiveSum(scratch, bytes, values, values, count, stream_of(device)), "scanning");
 }
 
 } // namespace eb

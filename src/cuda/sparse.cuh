@@ -20,7 +20,7 @@ struct SparseSums {
 };
 
 // Calls visit(new node, cell, packed) for each stored entry of a group whose row is in one of this step's nodes.
-template <class Visit> __device__ void visit_entries(int step, int tree, int group, Visit visit) {
+template <class Visit> __device__ void visit_entries(const Grower &g, int step, int tree, int group, Visit visit) {
   constexpr int LOADS = 4;
   const int first_new = g.states[tree].first_new;
   for (int place = warp_id(); place < EB_GROUP && g.groups[group].column[place] >= 0; place += WARPS) {
@@ -30,7 +30,7 @@ template <class Visit> __device__ void visit_entries(int step, int tree, int gro
       int node[LOADS];
       for (int k = 0; k < LOADS; k++) {
         const int at = min(first + k * WARP, column.stored - 1);
-        const int64_t row = by_row(tree) + __ldg(column.rows + at);
+        const int64_t row = by_row(g, tree) + __ldg(column.rows + at);
         bin[k] = __ldg(column.bins + at);
         packed[k] = __ldg(g.job.packed + row);
         node[k] = step ? g.job.node_of[row] - first_new : 0;
@@ -44,14 +44,15 @@ template <class Visit> __device__ void visit_entries(int step, int tree, int gro
 }
 
 // A counting sort. It leaves where each new node's entries end in `ends`.
-__device__ inline void sort_entries(int step, int tree, int group, int nodes, ListedRow *entries, int32_t *ends) {
+__device__ inline void sort_entries(const Grower &g, int step, int tree, int group, int nodes, ListedRow *entries,
+                                    int32_t *ends) {
   using Scan = cub::BlockScan<int, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
   int32_t *cursors = shared_words;
   __syncthreads();
   for (int node = thread_id(); node < nodes; node += THREADS) cursors[node] = 0;
   __syncthreads();
-  visit_entries(step, tree, group, [=](int node, int, uint32_t) { atomicAdd(cursors + node, 1); });
+  visit_entries(g, step, tree, group, [=](int node, int, uint32_t) { atomicAdd(cursors + node, 1); });
   for (int base = 0, used = 0; base < nodes; base += THREADS) {
     __syncthreads();
     const int node = base + thread_id(), count = node < nodes ? cursors[node] : 0;
@@ -61,7 +62,7 @@ __device__ inline void sort_entries(int step, int tree, int group, int nodes, Li
     used += all;
   }
   __syncthreads();
-  visit_entries(step, tree, group, [=](int node, int cell, uint32_t packed) {
+  visit_entries(g, step, tree, group, [=](int node, int cell, uint32_t packed) {
     entries[atomicAdd(cursors + node, 1)] = {uint32_t(cell), packed};
   });
   __syncthreads();
@@ -75,7 +76,8 @@ __device__ inline void sum_entries(const ListedRow *entries, int count, int top_
   cumulate_cells(top_bin);
 }
 
-__device__ inline void search_entries(int tree, int id, const GroupLane &lane, const ListedRow *entries, int count) {
+__device__ inline void search_entries(const Grower &g, int tree, int id, const GroupLane &lane,
+                                      const ListedRow *entries, int count) {
   Histogram *spill = g.spill && count > MOST_CHUNK_ROWS ? g.spill + blockIdx.x : nullptr;
   if (spill) {
     __syncthreads();
@@ -91,26 +93,26 @@ __device__ inline void search_entries(int tree, int id, const GroupLane &lane, c
     __syncthreads();
   }
   SparseSums sums{spill, EB_BINS, {}};
-  sums.zeros = Sums::of(g.nodes[by_node(tree) + id].sums) - sums(0, lane_id()) - sums(lane.place.bins, lane_id());
+  sums.zeros = Sums::of(g.nodes[by_node(g, tree) + id].sums) - sums(0, lane_id()) - sums(lane.place.bins, lane_id());
   sums.zero_bin = lane.place.zero_bin;
-  search_node(tree, id, lane, nullptr, sums);
+  search_node(g, tree, id, lane, nullptr, sums);
 }
 
-__device__ inline void build_sparse(int step) {
+__device__ inline void build_sparse(const Grower &g, int step) {
   int32_t *ends = g.entry_ends + int64_t{blockIdx.x} * g.job.rules.max_leaves;
   for (int at = gridDim.x - 1 - blockIdx.x; at < g.sparse_groups; at += gridDim.x) {
-    const GroupLane lane(g.dense_groups + at);
+    const GroupLane lane(g, g.dense_groups + at);
     ListedRow *entries = g.entries + g.entry_starts[at];
     for (int tree = 0; tree < launch.trees; tree++) {
       const int first_new = g.states[tree].first_new, nodes = g.states[tree].nodes - first_new;
       if (g.states[tree].finished) continue;
-      sort_entries(step, tree, lane.group, nodes, entries, ends);
+      sort_entries(g, step, tree, lane.group, nodes, entries, ends);
       for (int k = 0, begin = 0; k < nodes; begin = ends[k++]) {
-        const eb_node &node = g.nodes[by_node(tree) + first_new + k];
+        const eb_node &node = g.nodes[by_node(g, tree) + first_new + k];
         // One side of any split holds stored entries alone.
         if (ends[k] - begin < g.job.rules.min_rows || !eb_worth_searching(&g.job.rules, node.sums.n, node.depth))
           continue;
-        search_entries(tree, first_new + k, lane, entries + begin, ends[k] - begin);
+        search_entries(g, tree, first_new + k, lane, entries + begin, ends[k] - begin);
       }
     }
   }
