@@ -66,7 +66,7 @@ known_archs() {
 AS_IF([test -z "$no_cuda"], [
   AC_MSG_CHECKING([which GPU architectures to build for])
   # Code for x.0 also runs on every later x.y.
-  common=`known_archs 80 90 100 120`
+  common=`known_archs 75 80 90 100 120`
   AS_CASE([$EMBERBOOST_CUDA_ARCHS],
     [common], [archs=$common],
     [""], [

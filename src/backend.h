@@ -1,5 +1,5 @@
 // What a back end provides. The core calls these through device.h, which skips them once the device has failed.
-// Work runs in the order of the calls; only `fetch` waits for it.
+// Work runs in the order of the calls; only `wait` waits for it.
 #ifndef EB_BACKEND_H
 #define EB_BACKEND_H
 
@@ -29,6 +29,7 @@ typedef struct {
   void *(*stage)(eb_device *device, void *to, size_t bytes);
   // With `ahead`, the move need not wait for queued work. NULL if `stage` returns `to`.
   void (*send)(eb_device *device, void *to, size_t bytes, bool ahead);
+  void (*wait)(eb_device *device); // NULL where work is done when its call returns
   void (*fetch)(eb_device *device, void *host, const void *from, size_t bytes);
   // `op` is an eb_op. See device.h for these three.
   void (*map)(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);

@@ -236,9 +236,8 @@ bool eb_dataset_build(eb_dataset *dataset, const eb_table *table, const double *
   lay_out(&b);
   eb_release(device, b.first_columns);
   eb_release(device, b.strides);
-  // Waiting here reports a kernel's failure from the call that caused it.
-  eb_group group;
-  eb_fetch(device, &group, dataset->layout.device.groups, dataset->layout.host.group_count > 0, sizeof group);
+  // Fits run on queues of their own, so the bins must be whole by now. It also reports any kernel's failure here.
+  eb_wait(device);
   eb_range_end(device);
   return eb_ok(device);
 }

@@ -40,7 +40,7 @@ void eb_send_filled(eb_device *device, void *to, int64_t count, size_t size, eb_
     char *target = (char *)to + (size_t)first * size;
     char *staged = device->backend->stage(device, target, (size_t)length * size);
     if (!staged) return;
-#pragma omp parallel for schedule(dynamic) num_threads(eb_threads(device, length * eb_divide_up((int64_t)size, 8)))
+#pragma omp parallel for schedule(dynamic) num_threads(eb_threads(device, length *eb_divide_up((int64_t)size, 8)))
     for (int64_t at = 0; at < length; at += slice) {
       fill(source, first + at, EB_MIN(slice, length - at), staged + (size_t)at * size);
     }
@@ -63,8 +63,13 @@ void *eb_send_new(eb_device *device, const void *host, int64_t count, size_t siz
   return memory;
 }
 
+bool eb_wait(eb_device *device) {
+  if (eb_ok(device) && device->backend->wait) device->backend->wait(device);
+  return eb_ok(device);
+}
+
 bool eb_fetch(eb_device *device, void *host, const void *from, int64_t count, size_t size) {
-  if (eb_ok(device) && count > 0) device->backend->fetch(device, host, from, (size_t)count * size);
+  if (count > 0 && eb_wait(device)) device->backend->fetch(device, host, from, (size_t)count * size);
   return eb_ok(device);
 }
 

@@ -69,7 +69,8 @@ void eb_clear(eb_device *device, void *memory, int64_t count, size_t size);
 void eb_copy(eb_device *device, void *to, const void *from, int64_t count, size_t size); // within the device
 void eb_send(eb_device *device, void *to, const void *host, int64_t count, size_t size);
 void *eb_send_new(eb_device *device, const void *host, int64_t count, size_t size); // NULL for a NULL `host`
-// Waits for all queued work. Returns eb_ok().
+// Both wait for all queued work, and return eb_ok().
+bool eb_wait(eb_device *device);
 bool eb_fetch(eb_device *device, void *host, const void *from, int64_t count, size_t size);
 
 // Writes elements first .. first + count - 1 to `out`. Several threads call it at once.

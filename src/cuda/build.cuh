@@ -31,13 +31,12 @@ template <bool ROOT> __device__ void build_dense(const Grower &g, int step, int 
     const int group = at / tasks, index = at % tasks;
     const bool part = index < parts;
     const Task task = part ? rows_of(g, g.parts[index]) : g.whole_tasks[index - parts];
-    const uint8_t *tile = g.groups[group].tile;
-    const int width = g.groups[group].width;
+    const Slice slice = g.groups[group];
     const GroupLane lane(g, group);
     __syncthreads();
     if (thread_id() == THREADS - 1)
       next = work > gridDim.x ? gridDim.x + atomicAdd(&g.control->queue.next_work, 1) : work;
-    sum_task<ROOT>(g, task, tile, width, lane.top_bin);
+    sum_task<ROOT>(g, task, slice, lane.top_bin);
     if (part) {
       add_cells_to(in_pool(g, step, task.tree, task.slot, group), lane.place.bins);
     } else {

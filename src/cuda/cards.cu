@@ -53,9 +53,9 @@ void eb_cuda_describe_card(int index, eb_card *card) {
   card->major = properties.major;
   card->minor = properties.minor;
   card->memory = properties.totalGlobalMem;
-  if (properties.sharedMemPerBlockOptin < eb::grower_shared_bytes()) {
+  if (10 * card->major + card->minor < 75) {
     eb_fail(&card->problem, EB_ERROR_DEVICE,
-            "%s has compute capability %d.%d, and emberboost needs 8.0 or later. Use "
+            "%s has compute capability %d.%d, and emberboost needs 7.5 or later. Use "
             "device = \"cpu\".",
             card->name, card->major, card->minor);
   } else if (!has_code_for(card->major, card->minor)) {

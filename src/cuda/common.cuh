@@ -27,6 +27,10 @@ inline cudaStream_t stream_of(eb_device *device) { return queue_of(device).strea
 
 int attribute(eb_device *device, cudaDeviceAttr which);
 
+constexpr int STATIC_SHARED = 2048; // the most that any kernel declares
+// The dynamic shared memory that a block may have. EMBERBOOST_SHARED_KB lowers it, to test what a smaller card does.
+int shared_limit(eb_device *device);
+
 void map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
 void sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
 void scan(eb_device *device, int64_t *values, int64_t count);
@@ -34,8 +38,6 @@ void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host
 void grow(eb_device *device, void *grower, const eb_grow_round *round);
 void walk(eb_device *device, const eb_walk_job *job);
 void explain(eb_device *device, const eb_shap_job *job);
-
-size_t grower_shared_bytes(); // what a block of the grower needs from the card
 
 template <class T> T *allocate(eb_device *device, int64_t count) {
   return static_cast<T *>(eb_alloc(device, count, sizeof(T)));

@@ -1,93 +1,32 @@
-// The grower's kernels, and the graph that repeats them until a round's trees are done. See grower.cuh.
+// Launches the grower's kernels, in a graph that repeats them until a round's trees are done. See grower.cuh.
 #include <cstdlib>
 
-#include "cuda/plan.cuh"
-#include "cuda/route.cuh"
-#include "cuda/sparse.cuh"
-
-// Graphs can loop from CUDA 12.4 on.
-#define EB_GRAPHS_LOOP (CUDART_VERSION >= 12040)
+#include "cuda/grower.cuh"
 
 namespace eb {
 namespace {
 
-constexpr size_t WORD = sizeof(int32_t), STATIC_SHARED = 3072;
-
-__device__ void start_block(const Launch &from) {
-  if (threadIdx.x == 0) launch = from;
-  __syncthreads();
-}
-
-__global__ __launch_bounds__(THREADS) void plant_trees(const __grid_constant__ Grower g,
-                                                       const __grid_constant__ Launch next) {
-  start_block(next);
-  if (blockIdx.x == 0 && threadIdx.x == 0) g.control->launch = next, g.control->step = 0;
-  if (blockIdx.x < next.trees) Planner(g, blockIdx.x).plant();
-  // A root has slot 0, which can be cleared before its plan is known.
-  clear_shared_tasks<THREADS>(g, 0, next.trees);
-}
-
-template <bool ROOT>
-__global__ __launch_bounds__(THREADS, 1024 / THREADS) void build_dense_groups(const __grid_constant__ Grower g) {
-  const int step = g.control->step;
-  const Queue queue = g.control->queue;
-  start_block(g.control->launch);
-  if (blockIdx.x == 0 && threadIdx.x == 0)
-    g.control->built_step = step, g.control->built_shared_tasks = queue.shared_tasks;
-  build_dense<ROOT>(g, step, queue.parts, queue.whole_tasks);
-}
-
-__global__ __launch_bounds__(THREADS, 1024 / THREADS) void build_sparse_groups(const __grid_constant__ Grower g) {
-  start_block(g.control->launch);
-  build_sparse(g, g.control->step);
-}
-
-__global__ __launch_bounds__(THREADS, 1) void search_shared(const __grid_constant__ Grower g) {
-  const int step = g.control->built_step, tasks = g.control->built_shared_tasks;
-  start_block(g.control->launch);
-  if (blockIdx.x == 0 && threadIdx.x == 0) g.control->queue = {}, g.control->step = step + 1;
-  search_shared_tasks(g, step, tasks);
-}
-
-__global__ __launch_bounds__(THREADS, 1) void plan_trees(const __grid_constant__ Grower g) {
-  start_block(g.control->launch);
-  if (blockIdx.x < launch.trees) Planner(g, blockIdx.x).advance();
-}
-
-// `loop` is the graph's condition.
-template <bool ANY_SPARSE>
-__global__ __launch_bounds__(ROUTE_THREADS,
-                             ANY_SPARSE ? 2 : ROUTE_BLOCKS) void route_trees(const __grid_constant__ Grower g,
-                                                                             bool in_graph, uint64_t loop) {
-  const int step = g.control->step;
-  const Queue queue = g.control->queue;
-  start_block(g.control->launch);
-#if EB_GRAPHS_LOOP
-  if (in_graph && blockIdx.x == 0 && threadIdx.x == 0 && !queue.unfinished_trees) cudaGraphSetConditional(loop, 0);
-#endif
-  clear_shared_tasks<ROUTE_THREADS>(g, step, queue.shared_tasks);
-  route_rows<ANY_SPARSE>(g, step);
-}
+constexpr size_t WORD = sizeof(int32_t);
 
 struct OpenGrower {
   Grower g;
-  int dense_blocks, search_blocks, route_blocks;
+  Kernels kernels;
+  int build_words, dense_blocks, search_blocks, route_blocks;
   bool host_loops;
 };
 
 void queue_build(const OpenGrower &open, bool root, cudaStream_t stream) {
-  const Grower &grower = open.g;
-  const auto build = root ? build_dense_groups<true> : build_dense_groups<false>;
-  build<<<open.dense_blocks, THREADS, BUILD_WORDS * WORD, stream>>>(grower);
-  if (grower.sparse_groups) build_sparse_groups<<<grower.build_blocks, THREADS, BUILD_WORDS * WORD, stream>>>(grower);
+  const size_t shared = open.build_words * WORD;
+  open.kernels.build_dense[root]<<<open.dense_blocks, THREADS, shared, stream>>>(open.g);
+  if (open.g.sparse_groups) open.kernels.build_sparse<<<open.g.build_blocks, THREADS, shared, stream>>>(open.g);
 }
 
 void queue_step(const OpenGrower &open, cudaStream_t stream, uint64_t loop) {
-  const Grower &grower = open.g;
-  const auto route = open.g.sparse_groups ? route_trees<true> : route_trees<false>;
-  search_shared<<<open.search_blocks, THREADS, 0, stream>>>(grower);
-  plan_trees<<<open.g.trees_at_once, THREADS, PLAN_WORDS * WORD, stream>>>(grower);
-  route<<<open.route_blocks, ROUTE_THREADS, open.g.route_words * WORD, stream>>>(grower, !open.host_loops, loop);
+  const Grower &g = open.g;
+  const auto route = open.kernels.route[g.sparse_groups > 0];
+  open.kernels.search<<<open.search_blocks, THREADS, 0, stream>>>(g);
+  open.kernels.plan<<<g.trees_at_once, THREADS, PLAN_WORDS * WORD, stream>>>(g);
+  route<<<open.route_blocks, ROUTE_THREADS, g.route_words * WORD, stream>>>(g, !open.host_loops, loop);
   queue_build(open, false, stream);
 }
 
@@ -137,37 +76,47 @@ void fit_grids(OpenGrower &open, int processors) {
 }
 
 // Returns how many of the kernel's blocks the card runs at once.
-template <class Kernel> int reserve_shared(eb_device *device, Kernel kernel, int threads, int words, int most_words) {
+template <class Kernel> int reserve_shared(eb_device *device, Kernel kernel, int threads, int words) {
   const char *doing = "preparing to grow trees";
+  const int most = attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin) - STATIC_SHARED;
   int resident = 0;
-  check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most_words * WORD), doing);
+  check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, most), doing);
   check(device, cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, threads, words * WORD), doing);
   return EB_MAX(resident, 1) * attribute(device, cudaDevAttrMultiProcessorCount);
 }
 
-} // namespace
+// Routing, and sorting sparse entries, keep a count for each new node in shared memory.
+void size_shared_memory(eb_device *device, OpenGrower &open) {
+  const int leaves = open.g.job.rules.max_leaves, most_words = int(shared_limit(device) / WORD);
+  open.kernels = most_words >= 3 * CELLS ? full_group_kernels() : half_group_kernels();
+  open.g.places_a_block = open.kernels.places;
+  open.build_words = EB_MAX(3 * EB_BINS * open.kernels.places, leaves);
+  // The routes go there too, where that leaves the cache its room.
+  open.g.route_words = EB_MAX(EB_MIN(5 * leaves + 12, PLAN_WORDS), leaves);
+  if (open.build_words > most_words) {
+    eb_fail(&device->status, EB_ERROR_DEVICE, "Card %d can grow trees of %d leaves at most. Lower `max_leaves`.",
+            device->index, most_words);
+  }
+}
 
-size_t grower_shared_bytes() { return BUILD_WORDS * WORD + STATIC_SHARED; }
+} // namespace
 
 void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins) {
   auto *open = static_cast<OpenGrower *>(eb_host_alloc(device, 1, sizeof(OpenGrower)));
   if (!open) return nullptr;
-  Grower &grower = open->g;
-  grower.job = *job;
-  grower.build_blocks = reserve_shared(device, build_dense_groups<false>, THREADS, BUILD_WORDS, BUILD_WORDS);
-  reserve_shared(device, build_dense_groups<true>, THREADS, BUILD_WORDS, BUILD_WORDS);
-  prepare_grower(device, grower, *host_bins);
-  if (grower.sparse_groups) reserve_shared(device, build_sparse_groups, THREADS, BUILD_WORDS, BUILD_WORDS);
-
-  // A count for each new node must fit, and the routes should where that leaves the cache its room.
-  const int leaves = job->rules.max_leaves;
-  grower.route_words = 12 + EB_CLAMP(PLAN_WORDS, leaves, 5 * leaves);
-  open->route_blocks = reserve_shared(device, grower.sparse_groups ? route_trees<true> : route_trees<false>,
-                                      ROUTE_THREADS, grower.route_words, BUILD_WORDS);
+  Grower &g = open->g;
+  const Kernels &kernels = open->kernels;
+  g.job = *job;
+  size_shared_memory(device, *open);
+  for (const auto build : kernels.build_dense)
+    g.build_blocks = reserve_shared(device, build, THREADS, open->build_words);
+  prepare_grower(device, g, *host_bins);
+  if (g.sparse_groups) reserve_shared(device, kernels.build_sparse, THREADS, open->build_words);
+  open->route_blocks = reserve_shared(device, kernels.route[g.sparse_groups > 0], ROUTE_THREADS, g.route_words);
   fit_grids(*open, attribute(device, cudaDevAttrMultiProcessorCount));
   int driver = 0;
   cudaDriverGetVersion(&driver);
-  // Profilers and sanitizers cannot see into a graph that loops.
+  // Profilers cannot see into a graph that loops.
   open->host_loops = !EB_GRAPHS_LOOP || driver < 12040 || getenv("EMBERBOOST_NO_GRAPHS");
   if (!open->host_loops && eb_ok(device)) record_steps(device, *open);
   return open;
@@ -178,7 +127,7 @@ void grow(eb_device *device, void *grower, const eb_grow_round *round) {
 
   for (int first = 0; first < open.g.job.trees && eb_ok(device); first += open.g.trees_at_once) {
     const Launch next{*round, first, EB_MIN(open.g.trees_at_once, open.g.job.trees - first)};
-    plant_trees<<<EB_MAX(open.search_blocks, next.trees), THREADS, 0, stream_of(device)>>>(open.g, next);
+    open.kernels.plant<<<EB_MAX(open.search_blocks, next.trees), THREADS, 0, stream_of(device)>>>(open.g, next);
     queue_build(open, true, stream_of(device));
     if (open.host_loops) {
       loop_on_host(device, open);

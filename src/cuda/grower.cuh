@@ -9,12 +9,14 @@
 #include "cuda/common.cuh"
 #include "cuda/tuning.cuh"
 
+// Graphs can loop from CUDA 12.4 on.
+#define EB_GRAPHS_LOOP (CUDART_VERSION >= 12040)
+
 namespace eb {
 
 constexpr int WARPS = THREADS / WARP;
 constexpr int CELLS = EB_BINS * EB_GROUP; // cell = bin * EB_GROUP + the column's place in its group
 constexpr int PLAN_WORDS = 8192;
-constexpr int BUILD_WORDS = 3 * CELLS; // planes of g, h and n
 constexpr int NO_SLOT = -1, NO_NODE = -1;
 
 // A block's 32-bit cells hold this many rows of 16 bits: see math/quantize.h.
@@ -24,6 +26,12 @@ constexpr int MOST_CHUNK_ROWS = 65535;
 struct alignas(16) Histogram {
   int64_t g[CELLS], h[CELLS];
   int32_t n[CELLS];
+};
+
+// The columns that a block sums together: a group or, where shared memory is too small for that, half of one.
+struct Slice {
+  const uint8_t *tile;  // NULL if they are sparse
+  int32_t width, pitch; // the bytes of a row that are theirs, and that lead to the next row
 };
 
 // What the search needs of a group's column, in one load.
@@ -90,9 +98,9 @@ struct Grower {
   int32_t dense_groups, sparse_groups;
   int32_t most_chunk_rows, count_bits; // count_bits is 0 unless gradients are narrow enough to share a word with it
   int32_t min_chunk, keep_rows;
-  int32_t trees_at_once, build_blocks, route_words;
+  int32_t places_a_block, trees_at_once, build_blocks, route_words;
   int32_t slots;           // histograms that a tree can store in one step
-  const eb_group *groups;  // the dense ones first
+  const Slice *groups;     // the dense ones first
   const Place *places;     // [group][EB_GROUP]
   const int32_t *group_of; // [column]
 
@@ -119,7 +127,19 @@ struct Grower {
   Histogram *spill;            // [block]; NULL unless a sparse column can overflow a 32-bit cell
 };
 
-// Fills in the rest of a grower that has its job and build_blocks.
+struct Kernels {
+  int places;
+  void (*plant)(Grower, Launch);
+  void (*build_dense[2])(Grower); // [root]
+  void (*build_sparse)(Grower);
+  void (*search)(Grower);
+  void (*plan)(Grower);
+  void (*route[2])(Grower, bool, uint64_t); // [any sparse groups]
+};
+Kernels full_group_kernels();
+Kernels half_group_kernels();
+
+// Fills in the rest of a grower that has its job, places_a_block and build_blocks.
 void prepare_grower(eb_device *device, Grower &g, const eb_bins &host_bins);
 
 } // namespace eb

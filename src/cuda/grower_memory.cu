@@ -1,35 +1,45 @@
 // Sizes and allocates what the grower needs for one fit.
+#include <initializer_list>
+
 #include "cuda/grower.cuh"
 
 namespace eb {
 namespace {
 
-// Sends the groups, dense ones first, with what the search needs to know of each column.
+// Sends the groups in slices, dense ones first, with what the search needs to know of each column.
 void send_groups(eb_device *device, Grower &g, const eb_bins &bins) {
-  auto *groups = static_cast<eb_group *>(eb_host_alloc(device, bins.group_count, sizeof(eb_group)));
-  auto *places = static_cast<Place *>(eb_host_alloc(device, int64_t{bins.group_count} * EB_GROUP, sizeof(Place)));
+  const int64_t most = int64_t{bins.group_count} * EB_GROUP / g.places_a_block;
+  auto *groups = static_cast<Slice *>(eb_host_alloc(device, most, sizeof(Slice)));
+  auto *places = static_cast<Place *>(eb_host_alloc(device, most * EB_GROUP, sizeof(Place)));
   auto *group_of = static_cast<int32_t *>(eb_host_alloc(device, bins.column_count, sizeof(int32_t)));
-  auto *starts = static_cast<int64_t *>(eb_host_alloc(device, bins.group_count, sizeof(int64_t)));
+  auto *starts = static_cast<int64_t *>(eb_host_alloc(device, most, sizeof(int64_t)));
   if (!eb_ok(device)) return;
-  for (int k = 0; k < bins.group_count; k++) g.sparse_groups += !bins.groups[k].tile;
   int64_t entries = 0;
-  int32_t longest = 0, next_sparse = bins.group_count - g.sparse_groups;
-  for (const eb_group *group = bins.groups; group != bins.groups + bins.group_count; group++) {
-    const int at = group->tile ? g.dense_groups++ : next_sparse++;
-    groups[at] = *group;
-    starts[at] = entries;
+  int32_t longest = 0, count = 0;
+  const auto add_slice = [&](const eb_group &group, int first) {
+    groups[count] = {group.tile ? group.tile + first : nullptr, EB_MIN(group.width, g.places_a_block), group.width};
+    starts[count] = entries;
     for (int k = 0; k < EB_GROUP; k++) {
-      Place &place = places[int64_t{at} * EB_GROUP + k];
-      place.column = group->column[k];
+      Place &place = places[int64_t{count} * EB_GROUP + k];
+      place.column = k < g.places_a_block ? group.column[first + k] : -1;
       if (place.column < 0) continue;
       const eb_column &column = bins.columns[place.column];
       place = {place.column, column.feature, eb_column_bins(&column), column.is_factor, column.zero_bin};
-      group_of[place.column] = at;
-      if (!group->tile) entries += column.stored, longest = EB_MAX(longest, column.stored);
+      group_of[place.column] = count;
+      if (!group.tile) entries += column.stored, longest = EB_MAX(longest, column.stored);
+    }
+    count++;
+    (group.tile ? g.dense_groups : g.sparse_groups)++;
+  };
+  for (const bool sparse : {false, true}) {
+    for (const eb_group *group = bins.groups; group != bins.groups + bins.group_count; group++) {
+      if (!group->tile != sparse) continue;
+      for (int first = 0; first < group->width; first += g.places_a_block) add_slice(*group, first);
     }
   }
-  g.groups = send_new(device, groups, bins.group_count);
-  g.places = send_new(device, places, int64_t{bins.group_count} * EB_GROUP);
+  g.job.bins.group_count = count;
+  g.groups = send_new(device, groups, count);
+  g.places = send_new(device, places, int64_t{count} * EB_GROUP);
   g.group_of = send_new(device, group_of, bins.column_count);
   if (!g.sparse_groups) return;
   g.entry_starts = send_new(device, starts + g.dense_groups, g.sparse_groups);
@@ -74,7 +84,7 @@ void allocate_trees(eb_device *device, Grower &g) {
   g.pool = allocate<Histogram>(device, 2 * trees * g.slots * g.dense_groups);
   g.states = allocate<TreeState>(device, trees);
   g.nodes = allocate<eb_node>(device, ids);
-  g.routes = allocate<Route>(device, ids + 1);
+  g.routes = allocate<Route>(device, ids);
   g.slot_of = allocate<int32_t>(device, ids);
   g.sets = allocate<uint64_t>(device, ids * g.job.rules.set_words);
   g.planning = allocate<uint32_t>(device, 3 * ids);

@@ -6,9 +6,9 @@
 namespace eb {
 
 __device__ inline void clear_cells(int top_bin) {
-  const int quads = (top_bin + 1) * EB_GROUP / 4;
+  const int quads = ((top_bin | 1) + 1) * PLACES / 4;
   for (int quad = thread_id(); quad < quads; quad += THREADS) {
-    for (int plane = 0; plane < 3; plane++) reinterpret_cast<int4 *>(shared_words + plane * CELLS)[quad] = {};
+    for (int plane = 0; plane < 3; plane++) reinterpret_cast<int4 *>(shared_words + plane * PLANE)[quad] = {};
   }
 }
 
@@ -22,7 +22,7 @@ template <int PLANES> struct Addend {
     if (PLANES < 3) word[PLANES - 1] = word[PLANES - 1] * room + counted;
   }
   __device__ void add_to(int cell) const {
-    for (int plane = 0; plane < PLANES; plane++) atomicAdd(shared_words + plane * CELLS + cell, word[plane]);
+    for (int plane = 0; plane < PLANES; plane++) atomicAdd(shared_words + plane * PLANE + cell, word[plane]);
   }
 };
 
@@ -30,13 +30,13 @@ template <int PLANES> struct Addend {
 // of a bin, which are 32 different banks whatever the data. A narrow group fills the places with copies of its
 // columns, unless `place_mask` folds them.
 template <int PLANES, bool ROOT>
-__device__ inline void sum_rows(const Grower &g, int tree, int begin, int rows, const uint8_t *tile, int width,
-                                int place_mask) {
+__device__ inline void sum_rows(const Grower &g, int tree, int begin, int rows, Slice slice, int place_mask) {
   const int room = g.count_bits ? 1 << g.count_bits : 0;
   constexpr int LOADS = LOADS_IN_FLIGHT;
+  const int width = slice.width;
   const int rows_a_load = 4 * WARP / width, stride = WARPS * LOADS * rows_a_load;
   const int first_place = lane_id() * 4 & place_mask, turn = lane_id() / 8, own_row = lane_id() * 4 / width;
-  const uint8_t *bytes = tile + (lane_id() * 4 & (width - 1));
+  const uint8_t *bytes = slice.tile + (lane_id() * 4 & (width - 1));
   const uint32_t *packed = g.job.packed + by_row(g, tree) + begin;
   const ListedRow *list = g.list + int64_t{tree} * g.job.bins.rows + begin;
   // Loads past the end repeat the last row: a branch among the loads would make each wait for the one before.
@@ -51,7 +51,7 @@ __device__ inline void sum_rows(const Grower &g, int tree, int begin, int rows, 
   for (; at - own_row < rows; at += stride) {
     uint32_t bins[LOADS], gradients[LOADS];
     for (int k = 0; k < LOADS; k++) {
-      bins[k] = __ldg(reinterpret_cast<const uint32_t *>(bytes + uint64_t{next[k].row} * uint32_t(width)));
+      bins[k] = __ldg(reinterpret_cast<const uint32_t *>(bytes + uint64_t{next[k].row} * uint32_t(slice.pitch)));
       gradients[k] = next[k].packed;
     }
     for (int k = 0; k < LOADS; k++) next[k] = entry(at + stride + k * rows_a_load);
@@ -61,7 +61,7 @@ __device__ inline void sum_rows(const Grower &g, int tree, int begin, int rows, 
       const Addend<PLANES> addend(gradients[k], counted, room);
       for (int step = 0; step < 4; step++) {
         const int byte = (step + turn) & 3;
-        addend.add_to(first_place + byte + __byte_perm(bins[k], 0, 0x4440 | byte) * EB_GROUP);
+        addend.add_to(first_place + byte + __byte_perm(bins[k], 0, 0x4440 | byte) * PLACES);
       }
     }
   }
@@ -70,7 +70,7 @@ __device__ inline void sum_rows(const Grower &g, int tree, int begin, int rows, 
 // Restores three planes, and adds up the copies of a narrow group's columns.
 __device__ inline void unpack_cells(const Grower &g, int planes, int width, int top_bin) {
   const int bits = g.count_bits;
-  for (int cell = thread_id(); cell < (top_bin + 1) * EB_GROUP; cell += THREADS) {
+  for (int cell = thread_id(); cell < ((top_bin | 1) + 1) * PLACES; cell += THREADS) {
     NarrowSums sums = shared_cell(cell);
     if (planes < 3) {
       const uint32_t last = planes == 1 ? sums.g : sums.h;
@@ -78,14 +78,14 @@ __device__ inline void unpack_cells(const Grower &g, int planes, int width, int 
       sums.g = planes == 1 ? sums.g >> bits : sums.g;
       sums.h = g.job.precision.unit_hessian ? sums.n : last >> bits;
     }
-    for (int distance = width; distance < EB_GROUP; distance *= 2) {
+    for (int distance = width; distance < PLACES; distance *= 2) {
       sums =
           sums + NarrowSums{__shfl_xor_sync(ALL_LANES, sums.g, distance), __shfl_xor_sync(ALL_LANES, sums.h, distance),
                             __shfl_xor_sync(ALL_LANES, sums.n, distance)};
     }
     shared_words[cell] = sums.g;
-    shared_words[CELLS + cell] = sums.h;
-    shared_words[2 * CELLS + cell] = sums.n;
+    shared_words[PLANE + cell] = sums.h;
+    shared_words[2 * PLANE + cell] = sums.n;
   }
 }
 
@@ -93,36 +93,35 @@ __device__ inline void unpack_cells(const Grower &g, int planes, int width, int 
 __device__ inline void cumulate_cells(int top_bin) {
   constexpr int RUN = 17; // divides the 255 value bins
   __syncthreads();
-  if (warp_id() < 3) {
-    uint32_t *cells = reinterpret_cast<uint32_t *>(shared_words) + warp_id() * CELLS + lane_id(), running = 0;
+  if (warp_id() < 3 && lane_id() < PLACES) {
+    uint32_t *cells = reinterpret_cast<uint32_t *>(shared_words) + warp_id() * PLANE + lane_id(), running = 0;
     for (int first = 1; first <= top_bin; first += RUN) {
       uint32_t run[RUN];
-      for (int k = 0; k < RUN; k++) run[k] = cells[(first + k) * EB_GROUP];
-      for (int k = 0; k < RUN; k++) cells[(first + k) * EB_GROUP] = running += run[k];
+      for (int k = 0; k < RUN; k++) run[k] = cells[(first + k) * PLACES];
+      for (int k = 0; k < RUN; k++) cells[(first + k) * PLACES] = running += run[k];
     }
   }
   __syncthreads();
 }
 
 // Leaves the task's cumulative sums over one dense group in the shared cells.
-template <bool ROOT>
-__device__ void sum_task(const Grower &g, const Task &task, const uint8_t *tile, int width, int top_bin) {
+template <bool ROOT> __device__ void sum_task(const Grower &g, const Task &task, Slice slice, int top_bin) {
   // Fewer planes and copies of columns save atomics on each row, but cost a pass over the cells.
   const bool few = task.rows <= FEW_ROWS;
   const int planes = few ? 3 : 3 - g.job.precision.unit_hessian - (g.count_bits > 0);
-  const int place_mask = (few ? width : EB_GROUP) - 1;
+  const int place_mask = (few ? slice.width : PLACES) - 1;
   clear_cells(top_bin);
   __syncthreads();
   if (planes == 3) {
-    sum_rows<3, ROOT>(g, task.tree, task.begin, task.rows, tile, width, place_mask);
+    sum_rows<3, ROOT>(g, task.tree, task.begin, task.rows, slice, place_mask);
   } else if (planes == 2) {
-    sum_rows<2, ROOT>(g, task.tree, task.begin, task.rows, tile, width, place_mask);
+    sum_rows<2, ROOT>(g, task.tree, task.begin, task.rows, slice, place_mask);
   } else {
-    sum_rows<1, ROOT>(g, task.tree, task.begin, task.rows, tile, width, place_mask);
+    sum_rows<1, ROOT>(g, task.tree, task.begin, task.rows, slice, place_mask);
   }
-  if (planes < 3 || place_mask >= width) {
+  if (planes < 3 || place_mask >= slice.width) {
     __syncthreads();
-    unpack_cells(g, planes, width, top_bin);
+    unpack_cells(g, planes, slice.width, top_bin);
   }
   cumulate_cells(top_bin);
 }
@@ -134,7 +133,7 @@ __device__ inline void add_cells_to(Histogram *histogram, int bins) {
   for (int k = 0; k < EB_BINS; k += WARPS) {
     const int bin = (k + warp_id() + blockIdx.x * WARPS) % EB_BINS, cell = bin * EB_GROUP + lane_id();
     if (bin > bins || !bins) continue;
-    const NarrowSums sums = shared_cell(cell);
+    const NarrowSums sums = shared_cell(shared_at(bin, lane_id()));
     if (!sums.n) continue;
     eb_atomic_add(histogram->g + cell, sums.g);
     eb_atomic_add(histogram->h + cell, sums.h);

@@ -60,7 +60,7 @@ struct Planner {
   // Returns NO_NODE if all wanted leaves can be split. Where that might leave too few ids to finish the tree, it
   // returns the first of them, which is sure to stay.
   __device__ int ration_ids(const uint32_t *marks, int count, Totals &totals) {
-    const int leaves = g.job.rules.max_leaves, room = g.job.node_capacity - 2 * (leaves - 1) - count;
+    const int leaves = g.job.rules.max_leaves, room = g.job.node_capacity - (2 * leaves - 1) - count;
     if (room >= leaves) return NO_NODE;
     for (int id = thread_id(); id < count; id += THREADS) {
       if (!marks[id] || nodes[id].left) continue;

@@ -61,7 +61,7 @@ template <bool SHARED, bool SETS> __global__ void __launch_bounds__(EB_TILE) wal
   }
 }
 
-template <bool SHARED> void launch(const eb_walk_job &job, size_t shared) {
+template <bool SHARED> void launch(eb_device *device, const eb_walk_job &job, size_t shared) {
   const dim3 blocks(eb_divide_up(job.rows, EB_TILE), EB_MIN(job.outputs, MOST_OUTPUT_BLOCKS));
   const auto kernel = job.sets ? walk_rows<SHARED, true> : walk_rows<SHARED, false>;
   kernel<<<blocks, EB_TILE, shared, stream_of(device)>>>(job);
@@ -71,7 +71,7 @@ template <bool SHARED> void launch(const eb_walk_job &job, size_t shared) {
 
 void walk(eb_device *device, const eb_walk_job *job) {
   const size_t bytes = size_t{EB_TILE} * job->columns;
-  bytes <= MOST_SHARED ? launch<true>(*job, bytes) : launch<false>(*job, 0);
+  bytes <= MOST_SHARED ? launch<true>(device, *job, bytes) : launch<false>(device, *job, 0);
   check_launch(device, "predicting");
 }
 

@@ -21,6 +21,12 @@ int attribute(eb_device *device, cudaDeviceAttr which) {
   return value;
 }
 
+int shared_limit(eb_device *device) {
+  const char *forced = getenv("EMBERBOOST_SHARED_KB");
+  const int bytes = attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  return (forced ? EB_CLAMP(atoi(forced), 64, bytes / 1024) * 1024 : bytes) - STATIC_SHARED;
+}
+
 namespace {
 
 constexpr int MOST_CARDS = 64, STAGES = 3;
@@ -157,12 +163,11 @@ void send(eb_device *device, void *to, size_t bytes, bool ahead) {
   if (ahead) ok(cudaStreamWaitEvent(queue.stream, card.sent[card.turn]));
 }
 
-// It waits before it copies, because a copy to pageable memory keeps other threads out of the driver while it waits.
+void wait(eb_device *device) { check(device, cudaStreamSynchronize(stream_of(device)), "running its work"); }
+
 void fetch(eb_device *device, void *host, const void *from, size_t bytes) {
-  const cudaStream_t stream = stream_of(device);
-  if (!check(device, cudaStreamSynchronize(stream), "running its work")) return;
-  check(device, cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, stream), "fetching results");
-  check(device, cudaStreamSynchronize(stream), "fetching results");
+  check(device, cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, stream_of(device)), "fetching results");
+  wait(device);
 }
 
 void range(const char *name) { name ? nvtxRangePushA(name) : nvtxRangePop(); }
@@ -178,6 +183,7 @@ constexpr eb_backend backend() {
   table.copy = copy;
   table.stage = stage;
   table.send = send;
+  table.wait = wait;
   table.fetch = fetch;
   table.map = map;
   table.sort = sort;

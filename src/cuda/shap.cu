@@ -44,7 +44,7 @@ __global__ void __launch_bounds__(WARP, 16) explain_rows(const eb_shap_job job, 
 template <bool PAIRS> void launch(eb_device *device, const eb_shap_job &job) {
   const char *doing = "computing SHAP values";
   const int64_t tasks = eb_divide_up(job.rows, WARP) * job.tree_count, bytes = eb_stack_bytes(&job);
-  if (bytes * FEWEST_SHARED_WARPS <= attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin)) {
+  if (bytes * FEWEST_SHARED_WARPS <= shared_limit(device)) {
     const auto kernel = explain_rows<PAIRS, true>;
     if (!check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), doing)) return;
     kernel<<<EB_MIN(tasks, MOST_BLOCKS), WARP, bytes, stream_of(device)>>>(job, nullptr);

@@ -14,7 +14,7 @@ struct SparseSums {
   int zero_bin;
   Sums zeros;
   __device__ Sums operator()(int bin, int place) const {
-    const Sums stored = spill ? stored_cell(spill, cell_at(bin, place)) : Sums::of(shared_cell(cell_at(bin, place)));
+    const Sums stored = spill ? stored_cell(spill, cell_at(bin, place)) : Sums::of(shared_cell(shared_at(bin, place)));
     return bin >= zero_bin ? stored + zeros : stored;
   }
 };
@@ -23,8 +23,9 @@ struct SparseSums {
 template <class Visit> __device__ void visit_entries(const Grower &g, int step, int tree, int group, Visit visit) {
   constexpr int LOADS = 4;
   const int first_new = g.states[tree].first_new;
-  for (int place = warp_id(); place < EB_GROUP && g.groups[group].column[place] >= 0; place += WARPS) {
-    const eb_column column = g.job.bins.columns[g.groups[group].column[place]];
+  const Place *places = g.places + int64_t{group} * EB_GROUP;
+  for (int place = warp_id(); place < PLACES && places[place].bins; place += WARPS) {
+    const eb_column column = g.job.bins.columns[places[place].column];
     for (int first = lane_id(); first < column.stored; first += LOADS * WARP) {
       uint32_t packed[LOADS], bin[LOADS];
       int node[LOADS];
@@ -37,7 +38,7 @@ template <class Visit> __device__ void visit_entries(const Grower &g, int step, 
       }
       for (int k = 0; k < LOADS; k++) {
         if (first + k * WARP >= column.stored || node[k] < 0 || packed[k] == EB_LEFT_OUT) continue;
-        visit(node[k], cell_at(bin[k], place), packed[k]);
+        visit(node[k], shared_at(bin[k], place), packed[k]);
       }
     }
   }

@@ -19,8 +19,10 @@ using NarrowSums = SumsOf<int32_t, uint32_t>;
 
 __device__ inline int cell_at(int bin, int place) { return bin * EB_GROUP + place; }
 
-__device__ inline NarrowSums shared_cell(int cell) {
-  return {shared_words[cell], uint32_t(shared_words[CELLS + cell]), shared_words[2 * CELLS + cell]};
+__device__ inline int shared_at(int bin, int place) { return bin * PLACES + (place & (PLACES - 1)); }
+
+__device__ inline NarrowSums shared_cell(int at) {
+  return {shared_words[at], uint32_t(shared_words[PLANE + at]), shared_words[2 * PLANE + at]};
 }
 
 __device__ inline Sums stored_cell(const Histogram *histogram, int cell) {
@@ -28,7 +30,7 @@ __device__ inline Sums stored_cell(const Histogram *histogram, int cell) {
 }
 
 struct SharedSums {
-  __device__ NarrowSums operator()(int bin, int place) const { return shared_cell(cell_at(bin, place)); }
+  __device__ NarrowSums operator()(int bin, int place) const { return shared_cell(shared_at(bin, place)); }
 };
 
 struct StoredSums {
@@ -39,7 +41,7 @@ struct StoredSums {
 struct ParentMinusShared {
   const Histogram *parent;
   __device__ Sums operator()(int bin, int place) const {
-    return stored_cell(parent, cell_at(bin, place)) - Sums::of(shared_cell(cell_at(bin, place)));
+    return stored_cell(parent, cell_at(bin, place)) - Sums::of(shared_cell(shared_at(bin, place)));
   }
 };
 

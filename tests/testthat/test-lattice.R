@@ -145,9 +145,37 @@ test_that("a sparse matrix and its dense copy give the same model", {
   }
 })
 
+on_both <- list(cpu = lattice_fit, cuda = function(case) lattice_fit(case, "cuda"))
+
 test_that("the CPU and the GPU give the same model", {
   skip_without_gpu()
   local_lattice()
-  fits <- list(cpu = lattice_fit, cuda = function(case) lattice_fit(case, "cuda"))
-  for (number in lattice_numbers("120")) expect_same_models(lattice_case(number), fits)
+  for (number in lattice_numbers("120")) expect_same_models(lattice_case(number), on_both)
+})
+
+test_that("so do cards with less shared memory, and drivers whose graphs cannot loop", {
+  skip_without_gpu()
+  local_lattice()
+  limits <- list(c(EMBERBOOST_SHARED_KB = "64"), c(EMBERBOOST_SHARED_KB = "99", EMBERBOOST_NO_GRAPHS = "1"))
+  for (number in 1000 + seq_len(48)) {
+    case <- lattice_case(number)
+    case$settings$max_leaves <- min(case$settings$max_leaves, 15000)
+    withr::with_envvar(limits[[1 + (number %% 5 == 0)]], expect_same_models(case, on_both))
+  }
+})
+
+test_that("so do shapes that outgrow the GPU's tables", {
+  skip_without_gpu()
+  local_lattice()
+  set.seed(1)
+  extreme <- function(name, x, y, ...) list(number = 1, name = name, x = x, y = y, settings = list(min_rows = 1, ...))
+  noise <- matrix(stats::rnorm(4e5), ncol = 4)
+  # Each column stores more entries than a 32-bit cell can sum, and is still sparse.
+  long <- Matrix::rsparsematrix(2.4e6, 2, 0.03, rand.x = function(count) sample(c(-1, 1, 2), count, TRUE))
+  cases <- list(
+    extreme("more nodes than ids", noise, stats::rnorm(1e5), rounds = 1, max_leaves = Inf, l2 = 0),
+    extreme("more classes than blocks", noise[1:3000, ], factor(rep(1:600, 5)), rounds = 2, max_leaves = 4),
+    extreme("long sparse columns", long, sign(long[, 1])^2 + long[, 2], rounds = 2, max_leaves = 6)
+  )
+  for (case in cases) expect_same_models(case, on_both)
 })

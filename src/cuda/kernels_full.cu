@@ -1,0 +1,5 @@
+// The grower for cards with 99 KB of shared memory a block.
+#define EB_PLACES 32
+#include "cuda/kernels.cuh"
+
+eb::Kernels eb::full_group_kernels() { return these_kernels(); }

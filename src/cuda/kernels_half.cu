@@ -1,0 +1,5 @@
+// The grower for cards with 64 KB of shared memory a block, such as the T4.
+#define EB_PLACES 16
+#include "cuda/kernels.cuh"
+
+eb::Kernels eb::half_group_kernels() { return these_kernels(); }
