@@ -205,10 +205,9 @@ fit_dataset <- function(dataset, validation, given, call) {
 
   facts <- booster_facts(dataset, objective, settings, call)
   if (is.null(settings$rounds) && is.null(validation)) {
-    choice <- choose_rounds(dataset, objective, settings, booster_maker(facts))
-    settings[c("rounds", "patience")] <- list(choice$rounds, NULL)
-    facts$chosen <- choice$how
-  } else if (is.null(settings$rounds)) {
+    return(fit_by_default(dataset, objective, settings, given, facts))
+  }
+  if (is.null(settings$rounds)) {
     settings <- stopping_settings(settings)
     facts$chosen <- "validation"
   }

@@ -15,7 +15,7 @@ print.emberboost <- function(x, ...) {
     Rows = rows_line(x$rows, x$omitted),
     Features = features_line(x$schema),
     Rounds = rounds_line(x),
-    Trees = trees_line(x$settings),
+    tree_lines(x),
     scores_lines(x)
   ))
   invisible(x)
@@ -35,7 +35,10 @@ print.ember_dataset <- function(x, ...) {
   invisible(x)
 }
 
-write_facts <- function(title, facts) writeLines(c(title, paste0("  ", format(paste0(names(facts), ":")), " ", facts)))
+# A fact without a name continues the one before.
+write_facts <- function(title, facts) {
+  writeLines(c(title, paste0("  ", format(paste0(names(facts), ifelse(nzchar(names(facts)), ":", ""))), " ", facts)))
+}
 
 device_noun <- function(device) if (identical(device, "cpu")) "CPU" else "GPU"
 
@@ -98,12 +101,37 @@ rounds_line <- function(fit) {
   )
 }
 
-trees_line <- function(settings) {
-  toString(c(
-    paste("learning rate", format(settings$learning_rate)),
+# Where the settings were chosen from the data, all that were; and for a blend, a line for each kind of tree.
+tree_lines <- function(fit) {
+  settings <- fit$settings
+  if (!identical(fit$chosen, "held out") && is.null(fit$blend)) {
+    return(c(Trees = trees_line(settings)))
+  }
+  named <- c("l2", "min_rows", "row_fraction")
+  shared <- toString(c(rate_words(settings), paste(named, settings[named])))
+  kind_line <- function(kind) {
+    toString(c(
+      shape_words(kind), if (kind$extra_trees) "random thresholds",
+      if (kind$node_fraction < 1) paste("node_fraction", kind$node_fraction)
+    ))
+  }
+  if (is.null(fit$blend)) {
+    return(c(Trees = kind_line(settings), Settings = shared))
+  }
+  kinds <- vapply(seq_len(nrow(fit$blend)), function(k) kind_line(fit$blend[k, ]), "")
+  lines <- paste0(with_commas(fit$blend$rounds), " rounds: ", kinds)
+  c(stats::setNames(lines, c("Trees", rep("", length(lines) - 1L))), Settings = shared)
+}
+
+trees_line <- function(settings) toString(c(rate_words(settings), shape_words(settings)))
+
+rate_words <- function(settings) paste("learning rate", format(settings$learning_rate))
+
+shape_words <- function(settings) {
+  c(
     if (is.finite(settings$max_leaves)) paste("at most", with_commas(settings$max_leaves), "leaves"),
     if (is.finite(settings$max_depth)) paste("depth at most", settings$max_depth)
-  ))
+  )
 }
 
 # Each set's metrics at the round that predictions use.
