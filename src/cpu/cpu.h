@@ -50,6 +50,8 @@ int eb_cpu_team(const eb_device *device, int64_t work);
 // Runs tasks 0 .. count - 1, in any order. With one thread, OpenMP is not entered at all.
 typedef void eb_task(void *context, int64_t task, int thread);
 void eb_cpu_run(int threads, int64_t count, eb_task *run, void *context);
+// The same, for work that may be long: `wave` tasks at a time, with a look for an interrupt after each wave.
+void eb_cpu_run_waves(const eb_device *device, int threads, int64_t count, int64_t wave, eb_task *run, void *context);
 
 // The start of part `part` when `count` things are cut into `parts`.
 static inline int64_t eb_part_start(int64_t count, int64_t parts, int64_t part) {

@@ -4,6 +4,7 @@
 #include "math/ops.h"
 
 enum { PARTS_A_THREAD = 8 };
+static const double WAVE_NANOSECONDS = 5e7; // of one thread, between looks for an interrupt
 
 typedef void item_loop(const void *args, int64_t lane, int64_t first, int64_t end, eb_tally *tally);
 
@@ -66,8 +67,14 @@ void eb_cpu_map(eb_device *device, int op, const void *args, int64_t lanes, int6
   if (total <= 0) return;
   const double work = (double)total * EB_MAX(nanoseconds[op] > 0 ? nanoseconds[op] : 100, 1.0);
   const int threads = eb_cpu_team(device, (int64_t)EB_MIN(work, 1e18));
-  const int64_t parts = threads > 1 ? EB_MIN(total, (int64_t)threads * PARTS_A_THREAD) : 1;
+  const int64_t wave = threads > 1 ? (int64_t)threads * PARTS_A_THREAD : 1;
+  const int64_t waves = 1 + (int64_t)EB_MIN(work / threads / WAVE_NANOSECONDS, 1e6),
+                parts = EB_MIN(total, waves * wave);
   map_job job = {loops[op][eb_cpu_isa()], args, lanes, items, parts, tallies, 0};
-  eb_cpu_run(threads, parts, map_part, &job);
+  if (work < WAVE_NANOSECONDS / 8) {
+    eb_cpu_run(threads, parts, map_part, &job);
+  } else {
+    eb_cpu_run_waves(device, threads, parts, wave, map_part, &job);
+  }
   nanoseconds[op] = job.nanoseconds;
 }

@@ -3,7 +3,8 @@
 
 #include "math/shap_walk.h"
 
-enum { FEW_LANES = 3 }; // up to this many rows walk alone, rather than as a group that is mostly empty
+enum { FEW_LANES = 3 };        // up to this many rows walk alone, rather than as a group that is mostly empty
+enum { WAVE_STEPS = 1 << 22 }; // of one thread, between looks for an interrupt
 
 EB_INLINE void walk_trees(const eb_shap_job *job, int64_t row, void *stack, int32_t lanes, bool pairs) {
   for (int32_t tree = 0; tree < job->tree_count; tree++) {
@@ -45,6 +46,18 @@ static void run_task(void *context, int64_t task, int thread) {
 
 void eb_cpu_explain(eb_device *device, const eb_shap_job *job) {
   const int threads = eb_cpu_team(device, (int64_t)job->rows * job->tree_count * (job->levels + 1));
-  shap_tasks tasks = {job, eb_scratch(device, (size_t)(threads * eb_stack_bytes(job))), eb_cpu_isa()};
-  if (tasks.stacks) eb_cpu_run(threads, eb_divide_up(job->rows, EB_SHAP_LANES), run_task, &tasks);
+  eb_shap_job part = *job;
+  shap_tasks tasks = {&part, eb_scratch(device, (size_t)(threads * eb_stack_bytes(job))), eb_cpu_isa()};
+  const int64_t groups = eb_divide_up(job->rows, EB_SHAP_LANES);
+  const int64_t steps_a_wave = WAVE_STEPS / eb_divide_up(groups, threads) / (job->pairs ? 1 + job->levels / 4 : 1);
+  // Even one group of rows can take long over a large forest, so a wave takes only some of the rounds.
+  for (const eb_shap_tree *end = job->trees + job->tree_count; tasks.stacks && part.trees < end;) {
+    const eb_shap_tree *tree = part.trees;
+    for (int64_t steps = 0; tree < end && (steps <= steps_a_wave || (tree - part.trees) % job->outputs); tree++) {
+      steps += (int64_t)tree->splits * tree->points;
+    }
+    part.tree_count = (int32_t)(tree - part.trees);
+    eb_cpu_run_waves(device, threads, groups, groups, run_task, &tasks);
+    part.trees = tree;
+  }
 }

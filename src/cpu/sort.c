@@ -8,6 +8,7 @@ enum {
   BUCKETS = 1 << DIGIT_BITS,
   STACKED_COUNTS = 5 * BUCKETS, // of all passes under way, whose digits share 64 bits
   LONG_LANE = 1 << 16,
+  HUGE_LANE = 1 << 22,    // is sorted in steps even by one thread, so that it can be interrupted
   SHARED_DIGIT_BITS = 14, // fewer, since one thread adds up the counts of all
   TASKS_A_PART = 8
 };
@@ -217,7 +218,7 @@ static void place_parts(const sort_job *job) {
 }
 
 // The threads share the first pass, and then its buckets.
-static void sort_long_lane(sort_job *job, int threads) {
+static void sort_long_lane(const eb_device *device, sort_job *job, int threads) {
   eb_cpu_run(threads, job->parts, range_part, job);
   key_range range = job->ranges[0];
   for (int64_t part = 1; part < job->parts; part++) {
@@ -227,15 +228,17 @@ static void sort_long_lane(sort_job *job, int threads) {
   job->top = digit_for(range, SHARED_DIGIT_BITS);
   eb_cpu_run(threads, job->parts, count_part, job);
   place_parts(job);
-  eb_cpu_run(threads, job->parts, scatter_part, job);
-  eb_cpu_run(threads, TASKS_A_PART * job->parts, sort_buckets, job);
+  eb_cpu_run_waves(device, threads, job->parts, job->parts, scatter_part, job);
+  const int64_t tasks = TASKS_A_PART * job->parts;
+  eb_cpu_run_waves(device, threads, tasks, job->items / threads < HUGE_LANE ? tasks : threads, sort_buckets, job);
 }
 
 void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits) {
   (void)bits;
   if (lanes < 1 || items < 2) return;
   const int threads = eb_cpu_team(device, lanes * items * 8);
-  const bool shared = threads > 1 && items >= LONG_LANE && lanes % threads && lanes < 2 * (int64_t)threads;
+  const bool uneven = lanes % threads && lanes < 2 * (int64_t)threads;
+  const bool shared = items >= HUGE_LANE || (items >= LONG_LANE && uneven);
   const int64_t spare = shared ? items : threads * items, counts = (int64_t)threads * STACKED_COUNTS + BUCKETS;
   sort_job job = {.data = {keys, values}, .items = items, .parts = threads, .isa = eb_cpu_isa()};
   job.ranges = eb_scratch(device, threads * sizeof *job.ranges + (size_t)spare * sizeof *keys +
@@ -251,6 +254,6 @@ void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t la
   }
   for (int64_t lane = 0; lane < lanes; lane++) {
     job.data = pairs_from((pairs){keys, values}, lane * items);
-    sort_long_lane(&job, threads);
+    sort_long_lane(device, &job, threads);
   }
 }

@@ -74,3 +74,21 @@ void eb_cpu_run(int threads, int64_t count, eb_task *run, void *context) {
   (void)threads;
   for (int64_t task = 0; task < count; task++) run(context, task, 0);
 }
+
+typedef struct {
+  eb_task *run;
+  void *context;
+  int64_t first;
+} later_tasks;
+
+static void run_later(void *context, int64_t task, int thread) {
+  const later_tasks *tasks = context;
+  tasks->run(tasks->context, tasks->first + task, thread);
+}
+
+void eb_cpu_run_waves(const eb_device *device, int threads, int64_t count, int64_t wave, eb_task *run, void *context) {
+  for (later_tasks tasks = {run, context, 0}; tasks.first < count; tasks.first += wave) {
+    eb_cpu_run(threads, EB_MIN(wave, count - tasks.first), run_later, &tasks);
+    eb_poll(device);
+  }
+}
