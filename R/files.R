@@ -5,7 +5,12 @@ check_path <- function(path) {
     stop_input("{.arg path} must be the name of a file, not {describe_value(path)}.")
   }
   if (dir.exists(path)) stop_input("{.arg path} must be a file, but {.val {path}} is a folder.")
-  normalizePath(path, mustWork = FALSE)
+  target <- normalizePath(path, mustWork = FALSE)
+  # Renaming a draft over one would destroy it, and reading from one may never end.
+  if (.Call(ffi_is_special_file, target)) {
+    stop_input("{.arg path} must be a regular file, but {.val {path}} is a device or a pipe.")
+  }
+  target
 }
 
 # Writes beside the target and then renames, so that a failure leaves any earlier file as it was. `lines` are UTF-8.

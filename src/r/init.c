@@ -14,6 +14,7 @@
   X(ffi_audit, 2) \
   X(ffi_first_outside, 4) \
   X(ffi_split_integer64, 1) \
+  X(ffi_is_special_file, 1) \
   X(ffi_dataset, 6) \
   X(ffi_dataset_free, 1) \
   X(ffi_dataset_alive, 1) \

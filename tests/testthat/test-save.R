@@ -161,3 +161,12 @@ test_that("saving over a file keeps its permissions, and through a link keeps th
   expect_identical(format(file.mode(path)), "600")
   expect_identical(ember_load(path)$rounds, 12L)
 })
+
+test_that("a pipe or a device is neither replaced nor read", {
+  skip_on_os("windows")
+  path <- withr::local_tempfile()
+  close(fifo(path, "w+"))
+  for (write in c(ember_save, ember_export)) expect_input_error(write(flat_fit(), path), "regular file")
+  expect_input_error(ember_load(path), "regular file")
+  expect_identical(file.size(path), 0)
+})
