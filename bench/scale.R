@@ -1,0 +1,109 @@
+# Checks what only a large machine can show, and fails unless all of it holds:  scale.R [--filter REGEX] [--device cpu]
+# It takes about 12 GB of main memory, and for a moment nearly all of the card's.
+library(emberboost)
+arguments <- commandArgs(TRUE)
+option <- function(name, default) if (name %in% arguments) arguments[[match(name, arguments) + 1]] else default
+device <- option("--device", "cuda")
+set.seed(1)
+
+# A column that repeats a short random one costs little to make. Periods differ, so columns are unrelated.
+repeating <- function(rows, period) rep_len(sample.int(1000L, period, TRUE), rows)
+
+# The signal is in the first and the last column, and changes sign in the last rows, which only `late` marks.
+learns_planted_signal <- function(rows, columns) {
+  # All the other columns are one vector, which R shares.
+  x <- c(
+    list(first = repeating(rows, 10007L)), rep(list(repeating(rows, 10009L)), columns - 3L),
+    list(late = rep(0:1, c(rows - 1e6, 1e6)), last = repeating(rows, 10037L))
+  )
+  x <- list2DF(stats::setNames(x, make.names(names(x), unique = TRUE)))
+  y <- (x$first > 300L) + 2L * (x$last > 500L) - 4L * x$late
+  fit <- emberboost(x, y, rounds = 12, learning_rate = 0.5, max_leaves = 16, device = device)
+  errors <- predict(fit, x, device = device) - y
+  # A cut may be a value or two from the planted one, so a few rows are far out.
+  shares <- c(all = mean(abs(errors) < 0.1), late = mean(abs(errors[rows - 0:999999]) < 0.1))
+  cat(sprintf("%.0f x %.0f = %.3g cells: %.4f of all rows and %.4f of the last are within 0.1\n",
+    rows, columns, as.double(rows) * columns, shares[["all"]], shares[["late"]]
+  ))
+  all(shares > 0.99) && ember_trees(fit, 1)$rows[[1]] == rows
+}
+
+# In megabytes, as the kernel and the driver see them. The card must have no other user.
+card_memory <- function(field) {
+  if (device == "cpu") {
+    return(0)
+  }
+  query <- c(paste0("--query-gpu=memory.", field), "--format=csv,noheader,nounits")
+  as.double(system2("nvidia-smi", query, stdout = TRUE)[[1]])
+}
+used_memory <- function() {
+  gc()
+  gc()
+  resident <- grep("^VmRSS", readLines("/proc/self/status"), value = TRUE)
+  c(host = as.double(gsub("\\D", "", resident)) / 1024, card = card_memory("used"))
+}
+report_growth <- function(before) {
+  growth <- used_memory() - before
+  cat(sprintf("The host's memory grew by %.1f MB and the card's by %.0f MB\n", growth[["host"]], growth[["card"]]))
+  growth
+}
+
+small <- data.frame(matrix(stats::rnorm(2e4 * 8), ncol = 8), city = factor(sample(200, 2e4, TRUE)))
+small$y <- small$X1 + small$X2 > stats::rnorm(2e4)
+small_fit <- function(...) {
+  fit <- emberboost(y ~ ., small, rounds = 2, device = device, ...)
+  predict(fit, small[1:500, ], device = device)
+  fit
+}
+
+# Datasets of ever smaller sizes, until not even a small one fits. A factor of many levels takes 4 bytes a row.
+fill_card <- function() {
+  held <- list()
+  level <- structure(rep_len(1:40, 2^22), levels = as.character(1:40), class = "factor")
+  for (columns in c(256, 16, 1)) {
+    x <- list2DF(stats::setNames(rep(list(level), columns), seq_len(columns)))
+    repeat {
+      dataset <- tryCatch(ember_dataset(x, device = device), ember_error_memory = function(error) NULL)
+      if (is.null(dataset)) break
+      held <- c(held, list(dataset))
+    }
+  }
+  held
+}
+
+checks <- list(
+  flat = function() {
+    for (warm in 1:50) small_fit(validation = 0.2)
+    before <- used_memory()
+    for (fit in 1:1000) small_fit(validation = if (fit %% 10 == 0) 0.2)
+    all(report_growth(before) < 16)
+  },
+  kept = function() {
+    small_fit()
+    before <- used_memory()
+    fits <- replicate(200, small_fit(), simplify = FALSE)
+    report_growth(before)[["card"]] <= 0 && length(fits) == 200
+  },
+  cells = function() learns_planted_signal(2e7, 110),
+  rows = function() learns_planted_signal(1.4e8, 4),
+  full = function() {
+    x <- matrix(stats::runif(4e7), ncol = 4)
+    fit <- function() emberboost(x, x[, 1], rounds = 2, device = device)
+    held <- fill_card()
+    cat(length(held), "datasets leave", card_memory("free"), "MB free\n")
+    error <- tryCatch(fit(), error = identity)
+    if (inherits(error, "error")) cat(conditionMessage(error), "\n")
+    # No gc() here: the fit must collect the datasets by itself.
+    rm(held)
+    inherits(error, "ember_error_memory") && fit()$rounds == 2
+  }
+)
+if (device == "cpu") checks$full <- NULL
+
+chosen <- grep(option("--filter", ""), names(checks), value = TRUE)
+passed <- vapply(chosen, function(name) {
+  seconds <- system.time(holds <- isTRUE(try(checks[[name]]())))[["elapsed"]]
+  cat(sprintf("-- %s %s in %.1f s\n", name, if (holds) "holds" else "FAILS", seconds))
+  holds
+}, NA)
+quit(status = !all(passed) || length(chosen) == 0)
