@@ -27,3 +27,23 @@ booster_maker <- function(facts) {
   force(facts)
   function(grown) new_booster(grown, facts)
 }
+
+# The default methods would find no such field, and give NULL.
+
+#' @exportS3Method stats::fitted
+fitted.emberboost <- function(object, ...) {
+  stop_input("A model keeps none of its training data. Use {.code predict(fit, data)}.")
+}
+
+#' @exportS3Method stats::residuals
+residuals.emberboost <- function(object, ...) {
+  stop_input("A model keeps none of its training data. Subtract {.code predict(fit, data)} from the response.")
+}
+
+#' @exportS3Method stats::coef
+coef.emberboost <- function(object, ...) {
+  stop_input("Trees have no coefficients. See {.fn importance}, {.fn ember_partial} and {.fn ember_trees}.")
+}
+
+#' @exportS3Method stats::nobs
+nobs.emberboost <- function(object, ...) object$rows

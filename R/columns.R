@@ -74,6 +74,11 @@ column_levels <- function(column, kind, counted) {
   unique(labels[!is.na(labels)])
 }
 
+# What `labels` has for each value of a factor. A code without a level is missing.
+level_labels <- function(column, labels = levels(column)) {
+  if (first_outside(column, 1, Inf) == 0) labels[column] else labels[match(unclass(column), seq_along(labels))]
+}
+
 level_codes <- function(column, labels) {
   if (!is.factor(column)) {
     return(match(enc2utf8(as.vector(unclass(column))), labels))
@@ -82,9 +87,9 @@ level_codes <- function(column, labels) {
   if (identical(own, labels)) {
     column
   } else if (length(column) < length(own)) {
-    match(enc2utf8(own[column]), labels)
+    match(enc2utf8(level_labels(column)), labels)
   } else {
-    match(enc2utf8(own), labels)[column]
+    level_labels(column, match(enc2utf8(own), labels))
   }
 }
 

@@ -107,7 +107,25 @@ check_dataset <- function(dataset, name) {
     ))
   }
   if (is.null(dataset$y)) stop_input("{.arg {name}} has no response. Give {.fn ember_dataset} a {.arg y}.")
+  if (!has_sound_labels(dataset)) {
+    stop_input("The labels of {.arg {name}} were edited and are not valid. Give them to {.fn ember_dataset} instead.")
+  }
 }
+
+# The core trusts labels, and a dataset is a list that anyone can edit.
+has_sound_labels <- function(dataset) {
+  sound <- function(values, types, ...) {
+    is.null(values) || typeof(values) %in% types && NROW(values) == dataset$rows && first_outside(values, ...) == 0
+  }
+  y <- dataset$y
+  weights <- dataset$weights
+  is_count(dataset$rows, 1, Inf) && all(
+    if (is.factor(y)) sound(y, "integer", 1, nlevels(y)) else sound(y, c("double", "integer", "logical")),
+    sound(dataset$offset, "double"), sound(dataset$group, "integer", 1, dataset$rows), sound(weights, "double", 0)
+  ) && isTRUE(dataset$weighted_rows == dataset$rows - if (is.null(weights)) 0L else count_zeros(weights))
+}
+
+count_zeros <- function(values) if (first_outside(values, .Machine$double.xmin) == 0) 0L else sum(values == 0)
 
 has_same_bins <- function(dataset, other) {
   fields <- c("names", "kind", "levels")
@@ -129,6 +147,7 @@ ember_cuts <- function(dataset) {
   if (!inherits(dataset, c("ember_dataset", "emberboost"))) {
     stop_input("{.arg dataset} must come from {.fn ember_dataset} or {.fn emberboost}, not {describe_value(dataset)}.")
   }
+  if (inherits(dataset, "emberboost")) check_booster(dataset)
   stats::setNames(dataset$cuts, dataset$schema$names)[kind_families[dataset$schema$kind] != "labels"]
 }
 
@@ -137,3 +156,9 @@ dim.ember_dataset <- function(x) c(x$rows, length(x$schema$names))
 
 #' @export
 dimnames.ember_dataset <- function(x) list(NULL, x$schema$names)
+
+#' @export
+`[.ember_dataset` <- function(x, ...) {
+  if (...length() > 1L) stop_input("A dataset holds bins, not values. Take rows or columns before {.fn ember_dataset}.")
+  unclass(x)[...]
+}

@@ -8,8 +8,15 @@ new_forest_pointer <- function() .Call(ffi_forest_handle)
 # The checked forest, for C. It is made again whenever the booster's forest is not the one that it was last made from.
 forest_pointer <- function(fit) .Call(ffi_forest_model, fit$pointer, fit$forest)
 
-# Checks the forest, and all else in a booster that predictions rely on. Returns forest_pointer(), invisibly.
+# Checks a whole booster. Returns forest_pointer(), invisibly.
 check_booster <- function(fit) {
+  pointer <- check_predictor(fit)
+  check_records(unclass(fit))
+  invisible(pointer)
+}
+
+# As check_booster(), for the forest and all else that predictions rely on.
+check_predictor <- function(fit) {
   if (!inherits(fit, "emberboost") || !is.list(fit)) {
     stop_input("Expected a model from {.fn emberboost}, not {describe_value(fit)}.")
   }
@@ -44,20 +51,29 @@ schema_fits <- function(schema, levels) {
     is_text(schema$names, count), is_text(schema$source, count), is_text(schema$kind, count),
     is.list(schema$levels), is.character(schema$units), is.integer(schema$position), !anyNA(schema$position),
     lengths(schema[c("levels", "units", "position")]) == count,
-    isTRUE(schema$named) || isFALSE(schema$named), is.null(schema$formula) || is.list(schema$formula)
+    isTRUE(schema$named) || isFALSE(schema$named), is.null(schema$formula) || formula_fits(schema$formula)
   ) && features_fit(schema, levels)
+}
+
+formula_fits <- function(formula) {
+  is_named <- function(values) is.null(values) || is.list(values) && is_text(names(values), length(values))
+  is.list(formula) && is.list(formula$expressions) && all(
+    is.character(formula$columns), !is.null(formula$expressions$response), is_named(formula$scope),
+    is_named(formula$expressions$features), vapply(formula$expressions$features, is.language, NA)
+  )
 }
 
 features_fit <- function(schema, levels) {
   sizes <- lengths(schema$levels, use.names = FALSE)
   all(schema$kind %in% names(kind_families), sizes * (schema$kind == "factor") == levels, schema$position >= 0L) &&
-    schema$position[[1L]] <= 1L && all(vapply(schema$levels[sizes > 0L], is.character, NA))
+    schema$position[[1L]] <= 1L && all(vapply(schema$levels[sizes > 0L], is.character, NA)) &&
+    all(schema$units[schema$kind == "duration"] %in% c("secs", "mins", "hours", "days", "weeks"))
 }
 
 objective_fits <- function(objective, outputs) {
   is.list(objective) && is_text(objective$name, 1L) && all(
     objective$name %in% c(objective_names, "custom"), is_count(objective$outputs, outputs, outputs),
-    outputs == 1L || is_text(objective$output_names, outputs),
+    if (outputs == 1L) is.null(objective$output_names) else is_text(objective$output_names, outputs),
     outputs == 1L || !objective$name %in% c("binary", "poisson", "gamma", "tweedie", "cox", "aft", "lambdarank"),
     if (is.null(objective$levels)) {
       !objective$name %in% c("binary", "multiclass")

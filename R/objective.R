@@ -38,6 +38,10 @@ resolve_objective <- function(settings, dataset) {
   name <- objective_name(settings$objective, y)
   check_response_type(name, y)
   if (inherits(y, "Surv")) check_events(y)
+  # Its square would be zero, and with it every loss and gain.
+  if (is.double(y) && first_outside(y, -1e-150, 1e-150) == 0 && first_outside(y, 0, 0) > 0) {
+    stop_input("Every value of {.arg y} is below 1e-150 in size. Please rescale it.")
+  }
   objective <- list(name = name, outputs = 1L, output_names = NULL, levels = NULL, parameters = NULL)
   if (name %in% c("binary", "multiclass") || (name == "custom" && is.factor(y))) {
     objective$levels <- checked_levels(name, y)

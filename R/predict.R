@@ -39,7 +39,7 @@
 predict.emberboost <- function(object, newdata, type = "response", rounds = NULL, offset = NULL, device = "auto",
                                threads = NULL, ...) {
   check_no_dots(c("newdata", "type", "rounds", "offset", "device", "threads"), ...)
-  pointer <- check_booster(object)
+  pointer <- check_predictor(object)
   if (missing(newdata)) stop_input("{.arg newdata} is needed: a model keeps none of its training data.")
   object <- unclass(object)
   check_choice(type, names(result_codes), "type")
@@ -53,7 +53,7 @@ result_codes <- c(response = 0L, class = 0L, link = 0L, leaf = 1L, shap = 2L, in
 
 # As predict(), for a result of encode_features(). No offset is looked up.
 predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offset = NULL, device = "auto",
-                            threads = NULL, pointer = check_booster(fit)) {
+                            threads = NULL, pointer = check_predictor(fit)) {
   force(pointer)
   objective <- fit$objective
   if (type == "class" && is.null(objective$levels)) {

@@ -62,7 +62,6 @@ refit_settings <- function(fit, given) {
   settings <- utils::modifyList(fit$settings[leaf_settings], changed)
   settings$max_step <- settings$max_step %||% Inf
   monotone <- fit$settings$monotone
-  require_field(length(monotone) %in% c(0L, length(fit$schema$names)) && all(monotone %in% -1:1), "settings")
   c(check_settings(settings), list(
     monotone = if (any(monotone != 0)) as.integer(monotone), changed = changed, fn = given[["objective"]],
     device = given_or_default(given, "device"), threads = resolve_threads(given[["threads"]]), given = given

@@ -88,7 +88,6 @@ read_model <- function(path) {
   fields <- restore_types(decode_value(document[["model"]]))
   fit <- structure(c(list(pointer = new_forest_pointer()), fields[names(fields) != "pointer"]), class = "emberboost")
   check_booster(fit)
-  check_records(fit)
   fit
 }
 
@@ -107,15 +106,6 @@ restore_types <- function(fields) {
   fields$schema <- restore(fields$schema, "position", "integer")
   fields$cuts <- restore(fields$cuts, seq_along(fields$cuts), "double")
   restore(fields, c("rounds", "best_round", "rows", "omitted"), "integer")
-}
-
-# What print(), plot() and a continued fit read, beyond what predictions need.
-check_records <- function(fit) {
-  history <- fit[["history"]]
-  require_field(is.data.frame(history) && all(c("round", "set", "metric", "value") %in% names(history)), "history")
-  require_field(is.list(fit[["settings"]]) && is.numeric(fit$settings[["learning_rate"]]), "settings")
-  require_field(is.list(fit[["cuts"]]), "cuts")
-  for (name in c("rows", "omitted")) require_field(is_count(fit[[name]], 0, Inf), name)
 }
 
 without_unknown_code <- function(fit, path) {

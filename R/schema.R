@@ -11,6 +11,9 @@
 # A data frame, a numeric matrix or a dgCMatrix.
 as_table <- function(x, name) {
   if (isS4(x) && requireNamespace("Matrix", quietly = TRUE) && methods::is(x, "Matrix")) {
+    # Matrix's own code trusts the slots, and crashes on ones that were edited wrongly.
+    problem <- tryCatch(methods::validObject(x), error = conditionMessage)
+    if (is.character(problem)) stop_input("{.arg {name}} is damaged: {problem}")
     if (!methods::is(x, "sparseMatrix")) {
       return(methods::as(x, "matrix"))
     }

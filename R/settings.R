@@ -29,6 +29,7 @@ check_count <- function(value, name) as.integer(check_number(value, name, 1, .Ma
 
 check_objective <- function(value, name) {
   if (is.function(value)) {
+    if (!takes_arguments(value, 2L)) stop_input("{.arg objective} must take two arguments: {.code function(score, y)}.")
     return(value)
   }
   if (is.character(value) && isTRUE(value %in% names(peer_objectives))) {

@@ -52,6 +52,12 @@ as_numbers <- function(values, name, matrix = FALSE) {
   if (is.array(values) && column_width(values) == 1L) as.vector(values) else values
 }
 
+# structure() and some readers make factors with repeated levels, or with codes that have no level.
+is_sound_factor <- function(y) {
+  !anyNA(levels(y)) && !anyDuplicated(levels(y)) &&
+    (first_outside(y, 1, nlevels(y)) == 0 || sum(tabulate(y, nlevels(y)), is.na(y)) == length(y))
+}
+
 # Numbers, logical values, a factor, a numeric matrix or a Surv object.
 as_response <- function(y) {
   if (is.null(y) || inherits(y, "Surv")) {
@@ -59,7 +65,7 @@ as_response <- function(y) {
   }
   if (is.data.frame(y)) y <- if (ncol(y) == 1L) y[[1L]] else as.matrix(y)
   if (is.factor(y)) {
-    return(if (anyNA(levels(y))) factor(y, levels(y)) else y)
+    return(if (is_sound_factor(y)) y else factor(level_labels(y), unique(levels(y))))
   }
   if (is.character(y) && column_width(y) == 1L) {
     y <- without_declared_missing(y)

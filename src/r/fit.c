@@ -123,6 +123,7 @@ SEXP ffi_fit_open(SEXP pointer, SEXP dataset_pointer, SEXP labels, SEXP objectiv
   };
   core.loss.continued = core.first_round > 0;
   const eb_labels core_labels = r_labels(labels);
+  if (core_labels.rows != dataset->rows) r_stop(EB_ERROR_INPUT, "The labels do not match the rows.");
   if (eb_ok(&fit->device)) eb_fit_open(fit, dataset, &core_labels, &core);
   r_raise(&fit->device.status);
   return R_NilValue;

@@ -44,3 +44,7 @@ test_that("a bad result from an objective function is refused, and the next fit 
   expect_error(fit_with(function(score, y) stop("mine")), "mine")
   expect_s3_class(fit_with(squared_error), "emberboost")
 })
+
+test_that("an objective function must take the scores and the response", {
+  expect_input_error(emberboost(mpg ~ ., mtcars, objective = function(score) score), "two arguments")
+})

@@ -44,3 +44,24 @@ test_that("arguments that a dataset does not take, or has already used, are refu
   expect_input_error(seeded_fit(dataset, weights = 1), "ember_dataset")
   expect_input_error(seeded_fit(ember_dataset(mtcars)), "no response")
 })
+
+test_that("a dataset whose labels were edited is checked again", {
+  data <- mixed_frame()
+  dataset <- ember_dataset(data[1:3], data$f)
+  edits <- list(
+    list(y = data$f[-1]), list(y = replace(data$f, 2, NA)), list(y = data$s), list(weights = -data$b),
+    list(weights = rep(0:1, 150) + 0), list(offset = rep(Inf, 300)), list(group = 0:299), list(rows = 3L)
+  )
+  for (edit in edits) expect_input_error(emberboost(replace(dataset, names(edit), edit), rounds = 1), "were edited")
+  expect_input_error(dataset[1:10, ], "holds bins")
+  dataset$y <- data$y
+  expect_same_forest(seeded_fit(dataset), seeded_fit(data[1:3], data$y))
+})
+
+test_that("a flag that is set in 20 of a million rows is learned", {
+  flag <- replace(integer(1e6), seq(7, 1e6, 5e4), 1L)
+  for (device in test_devices()) {
+    fit <- seeded_fit(cbind(flag), flag, rounds = 1L, learning_rate = 1, l2 = 0, device = device)
+    expect_equal(predict(fit, cbind(flag = 0:1)), c(0, 1), tolerance = 1e-4)
+  }
+})

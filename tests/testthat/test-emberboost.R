@@ -53,3 +53,10 @@ test_that("constant and empty columns, and no rows to predict, work", {
 test_that("a call without data says what to give", {
   expect_input_error(emberboost(data = mtcars, label = mtcars$mpg), "Give the data first")
 })
+
+test_that("what a model does not keep is an error, not NULL", {
+  fit <- seeded_fit(y ~ ., mixed_frame())
+  for (ask in c(stats::fitted, stats::residuals)) expect_input_error(ask(fit), "predict")
+  expect_input_error(stats::coef(fit), "importance")
+  expect_identical(stats::nobs(fit), 300L)
+})

@@ -30,6 +30,10 @@ test_that("a sparse matrix with a damaged index is refused", {
   x <- Matrix::sparseMatrix(1:3, c(1, 1, 2), x = 1)
   x@i[[2]] <- 50L
   expect_input_error(ember_dataset(x, 1:3), "damaged")
+  # Matrix itself would write out of bounds while converting this one.
+  triplets <- Matrix::sparseMatrix(1:3, c(1, 1, 2), x = 1, repr = "T")
+  triplets@j[[2]] <- 2000000000L
+  expect_input_error(ember_dataset(triplets, 1:3), "`x` is damaged")
 })
 
 test_that("tibbles and data.tables work, and are left as they were", {

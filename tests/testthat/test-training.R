@@ -53,3 +53,33 @@ test_that("rows of weight zero have no effect on levels, cuts or trees", {
   other <- seeded_fit(y ~ ., changed, weights = weights)
   expect_identical(other[c("schema", "cuts", "forest")], fit[c("schema", "cuts", "forest")])
 })
+
+test_that("a factor with repeated levels, or codes that have no level, is read by its labels", {
+  data <- mixed_frame()
+  x <- data[c("a", "b")]
+  made <- function(codes, levels) structure(codes, levels = levels, class = "factor")
+  codes <- rep(1:3, 100)
+  expect_same_forest(seeded_fit(x, made(codes, c("p", "p", "q"))), seeded_fit(x, factor(c("p", "p", "q")[codes])))
+  for (code in c(-1L, 0L, 500000L)) {
+    expect_input_error(seeded_fit(x, made(replace(codes, 7L, code), c("p", "q", "r"))), "`y` is missing in row 7")
+    fit <- seeded_fit(y ~ f, data)
+    broken <- made(replace(codes, 7L, code), c("top", "mid", "low"))
+    expected <- predict(fit, data.frame(f = replace(levels(broken)[codes], 7L, NA)))
+    expect_identical(predict(fit, list2DF(list(f = broken))), expected)
+  }
+})
+
+test_that("weights of 0 and 1 give the cuts and trees of the rows that count", {
+  data <- mixed_frame(400L)
+  for (device in test_devices()) {
+    weighted <- seeded_fit(y ~ ., data, weights = rep(c(2.5, 0), c(300, 100)), device = device)
+    part <- seeded_fit(y ~ ., data[1:300, ], device = device)
+    expect_identical(weighted$cuts, part$cuts)
+    expect_identical(predict(weighted, data), predict(part, data))
+  }
+})
+
+test_that("a response too small to square is refused", {
+  data <- mixed_frame()
+  expect_input_error(seeded_fit(I(y * 1e-200) ~ ., data), "rescale")
+})

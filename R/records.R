@@ -1,0 +1,54 @@
+# Checks what a booster holds beyond what predictions need: reports read it, and a continued fit hands it to the core.
+
+check_records <- function(fit) {
+  features <- length(fit$schema$names)
+  require_field(history_fits(fit[["history"]]), "history")
+  require_field(settings_fit(fit[["settings"]], features), "settings")
+  require_field(cuts_fit(fit[["cuts"]], features), "cuts")
+  require_field(parameters_fit(fit$objective), "objective")
+  require_field(declared_fit(fit$schema), "schema")
+  require_field(is_text(fit[["device"]], 1L), "device")
+  require_field(is.null(fit[["chosen"]]) || is_text(fit[["chosen"]], 1L), "chosen")
+  for (name in c("rows", "omitted")) require_field(is_count(fit[[name]], 0, .Machine$integer.max), name)
+}
+
+history_fits <- function(history) {
+  is.data.frame(history) && all(
+    are_whole(history[["round"]], 0, Inf), is.numeric(history[["value"]]), lengths(history) == nrow(history),
+    is_text(history[["metric"]], nrow(history)), is_text(history[["set"]], nrow(history))
+  ) && all(history$set %in% c("train", "validation"))
+}
+
+settings_fit <- function(settings, features) {
+  if (!is.list(settings) || !all(names(settings) %in% model_settings)) {
+    return(FALSE)
+  }
+  checked <- tryCatch(check_settings(settings), ember_error_input = function(error) NULL)
+  needed <- c(intersect(model_settings, names(Filter(Negate(is.null), default_settings))), "learning_rate", "min_rows")
+  monotone <- checked[["monotone"]]
+  all(needed %in% names(checked)) &&
+    (is.null(monotone) || length(monotone) == features && are_whole(monotone, -1, 1)) &&
+    all(vapply(checked[["interactions"]], are_whole, NA, 1, features))
+}
+
+cuts_fit <- function(cuts, features) {
+  is_ascending <- function(points) is.double(points) && isFALSE(is.unsorted(points, strictly = TRUE))
+  is.list(cuts) && length(cuts) == features && all(vapply(cuts, is_ascending, NA))
+}
+
+parameters_fit <- function(objective) {
+  range <- switch(objective$name, quantile = c(0, 1), tweedie = c(1, 2), huber = , aft = c(0, Inf))
+  values <- objective[["parameters"]]
+  if (is.null(range)) {
+    return(is.null(values))
+  }
+  is.double(values) && length(values) == objective$outputs && isTRUE(all(values > range[[1L]] & values < range[[2L]]))
+}
+
+declared_fit <- function(schema) {
+  declared <- schema[["declared"]]
+  given <- which(lengths(declared) > 0L)
+  is.list(declared) && length(declared) == length(schema$names) &&
+    all(lengths(declared[given]) == lengths(schema$levels[given])) &&
+    all(vapply(declared[given], are_whole, NA, 1, .Machine$integer.max / 2))
+}
