@@ -133,9 +133,10 @@ static double building_bytes(const builder *b, const eb_table *table, const eb_p
   for (const eb_input *input = table->inputs; input < table->inputs + table->features; input++) {
     if (input->levels) factors += (double)table->rows * (input->levels <= EB_DIRECT_LEVELS ? 2 : sizeof(int32_t));
   }
-  // For each cell: values in flight and a bin; to sort, a key, its spare and a run; then two weights and a running sum.
-  const double a_cell = 8 * EB_MIN(pieces->count, 2) + 2 + (b->reference ? 0 : 24) + (pieces->row_weights ? 16 : 0);
-  return numbers + EB_MAX(a_cell * (double)pieces->most_cells, factors + tiles);
+  // For each cell: values in flight and a bin; to sort, a key and a run; then a weight and a running sum.
+  const double a_cell = 8 * EB_MIN(pieces->count, 2) + 2 + (b->reference ? 0 : 16) + (pieces->row_weights ? 12 : 0);
+  const double spare_keys = b->reference || !pieces->count ? 0 : 8.0 * pieces->piece->items;
+  return numbers + EB_MAX(a_cell * (double)pieces->most_cells + spare_keys, factors + tiles);
 }
 
 static void bin_numbers(builder *b, const eb_table *table, const double *weights, int32_t max_bins) {
