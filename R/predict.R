@@ -26,7 +26,7 @@
 #' | `"link"` | The raw scores, shaped as the response. Those of several quantiles may cross |
 #' | `"leaf"` | An integer matrix with a column for each tree, holding the leaf's `node` in [ember_trees()] |
 #' | `"shap"` | A matrix with a column for each feature and `"(Intercept)"` last, whose rows sum to the link |
-#' | `"interactions"` | An array of rows, features and features, which sums over its third dimension to the SHAP values |
+#' | `"interactions"` | An array of rows, features and features, whose third dimension sums to the SHAP values |
 #'
 #' With several classes or outputs, `"shap"` and `"interactions"` have one more dimension for them, at the end.
 #' @examples

@@ -41,7 +41,7 @@ A result with a row for each row of \code{newdata}:\tabular{ll}{
    \code{"link"} \tab The raw scores, shaped as the response. Those of several quantiles may cross \cr
    \code{"leaf"} \tab An integer matrix with a column for each tree, holding the leaf's \code{node} in \code{\link[=ember_trees]{ember_trees()}} \cr
    \code{"shap"} \tab A matrix with a column for each feature and \code{"(Intercept)"} last, whose rows sum to the link \cr
-   \code{"interactions"} \tab An array of rows, features and features, which sums over its third dimension to the SHAP values \cr
+   \code{"interactions"} \tab An array of rows, features and features, whose third dimension sums to the SHAP values \cr
 }
 
 

@@ -28,7 +28,7 @@ static uint32_t *fix_weights(eb_device *device, const double *weights, int32_t r
     least_counted = EB_MIN(least_counted, weights[row] > 0 ? weights[row] : INFINITY);
     most = EB_MAX(most, weights[row]);
   }
-  uint32_t *fixed = least < most ? eb_host_alloc(device, rows, sizeof *fixed) : NULL;
+  uint32_t *fixed = weights && least < most ? eb_host_alloc(device, rows, sizeof *fixed) : NULL;
   if (!fixed) return NULL;
   const double largest = least_counted < most ? 0x1p31 : 1;
   int64_t sum = 0;

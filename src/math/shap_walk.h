@@ -8,12 +8,16 @@
 // On the CPU, cpu/cpu.h comes first.
 #ifdef __CUDACC__
 #define EB_OWN_LANES 1
-#define EB_EACH_POINT(w) _Pragma("unroll") for (int32_t q = 0; q < (w).count; q++)
 #define EB_EACH_LANE(w) for (int32_t lane = 0; lane < 1; lane++)
 #else
 #define EB_OWN_LANES EB_SHAP_LANES
-#define EB_EACH_POINT(w) for (int32_t q = 0; q < (w).count; q++)
 #define EB_EACH_LANE(w) EB_INDEPENDENT for (int32_t lane = 0; lane < (w).lanes; lane++)
+#endif
+
+#ifdef __CUDA_ARCH__
+#define EB_EACH_POINT(w) _Pragma("unroll") for (int32_t q = 0; q < (w).count; q++)
+#else
+#define EB_EACH_POINT(w) for (int32_t q = 0; q < (w).count; q++)
 #endif
 
 typedef double eb_lane_row[EB_OWN_LANES] __attribute__((aligned(EB_OWN_LANES > 1 ? 64 : 8)));
