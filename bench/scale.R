@@ -48,8 +48,8 @@ report_growth <- function(before) {
   growth
 }
 
-small <- data.frame(matrix(stats::rnorm(2e4 * 8), ncol = 8), city = factor(sample(200, 2e4, TRUE)))
-small$y <- small$X1 + small$X2 > stats::rnorm(2e4)
+small <- data.frame(matrix(stats::rnorm(5000 * 8), ncol = 8), city = factor(sample(200, 5000, TRUE)))
+small$y <- small$X1 + small$X2 > stats::rnorm(5000)
 small_fit <- function(...) {
   fit <- emberboost(y ~ ., small, rounds = 2, device = device, ...)
   predict(fit, small[1:500, ], device = device)
