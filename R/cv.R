@@ -136,7 +136,7 @@ out_of_fold <- function(log, dataset) {
     held <- log$job$parts[[k]]$validation
     scores <- binned_scores(held, forest_so_far(log, k, log$best_round), threads)
     if (!is.null(offset)) scores <- scores + offset[held$places, , drop = FALSE]
-    predictions[source_rows(dataset)[held$places], ] <- inverse_link(objective, scores, threads)
+    predictions[source_rows(dataset)[held$places], ] <- inverse_link(objective, scores, if (threads > 0L) threads)
   }
   attributes(predictions) <- result_shape(list(objective = objective), "response", dataset$source_count)
   predictions

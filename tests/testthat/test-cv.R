@@ -94,6 +94,14 @@ test_that("every objective learns, and gives the same on any device and number o
   }
 })
 
+test_that("folds that go one after another, on all threads, give the same", {
+  skip_if_not_installed("testthat", "3.1.7")
+  expected <- seeded_cv(rows$x, rows$y, rounds = 5)
+  withr::local_options(emberboost.threads = NULL)
+  local_mocked_bindings(fits_at_once = function(...) 1L)
+  expect_identical(seeded_cv(rows$x, rows$y, rounds = 5), expected)
+})
+
 test_that("predictions line up with the data as it was given", {
   cv <- seeded_cv(Ozone ~ ., airquality, subset = Month > 5, weights = Day - 1, rounds = 5)
   left_out <- with(airquality, is.na(Ozone) | Month == 5 | Day == 1)

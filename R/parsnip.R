@@ -1,0 +1,140 @@
+#' Use emberboost in tidymodels
+#'
+#' Once emberboost and parsnip are both loaded, `parsnip::boost_tree(engine = "emberboost")` fits regression and
+#' classification models. Factors and missing values need no recipe steps, and case weights work. parsnip calls
+#' `ember_parsnip()` for you.
+#'
+#' | In `boost_tree()` | Setting |
+#' |---|---|
+#' | `trees` | `rounds`. One fit serves all values of it, in `tune_grid()` and `multi_predict()` |
+#' | `learn_rate` | `learning_rate` |
+#' | `tree_depth` | `max_depth` |
+#' | `min_n` | `min_rows` |
+#' | `loss_reduction` | `min_gain` |
+#' | `sample_size` | `row_fraction`: a share |
+#' | `mtry` | `node_fraction`, as a number of columns, or below 1 as a share |
+#' | `stop_iter` | `patience`, on a fifth of the rows unless `validation` is given |
+#'
+#' Every other setting of [emberboost()] goes to `set_engine()`. Of those, `max_leaves`, `l1`, `l2` and
+#' `column_fraction` have ranges for `tune()`.
+#'
+#' @inheritParams emberboost
+#' @param mtry The number of columns to try at each node, or below 1 their share.
+#' @param ... The settings of [emberboost()].
+#' @return A model from [emberboost()].
+#' @examplesIf requireNamespace("parsnip", quietly = TRUE)
+#' model <- parsnip::boost_tree("regression", "emberboost", trees = 50, tree_depth = 2)
+#' fitted <- parsnip::fit(model, mpg ~ ., mtcars)
+#' predict(fitted, head(mtcars, 3))
+#' parsnip::multi_predict(fitted, head(mtcars, 1), trees = c(10, 50))$.pred
+#' @export
+ember_parsnip <- function(x, y, weights = NULL, mtry = NULL, ...) {
+  given <- check_settings(list(...))
+  if (!is.null(mtry)) {
+    if (!is.null(given[["node_fraction"]])) stop_input("Give either {.arg mtry} or {.arg node_fraction}, not both.")
+    mtry <- check_width(mtry, "mtry")
+    columns <- NCOL(x) * given_or_default(given, "column_fraction")
+    given$node_fraction <- if (mtry < 1) mtry else min(mtry / columns, 1)
+  }
+  if (!is.null(given[["patience"]])) given$validation <- given[["validation"]] %||% 0.2
+  fit_training(training_from_arguments(x, y, weights, NULL, NULL, given), given, quote(emberboost(x = x, y = y)))
+}
+
+# By parsnip's name: ours, and the function of the dials package that gives its range. Those of the engine itself
+# keep their names, and parsnip would drop any that was listed here as one of ours.
+parsnip_arguments <- list(
+  trees = list("rounds", fun = "trees"),
+  learn_rate = list("learning_rate", fun = "learn_rate", range = c(-2, -0.5)),
+  tree_depth = list("max_depth", fun = "tree_depth", range = c(1L, 10L)),
+  min_n = list("min_rows", fun = "min_n"),
+  loss_reduction = list("min_gain", fun = "loss_reduction"),
+  sample_size = list("row_fraction", fun = "sample_prop", range = c(0.5, 1)),
+  mtry = list("mtry", fun = "mtry"),
+  stop_iter = list("patience", fun = "stop_iter"),
+  max_leaves = list("", fun = "num_leaves"),
+  l1 = list("", fun = "penalty_L1", range = c(-3, 1)),
+  l2 = list("", fun = "penalty_L2", range = c(-1, 1.5)),
+  column_fraction = list("", fun = "mtry_prop", range = c(0.2, 1))
+)
+
+parsnip_types <- list(regression = c("numeric", "raw"), classification = c("class", "prob", "raw"))
+
+register_engine <- function(...) {
+  if ("emberboost" %in% parsnip::get_from_env("boost_tree")$engine) {
+    return(invisible())
+  }
+  for (mode in names(parsnip_types)) register_mode(mode)
+  for (name in names(parsnip_arguments)) {
+    argument <- parsnip_arguments[[name]]
+    parsnip::set_model_arg(
+      "boost_tree", "emberboost", name, argument[[1L]], c(list(pkg = "dials"), argument[-1L]),
+      has_submodel = name == "trees"
+    )
+  }
+}
+
+register_mode <- function(mode) {
+  parsnip::set_model_engine("boost_tree", mode, "emberboost")
+  parsnip::set_dependency("boost_tree", "emberboost", "emberboost", mode)
+  parsnip::set_fit("boost_tree", mode, "emberboost", list(
+    interface = "data.frame", protect = c("x", "y", "weights"), func = c(pkg = "emberboost", fun = "ember_parsnip"),
+    defaults = list()
+  ))
+  parsnip::set_encoding("boost_tree", mode, "emberboost", list(
+    predictor_indicators = "none", compute_intercept = FALSE, remove_intercept = FALSE, allow_sparse_x = FALSE
+  ))
+  for (type in parsnip_types[[mode]]) {
+    parsnip::set_pred("boost_tree", mode, "emberboost", type, list(
+      pre = NULL, post = parsnip_shapes[[type]], func = c(fun = "predict"),
+      args = c(list(object = quote(object$fit), newdata = quote(new_data)), if (type == "class") list(type = "class"))
+    ))
+  }
+}
+
+# From the result of predict() to what parsnip expects. It wants every level of the response, even one with no rows.
+parsnip_shapes <- list(
+  numeric = function(values, object) if (is.matrix(values)) tibble::as_tibble(values) else values,
+  class = function(values, object) factor(values, object$lvl, ordered = isTRUE(object$ordered)),
+  prob = function(values, object) {
+    all <- matrix(0, NROW(values), length(object$lvl), dimnames = list(NULL, object$lvl))
+    all[, match(object$fit$objective$levels, object$lvl)] <- if (is.matrix(values)) values else c(1 - values, values)
+    tibble::as_tibble(all)
+  }
+)
+
+# nolint start: object_name_linter. The linter does not see the generics of a suggested package.
+
+#' @rawNamespace S3method(parsnip::multi_predict, "_emberboost")
+NULL
+
+multi_predict._emberboost <- function(object, new_data, type = NULL, trees = NULL, ...) {
+  fit <- object$fit
+  trees <- trees %||% fit$best_round
+  # A fit that stops early never uses a round after its best, however many it was allowed.
+  most <- if (any(fit$history$set == "validation")) .Machine$integer.max else fit$rounds
+  if (!length(trees) || !are_whole(trees, 0, most)) {
+    stop_input("{.arg trees} must be whole numbers up to {with_commas(most)}, not {describe_value(trees)}.")
+  }
+  trees <- sort(trees)
+  parts <- lapply(pmin(trees, fit$best_round), function(rounds) {
+    object$fit$best_round <- rounds
+    stats::predict(object, new_data, type = type, ...)
+  })
+  rows <- nrow(new_data)
+  stacked <- c(list(trees = rep(trees, each = rows)), do.call(Map, c(list(c), parts)))
+  starts <- rows * (seq_along(trees) - 1L)
+  tibble::tibble(.pred = lapply(seq_len(rows), function(row) {
+    new_table(lapply(stacked, `[`, starts + row), c("tbl_df", "tbl"))
+  }))
+}
+
+#' @exportS3Method DALEX::model_info
+model_info.emberboost <- function(model, is_multiclass = FALSE, ...) {
+  objective <- model$objective
+  one_column <- objective$outputs == 1L || !is.null(attr(model, "predict_function_target_column"))
+  type <- if (is.null(objective$levels)) "regression" else if (one_column) "classification" else "multiclass"
+  version <- as.character(utils::packageVersion("emberboost"))
+  structure(list(package = "emberboost", ver = version, type = type), class = "model_info")
+}
+
+# nolint end
