@@ -18,7 +18,7 @@
 #' Every other setting of [emberboost()] goes to `set_engine()`. Of those, `max_leaves`, `l1`, `l2` and
 #' `column_fraction` have ranges for `tune()`.
 #'
-#' @inheritParams emberboost
+#' @param formula,data,weights As in [emberboost()].
 #' @param mtry The number of columns to try at each node, or below 1 their share.
 #' @param ... The settings of [emberboost()].
 #' @return A model from [emberboost()].
@@ -28,20 +28,25 @@
 #' predict(fitted, head(mtcars, 3))
 #' parsnip::multi_predict(fitted, head(mtcars, 1), trees = c(10, 50))$.pred
 #' @export
-ember_parsnip <- function(x, y, weights = NULL, mtry = NULL, ...) {
+ember_parsnip <- function(formula, data, weights = NULL, mtry = NULL, ...) {
   given <- check_settings(list(...))
+  # The weights go by value, since the data may have a feature called `weights`.
+  method <- list(formula = formula, data = data, weights = weights, offset = NULL, group = NULL, subset = NULL)
+  training <- training_from_formula(list2env(method), parent.frame(), given[["init"]]$schema)
   if (!is.null(mtry)) {
     if (!is.null(given[["node_fraction"]])) stop_input("Give either {.arg mtry} or {.arg node_fraction}, not both.")
     mtry <- check_width(mtry, "mtry")
-    columns <- NCOL(x) * given_or_default(given, "column_fraction")
+    columns <- ncol(training$x) * given_or_default(given, "column_fraction")
     given$node_fraction <- if (mtry < 1) mtry else min(mtry / columns, 1)
   }
   if (!is.null(given[["patience"]])) given$validation <- given[["validation"]] %||% 0.2
-  fit_training(training_from_arguments(x, y, weights, NULL, NULL, given), given, quote(emberboost(x = x, y = y)))
+  # parsnip's own call holds whole environments.
+  call <- c(quote(emberboost), formula = formula, data = quote(data), weights = if (length(weights)) quote(weights))
+  fit_training(training, given, as.call(c(call, given)))
 }
 
-# By parsnip's name: ours, and the function of the dials package that gives its range. Those of the engine itself
-# keep their names, and parsnip would drop any that was listed here as one of ours.
+# By parsnip's name: ours, and the function of the dials package that gives its range. The engine's own
+# arguments have no second name, since parsnip removes from set_engine() whatever is listed as one.
 parsnip_arguments <- list(
   trees = list("rounds", fun = "trees"),
   learn_rate = list("learning_rate", fun = "learn_rate", range = c(-2, -0.5)),
@@ -51,10 +56,10 @@ parsnip_arguments <- list(
   sample_size = list("row_fraction", fun = "sample_prop", range = c(0.5, 1)),
   mtry = list("mtry", fun = "mtry"),
   stop_iter = list("patience", fun = "stop_iter"),
-  max_leaves = list("", fun = "num_leaves"),
-  l1 = list("", fun = "penalty_L1", range = c(-3, 1)),
-  l2 = list("", fun = "penalty_L2", range = c(-1, 1.5)),
-  column_fraction = list("", fun = "mtry_prop", range = c(0.2, 1))
+  max_leaves = list(NULL, fun = "num_leaves"),
+  l1 = list(NULL, fun = "penalty_L1", range = c(-3, 1)),
+  l2 = list(NULL, fun = "penalty_L2", range = c(-1, 1.5)),
+  column_fraction = list(NULL, fun = "mtry_prop", range = c(0.2, 1))
 )
 
 parsnip_types <- list(regression = c("numeric", "raw"), classification = c("class", "prob", "raw"))
@@ -67,7 +72,7 @@ register_engine <- function(...) {
   for (name in names(parsnip_arguments)) {
     argument <- parsnip_arguments[[name]]
     parsnip::set_model_arg(
-      "boost_tree", "emberboost", name, argument[[1L]], c(list(pkg = "dials"), argument[-1L]),
+      "boost_tree", "emberboost", name, argument[[1L]] %||% "(none)", c(list(pkg = "dials"), argument[-1L]),
       has_submodel = name == "trees"
     )
   }
@@ -76,9 +81,10 @@ register_engine <- function(...) {
 register_mode <- function(mode) {
   parsnip::set_model_engine("boost_tree", mode, "emberboost")
   parsnip::set_dependency("boost_tree", "emberboost", "emberboost", mode)
+  # For an engine that takes `x` and `y`, parsnip would drop every row with a missing feature from a formula's data.
   parsnip::set_fit("boost_tree", mode, "emberboost", list(
-    interface = "data.frame", protect = c("x", "y", "weights"), func = c(pkg = "emberboost", fun = "ember_parsnip"),
-    defaults = list()
+    interface = "formula", protect = c("formula", "data", "weights"),
+    func = c(pkg = "emberboost", fun = "ember_parsnip"), defaults = list()
   ))
   parsnip::set_encoding("boost_tree", mode, "emberboost", list(
     predictor_indicators = "none", compute_intercept = FALSE, remove_intercept = FALSE, allow_sparse_x = FALSE

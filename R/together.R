@@ -1,8 +1,8 @@
 # Runs many jobs over one dataset. One small fit leaves most of a card or of many cores idle, so fits work side by side,
 # a thread each, and on a card a stream each. What a job gives depends on its settings and seeds alone.
 
-# The memory that the open fits may take together. A job is opened alone even if it needs more.
-open_fits_bytes <- 2^31
+# The open fits take at most this much memory together, and half of what is free. One job is opened whatever it needs.
+open_fits_bytes <- 2^32
 
 # Above this many bins, one fit keeps every thread or a whole card busy, and a round can outlast a wait for Ctrl-C.
 most_cells_side_by_side <- 2^26
@@ -18,7 +18,7 @@ boost_together <- function(dataset, jobs, finish = function(log, index) model_so
   at_once <- fits_at_once(dataset, sum(sizes), .Call(ffi_threads, settings$threads))
   # Several fits for each thread even out batches of different lengths.
   most_fits <- if (at_once > 1L) 3L * max(at_once, sizes) else 1L
-  shares <- sizes * pmax(vapply(jobs, fit_bytes, 0, dataset = dataset) / open_fits_bytes, 1 / most_fits)
+  shares <- sizes * pmax(memory_shares(dataset, jobs), 1 / most_fits)
   bar <- if (isTRUE(settings$verbose)) start_jobs_progress(label, length(jobs))
 
   results <- vector("list", length(jobs))
@@ -55,12 +55,17 @@ fits_at_once <- function(dataset, fits, threads) {
   if (fits == 1L || cells > most_cells_side_by_side || shared_better) 1L else threads
 }
 
-# Roughly: what a fit keeps for each row, its validation scores for a batch of rounds, and its histograms.
-fit_bytes <- function(job, dataset) {
-  settings <- job$settings
-  outputs <- job$parts[[1L]]$train$objective$outputs
-  leaves <- min(settings$max_leaves, 2^settings$max_depth, dataset$rows / settings$min_rows, leaf_limit)
-  outputs * (48 * dataset$rows + 4096 * leaves * ncol(dataset)) + 2^23
+# For each job, roughly the share of the memory for open fits that one of its fits takes: what it keeps for each row,
+# its validation scores for a batch of rounds, and its histograms.
+memory_shares <- function(dataset, jobs) {
+  outputs <- max(vapply(jobs, function(job) job$parts[[1L]]$train$objective$outputs, 0))
+  room <- .Call(ffi_fit_room, dataset$pointer, outputs)
+  leaves <- vapply(jobs, function(job) {
+    min(job$settings$max_leaves, 2^job$settings$max_depth, dataset$rows / job$settings$min_rows, leaf_limit)
+  }, 0)
+  watching <- min(2^25, 2^22 + 128 * outputs * dataset$rows)
+  bytes <- 2 * room[["a_fit"]] + watching + 4096 * outputs * leaves * ncol(dataset)
+  bytes / max(min(open_fits_bytes, room[["free"]] / 2), 1)
 }
 
 start_jobs_progress <- function(label, total, envir = parent.frame()) {

@@ -4,17 +4,10 @@
 \alias{ember_parsnip}
 \title{Use emberboost in tidymodels}
 \usage{
-ember_parsnip(x, y, weights = NULL, mtry = NULL, ...)
+ember_parsnip(formula, data, weights = NULL, mtry = NULL, ...)
 }
 \arguments{
-\item{x}{A data frame, a numeric, integer or logical matrix, a sparse matrix from the Matrix package, or an
-\code{\link[=ember_dataset]{ember_dataset()}}. It is read in place and never changed.}
-
-\item{y}{The response: numbers, logical values, a factor, text, a numeric matrix with a column for each output,
-or a \code{\link[survival:Surv]{survival::Surv()}} object. It cannot be missing.}
-
-\item{weights}{A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
-effect on the model.}
+\item{formula, data, weights}{As in \code{\link[=emberboost]{emberboost()}}.}
 
 \item{mtry}{The number of columns to try at each node, or below 1 their share.}
 

@@ -53,6 +53,7 @@ void eb_set_collector(void (*collect)(void));
 // Fails the device unless it has `bytes` more of memory free. `what`, such as "This fit", starts the message. Where
 // memory is short, this and the allocations below first have R collect its garbage, which may free datasets.
 bool eb_require(eb_device *device, double bytes, const char *what);
+double eb_available(eb_device *device); // the bytes that are free on the device; infinite where that is unknown
 
 // Zeroed memory on the device, and on the host.
 void *eb_alloc(eb_device *device, int64_t count, size_t size);

@@ -63,6 +63,8 @@ static double room(eb_device *device, bool on_host) {
   return device->backend->available ? (double)device->backend->available(device) : INFINITY;
 }
 
+double eb_available(eb_device *device) { return room(device, false); }
+
 typedef struct {
   char text[32];
 } size_words;

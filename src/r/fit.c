@@ -51,6 +51,19 @@ static void keep_alive(SEXP pointer, SEXP object) {
   R_SetExternalPtrProtected(pointer, Rf_cons(object, R_ExternalPtrProtected(pointer)));
 }
 
+static SEXP available(void *device) { return Rf_ScalarReal(eb_available(device)); }
+
+// The bytes that are free on the dataset's device, and the least that a fit with so many outputs takes of them.
+SEXP ffi_fit_room(SEXP dataset_pointer, SEXP outputs) {
+  const eb_dataset *dataset = r_dataset(dataset_pointer);
+  eb_device device;
+  const double free_bytes = Rf_asReal(r_with_device(&device, dataset->device.index, 1, available, &device));
+  SEXP room = Rf_mkNamed(REALSXP, (const char *[]){"free", "a_fit", ""});
+  REAL(room)[0] = free_bytes;
+  REAL(room)[1] = eb_fit_bytes(dataset, Rf_asInteger(outputs));
+  return room;
+}
+
 static double number(SEXP settings, const char *name) { return Rf_asReal(r_field(settings, name)); }
 
 // Inf becomes INT32_MAX.

@@ -23,6 +23,7 @@
   X(ffi_is_zero_one, 2) \
   X(ffi_refit, 6) \
   /* fitting */ \
+  X(ffi_fit_room, 2) \
   X(ffi_fit_new, 0) \
   X(ffi_fit_open, 5) \
   X(ffi_fit_watch, 3) \

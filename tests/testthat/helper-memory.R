@@ -39,6 +39,7 @@ allocating_calls <- function(device) {
     lambdarank = function() forest(few, y > 0, group = rep(1:13, 10L), objective = "lambdarank", metric = "ndcg"),
     custom = function() forest(few, y, objective = function(score, y) list(score - y, 1)),
     continued = function() forest(x, y, init = fresh()),
+    folds = function() withr::with_seed(1L, ember_cv(x, y, rounds = 2L, max_leaves = 4L, folds = 2L, device = device)),
     refit = function() ember_refit(fresh(), x, -y, device = device)$forest,
     permuted = function() withr::with_seed(1L, importance(model, "permutation", x, y, repeats = 1, device = device)),
     response = predicted("response"), shap = predicted("shap"), interactions = predicted("interactions")

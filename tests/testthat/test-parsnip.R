@@ -20,7 +20,7 @@ test_that("parsnip's arguments become our settings, and factors and missing valu
   expect_identical(fitted$fit[c("forest", "settings")], direct[c("forest", "settings")])
   expect_identical(predict(fitted, data)$.pred, predict(direct, data))
   expect_identical(predict(fitted, data, "raw", opts = list(type = "shap")), predict(direct, data, "shap"))
-  expect_error(ember_parsnip(data[1:3], data$y, mtry = 2, node_fraction = 1), "not both", class = "ember_error_input")
+  expect_error(ember_parsnip(y ~ ., data, mtry = 2, node_fraction = 1), "not both", class = "ember_error_input")
 })
 
 test_that("a model with no arguments is the default fit", {
@@ -47,9 +47,18 @@ test_that("classes and probabilities cover every level of the response", {
 test_that("a workflow passes case weights", {
   weights <- rep(c(1, 3, 0), 100)
   data$weight <- hardhat::importance_weights(weights)
-  flow <- workflows::add_case_weights(workflows::workflow(y ~ a + b + site, model(trees = 5)), weight)
+  names(data)[[2L]] <- "weights"
+  flow <- workflows::add_case_weights(workflows::workflow(y ~ a + weights + site, model(trees = 5)), weight)
   expected <- seeded(emberboost(data[1:3], data$y, weights, rounds = 5))
   expect_identical(predict(seeded(parsnip::fit(flow, data)), data)$.pred, predict(expected, data))
+})
+
+test_that("a formula's offset, several outcomes and odd names work", {
+  fitted <- seeded(parsnip::fit(model(trees = 5), y ~ a + offset(b), data))
+  expect_identical(predict(fitted, data)$.pred, predict(seeded(emberboost(y ~ a + offset(b), data, rounds = 5)), data))
+  x <- stats::setNames(data[c(1L, 3L)], c("a b", "1"))
+  fitted <- parsnip::fit_xy(model(trees = 5), x, data[c("b", "y")])
+  expect_named(predict(fitted, x), c(".pred_b", ".pred_y"))
 })
 
 test_that("multi_predict() gives each row's predictions by number of trees", {

@@ -33,8 +33,21 @@ test_that("jobs give the same on any device and number of threads, and with room
   expected <- run_jobs("cpu", 1L)$together
   for (device in test_devices()) expect_identical(run_jobs(device, 2L)$together, expected)
   skip_if_not_installed("testthat", "3.1.7")
-  local_mocked_bindings(fit_bytes = function(...) 2^40)
+  local_mocked_bindings(memory_shares = function(...) 2)
   for (device in test_devices()) expect_identical(run_jobs(device, 2L)$together, expected)
+})
+
+test_that("jobs wait their turn where memory is short", {
+  for (device in test_devices()) {
+    dataset <- ember_dataset(rows$x, rows$y, device = device)
+    tune <- function(l2) {
+      withr::with_seed(1L, ember_tune(dataset, grid = list(l2 = l2), rounds = 3, threads = 2))$results
+    }
+    audit()
+    tune(1)
+    one_job <- audit()[["peak_bytes"]]
+    expect_identical(with_faults(tune(1:4), limit = 1.2 * one_job), tune(1:4))
+  }
 })
 
 test_that("an error in one job closes the fits of all", {
