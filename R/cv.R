@@ -5,7 +5,8 @@
 #' and on any GPU, at any number of threads.
 #'
 #' A fold's trees, and its statistics for factors with many levels, never see its held-out responses. The cut points
-#' come from the features of all rows, and a default `huber_delta` or `aft_scale` is shared too.
+#' come from the features of all rows, and a default `huber_delta` or `aft_scale` is shared too. A model given as `init`
+#' is continued in every fold, so it should have been fitted to other rows.
 #'
 #' Each fold is the plain model that [emberboost()] fits when it is given `rounds`, with the same defaults. So the same
 #' settings and `rounds = cv$best_round` fit that model to all rows.

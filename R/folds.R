@@ -41,6 +41,7 @@ deal <- function(keys, turns) {
 
 # The user's `folds`: a count, each row's fold, or a list of each fold's rows.
 resolve_folds <- function(folds, dataset) {
+  folds <- folds %||% formals(ember_cv.default)$folds
   if (is.numeric(folds) && length(folds) == 1L) {
     count <- as.integer(check_number(folds, "folds", 2, most_folds, whole = TRUE))
     folds <- assign_folds(dataset, count)
@@ -52,7 +53,8 @@ resolve_folds <- function(folds, dataset) {
     return(folds)
   }
   if (is.list(folds) && !is.object(folds)) folds <- folds_from_rows(folds, dataset$source_count)
-  if (!is.atomic(folds) || column_width(folds) != 1L || length(folds) < 2L) {
+  is_labels <- typeof(folds) %in% c("logical", "integer", "double", "character")
+  if (!is_labels || column_width(folds) != 1L || length(folds) < 2L) {
     stop_input("{.arg folds} must be a count, each row's fold or a list of rows, not {describe_value(folds)}.")
   }
   if (length(folds) != dataset$rows) check_length(folds, "folds", dataset$source_count)
@@ -91,7 +93,7 @@ fold_parts <- function(dataset, folds, objective, settings, trial) {
     withCallingHandlers(
       watched_sets(split$train, split$validation, objective, settings, trial),
       ember_error_undefined_metric = function(error) {
-        error$message <- paste0("In fold ", fold, " of `folds`: ", conditionMessage(error))
+        error$message <- paste0("In fold ", fold, " of `folds`: ", conditionMessage(error), " Use fewer folds.")
         stop(error)
       }
     )

@@ -76,12 +76,17 @@ ember_tune.ember_dataset <- function(x, ..., grid = 32, folds = 5, dataset = x) 
   tune_settings(dataset, given, grid, folds, match.call())
 }
 
+#' @rdname ember_tune
+#' @param object A result of `ember_tune()`. `predict()` passes its other arguments to [predict.emberboost()] on `fit`.
+#' @export
+predict.ember_tune <- function(object, ...) predict.emberboost(object$fit, ...)
+
 tune_settings <- function(dataset, given, grid, folds, call) {
   # The folds and their seeds come first, so that a candidate scores what ember_cv() does after the same set.seed().
   folds <- resolve_folds(folds, dataset)
   seeds <- draw_seeds(max(folds, na.rm = TRUE))
   grid <- grid %||% formals(ember_tune.default)$grid
-  searching <- is.numeric(grid) && is.null(names(grid))
+  searching <- is.numeric(grid) && length(grid) == 1L && is.null(names(grid))
   grid <- if (searching) search_grid(grid, given, dataset) else check_grid(grid, given)
   fixed <- given
   if (searching && is.null(given[["init"]]) && is.null(given[["learning_rate"]])) {
@@ -98,7 +103,7 @@ tune_settings <- function(dataset, given, grid, folds, call) {
     list(candidate = seq_along(jobs)), grid, scores["best_round"], list(metric = rep(names(maximize), length(jobs))),
     scores[c("value", "sd")], if (length(screened)) list(screening = screened$value)
   )
-  ranked <- order(scores$loss, screened$loss %||% scores$loss)
+  ranked <- order(is.na(scores$best_round), scores$loss, screened$loss %||% scores$loss)
   winner <- ranked[[1L]]
   rounds <- max(scores$best_round[[winner]] - rounds_before(given[["init"]]), 1L)
   best <- candidates[[winner]]

@@ -5,6 +5,7 @@
 \alias{ember_tune.formula}
 \alias{ember_tune.default}
 \alias{ember_tune.ember_dataset}
+\alias{predict.ember_tune}
 \title{Choose settings by cross-validation}
 \usage{
 ember_tune(x, ...)
@@ -33,6 +34,8 @@ ember_tune(x, ...)
 )
 
 \method{ember_tune}{ember_dataset}(x, ..., grid = 32, folds = 5, dataset = x)
+
+\method{predict}{ember_tune}(object, ...)
 }
 \arguments{
 \item{x}{A data frame, a numeric, integer or logical matrix, a sparse matrix from the Matrix package, or an
@@ -72,6 +75,8 @@ is a \code{group}, whatever the objective, each group's rows stay in one fold in
 or a \code{\link[survival:Surv]{survival::Surv()}} object. It cannot be missing.}
 
 \item{dataset}{An \code{\link[=ember_dataset]{ember_dataset()}}: another name for \code{x}.}
+
+\item{object}{A result of \code{ember_tune()}. \code{predict()} passes its other arguments to \code{\link[=predict.emberboost]{predict.emberboost()}} on \code{fit}.}
 }
 \value{
 A list of class \code{ember_tune}, with \code{print()}, \code{plot()} and \code{autoplot()} methods. \code{fit} is the best candidate,

@@ -21,6 +21,7 @@ test_that("each candidate scores what it does alone, and the best is refitted", 
   expect_identical(tuned$best, c(as.list(results[1L, 2:3]), rounds = tuned$fit$rounds))
   expect_identical(tuned$fit$rounds, results$best_round[[1L]])
   expect_identical(tuned$fit$rows, 400L)
+  expect_identical(predict(tuned, data, rounds = 2), predict(tuned$fit, data, rounds = 2))
   expect_identical(tuned$fit$settings[c("max_depth", "row_fraction")], list(max_depth = 3, row_fraction = 0.8))
 })
 
