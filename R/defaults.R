@@ -59,7 +59,7 @@ search_effort <- function(rows, width) {
   list(
     folds = max(5L, rows %/% 100000L), tried = max(min(round(20000 / rows), round(2^21 / work), 5), 1),
     kinds = if (large) 2L else 4L, rate = rate, rounds = min(100 / rate, max(2 * rows, 100)),
-    final_rounds = min(max(rows, 100), 1500), blends = !large
+    final_rounds = min(max(rows, 100), if (large) 1000 else 1500), blends = !large
   )
 }
 

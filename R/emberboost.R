@@ -46,11 +46,11 @@
 #'
 #' @section Rounds:
 #' \describe{
-#' \item{`rounds`}{With it, exactly one plain model is fitted. Without it, the fit stops early on `validation`; with
-#'   no `validation` either, early stopping on held-out rows chooses the number, and the model is then refitted on
-#'   all rows. Early stopping looks at up to 2,000 rounds, or as many as 10,000 at small learning rates.}
-#' \item{`learning_rate`}{Above 0 and at most 1. The default is 0.1, or 0.05 where the rounds are chosen for fewer
-#'   than 50,000 rows.}
+#' \item{`rounds`}{With it, exactly one plain model is fitted. Without it, the fit stops early on `validation`, within
+#'   2,000 rounds, or as many as 10,000 at small learning rates. With no `validation` either, the settings are chosen
+#'   from the data, as the section on that says.}
+#' \item{`learning_rate`}{Above 0 and at most 1. The default is 0.1, or 0.05 where `validation` decides the rounds for
+#'   fewer than 50,000 rows.}
 #' \item{`validation`}{Rows to score each round. A data frame, if there is a formula (its weights and groups are
 #'   used where it has their columns); `list(x = , y = )`, with any `weights`, `offset` and `group`; a dataset built
 #'   with `reference`; or a fraction of the rows to hold out, which is stratified by the response and keeps groups
@@ -83,6 +83,18 @@
 #' \item{`max_bins`}{The most bins for one column's values, from 2 to 4096 (255).}
 #' \item{`gradient_bits`}{The precision that gradients are rounded to, from 2 to 16 (16, which loses no accuracy).}
 #' }
+#'
+#' @section Settings chosen from the data:
+#' With neither `rounds` nor `validation`, up to four kinds of tree are tried on held-out rows: deep and shallow, with
+#' the best thresholds of 30% of the features or with random thresholds. The best kind, or a blend of up to three, is
+#' then fitted to all rows, and [print()] says what was chosen. The result is one ordinary model. The effort depends on
+#' the size of the data alone, so [set.seed()] fixes the model on any machine.
+#'
+#' This chooses `rounds`, `learning_rate`, `max_depth`, `max_leaves`, `min_rows`, `l2`, `row_fraction`,
+#' `node_fraction` and `extra_trees`, in place of the defaults above. Any that you give are kept. The first `metric`
+#' judges the trials, which stop after `patience` rounds without a gain (30). With `learning_rate` or `callbacks` there
+#' is no blend, and with `init` only the rounds are chosen. With fewer than 10 rows, a single `group`, or an objective
+#' function without a `metric`, nothing can be tried, and the model has 100 rounds.
 #'
 #' @section Where it runs:
 #' \describe{

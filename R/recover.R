@@ -4,6 +4,7 @@ cut_short <- new.env(parent = emptyenv())
 #'
 #' Ctrl-C (Esc in RStudio) stops a fit and frees its device memory. So does an error, in a callback for instance. The
 #' rounds that were complete by then are kept as a model, until another fit is cut short.
+#' Nothing is kept while settings are being chosen from the data, or their blend is fitted.
 #'
 #' @return The model from the last fit in this session that was cut short after at least one round. Use it like any
 #'   other, or pass it as `init` to carry on.
