@@ -1,5 +1,5 @@
-# A weighted mean of a few models as one ordinary forest. Their rounds are dealt in turn, so that the first rounds of the
-# blend are the mean of the first rounds of each.
+# A weighted mean of a few models as one ordinary forest. Their rounds are dealt in turn, so that the first rounds of
+# the blend are the mean of the first rounds of each.
 
 # Adds the trial that most lowers the held-out loss of the mean, three times over, and keeps the best of those means.
 blend_weights <- function(trials, dataset, parts, settings) {

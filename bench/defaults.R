@@ -1,6 +1,6 @@
 # Test loss and CPU time of the fit with no settings, on one thread, beside CatBoost's defaults in real/catboost.csv.
 #
-#   Rscript bench/defaults.R [development | held_out | CASE]...
+#   Rscript bench/defaults.R [--seed=1] [development | held_out | CASE]...
 #
 # The defaults were designed on the development cases alone. CatBoost's times compare only on the machine that measured
 # them: real/catboost.R measures them again.
@@ -11,12 +11,14 @@ for (file in c("cases.R", "development.R")) sys.source(file.path(here, "real", f
 cases <- c(real$development, real$cases)
 groups <- list(development = names(real$development), held_out = names(real$cases))
 catboost <- utils::read.csv(file.path(here, "real", "catboost.csv"), row.names = "case")
+is_seed <- startsWith(commandArgs(TRUE), "--seed=")
+seed <- as.integer(sub("--seed=", "", c(commandArgs(TRUE)[is_seed], "1")[[1L]]))
 
 score_case <- function(name) {
   case <- cases[[name]]()
   x <- case$x[case$train, ]
   objective <- if (case$task == "count") "poisson"
-  set.seed(1)
+  set.seed(seed)
   time <- system.time(fit <- emberboost(x, case$y[case$train], objective = objective, device = "cpu", threads = 1))
   loss <- real$test_loss(case, predict(fit, case$x[case$test, ]))
   data.frame(
@@ -26,7 +28,7 @@ score_case <- function(name) {
   )
 }
 
-asked <- if (length(commandArgs(TRUE))) commandArgs(TRUE) else names(groups)
+asked <- if (all(is_seed)) names(groups) else commandArgs(TRUE)[!is_seed]
 chosen <- unlist(lapply(asked, function(name) if (name %in% names(groups)) groups[[name]] else name))
 results <- do.call(rbind, lapply(match.arg(chosen, names(cases), several.ok = TRUE), score_case))
 options(width = 120)

@@ -91,11 +91,11 @@ spread of log times (from the data).}
 \section{Rounds}{
 
 \describe{
-\item{\code{rounds}}{With it, exactly one plain model is fitted. Without it, the fit stops early on \code{validation}; with
-no \code{validation} either, early stopping on held-out rows chooses the number, and the model is then refitted on
-all rows. Early stopping looks at up to 2,000 rounds, or as many as 10,000 at small learning rates.}
-\item{\code{learning_rate}}{Above 0 and at most 1. The default is 0.1, or 0.05 where the rounds are chosen for fewer
-than 50,000 rows.}
+\item{\code{rounds}}{With it, exactly one plain model is fitted. Without it, the fit stops early on \code{validation}, within
+2,000 rounds, or as many as 10,000 at small learning rates. With no \code{validation} either, the settings are chosen
+from the data, as the section on that says.}
+\item{\code{learning_rate}}{Above 0 and at most 1. The default is 0.1, or 0.05 where \code{validation} decides the rounds for
+fewer than 50,000 rows.}
 \item{\code{validation}}{Rows to score each round. A data frame, if there is a formula (its weights and groups are
 used where it has their columns); \code{list(x = , y = )}, with any \code{weights}, \code{offset} and \code{group}; a dataset built
 with \code{reference}; or a fraction of the rows to hold out, which is stratified by the response and keeps groups
@@ -130,6 +130,20 @@ set form one more.}
 \item{\code{max_bins}}{The most bins for one column's values, from 2 to 4096 (255).}
 \item{\code{gradient_bits}}{The precision that gradients are rounded to, from 2 to 16 (16, which loses no accuracy).}
 }
+}
+
+\section{Settings chosen from the data}{
+
+With neither \code{rounds} nor \code{validation}, up to four kinds of tree are tried on held-out rows: deep and shallow, with
+the best thresholds of 30\% of the features or with random thresholds. The best kind, or a blend of up to three, is
+then fitted to all rows, and \code{\link[=print]{print()}} says what was chosen. The result is one ordinary model. The effort depends on
+the size of the data alone, so \code{\link[=set.seed]{set.seed()}} fixes the model on any machine.
+
+This chooses \code{rounds}, \code{learning_rate}, \code{max_depth}, \code{max_leaves}, \code{min_rows}, \code{l2}, \code{row_fraction},
+\code{node_fraction} and \code{extra_trees}, in place of the defaults above. Any that you give are kept. The first \code{metric}
+judges the trials, which stop after \code{patience} rounds without a gain (30). With \code{learning_rate} or \code{callbacks} there
+is no blend, and with \code{init} only the rounds are chosen. With fewer than 10 rows, a single \code{group}, or an objective
+function without a \code{metric}, nothing can be tried, and the model has 100 rounds.
 }
 
 \section{Where it runs}{
