@@ -63,6 +63,8 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
     fit->renewal = eb_renewal_open(device, &fit->objective, &job->rules);
     fit->renewal.gradients = fit->gradients;
     fit->renewal.packed = fit->packed;
+    fit->renewal.rows_alike =
+        !fit->objective.scored.weights && settings->row_fraction == 1 && !settings->gradient_sampling;
   }
   return eb_ok(device);
 }

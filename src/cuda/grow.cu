@@ -92,7 +92,7 @@ void size_shared_memory(eb_device *device, OpenGrower &open) {
   open.g.places_a_block = open.kernels.places;
   open.build_words = EB_MAX(3 * EB_BINS * open.kernels.places, leaves);
   // The routes go there too, where that leaves the cache its room.
-  open.g.route_words = EB_MAX(EB_MIN(5 * leaves + 12, PLAN_WORDS), leaves);
+  open.g.route_words = EB_MAX(EB_MIN(5 * leaves + 12, ROUTE_WORDS), leaves);
   if (open.build_words > most_words) {
     eb_fail(&device->status, EB_ERROR_DEVICE, "Card %d can grow trees of %d leaves at most. Lower `max_leaves`.",
             device->index, most_words);

@@ -16,7 +16,7 @@ namespace eb {
 
 constexpr int WARPS = THREADS / WARP;
 constexpr int CELLS = EB_BINS * EB_GROUP; // cell = bin * EB_GROUP + the column's place in its group
-constexpr int PLAN_WORDS = 8192;
+constexpr int PLAN_WORDS = 11264, PLAN_WORDS_A_NODE = 4;
 constexpr int NO_SLOT = -1, NO_NODE = -1;
 
 // A block's 32-bit cells hold this many rows of 16 bits: see math/quantize.h.
@@ -96,7 +96,8 @@ struct Grower {
   bool plain;      // as in eb_limits
 
   int32_t dense_groups, sparse_groups;
-  int32_t most_chunk_rows, count_bits; // count_bits is 0 unless gradients are narrow enough to share a word with it
+  bool packs_counts; // see Addend
+  int32_t most_chunk_rows;
   int32_t min_chunk, keep_rows;
   int32_t places_a_block, trees_at_once, build_blocks, route_words;
   int32_t slots;           // histograms that a tree can store in one step
@@ -114,7 +115,7 @@ struct Grower {
   Route *routes;      //
   int32_t *slot_of;   //
   uint64_t *sets;     // with set_words each
-  uint32_t *planning; // with 3 words each, where shared memory is too small
+  uint32_t *planning; // with PLAN_WORDS_A_NODE each, where shared memory is too small
   uint64_t *best;     // [tree][max_leaves], by id - first_new, and likewise:
   eb_split *splits;   // with one for each group
   int32_t *cursors;   //

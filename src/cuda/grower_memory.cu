@@ -48,12 +48,11 @@ void send_groups(eb_device *device, Grower &g, const eb_bins &bins) {
   if (longest > MOST_CHUNK_ROWS) g.spill = allocate<Histogram>(device, g.build_blocks);
 }
 
-// With b-bit values and r count bits in one word, a part of under 2^r rows needs b + 2 r <= 32. Past 6 bits the parts
-// would be so short that adding them up would cost more than the atomics saved.
+// With 8 bits, |256 g + 1| <= 32,513 and 255 h + 1 <= 65,026, so 32-bit cells hold as many rows as the two remainders
+// can count.
 void choose_packing(Grower &g) {
-  const int bits = g.job.precision.bits;
-  g.count_bits = bits <= 6 ? (32 - bits) / 2 : 0;
-  g.most_chunk_rows = g.count_bits ? (1 << g.count_bits) - 1 : MOST_CHUNK_ROWS;
+  g.packs_counts = g.job.precision.bits <= 8 && !g.job.precision.unit_hessian;
+  g.most_chunk_rows = g.packs_counts ? 255 * 256 - 1 : MOST_CHUNK_ROWS;
   g.min_chunk = MIN_CHUNK;
   g.keep_rows = KEEP_ROWS;
 }
@@ -87,7 +86,7 @@ void allocate_trees(eb_device *device, Grower &g) {
   g.routes = allocate<Route>(device, ids);
   g.slot_of = allocate<int32_t>(device, ids);
   g.sets = allocate<uint64_t>(device, ids * g.job.rules.set_words);
-  g.planning = allocate<uint32_t>(device, 3 * ids);
+  g.planning = allocate<uint32_t>(device, PLAN_WORDS_A_NODE * ids);
   g.best = allocate<uint64_t>(device, leaves);
   g.splits = allocate<eb_split>(device, leaves * g.job.bins.group_count);
   g.cursors = allocate<int32_t>(device, leaves);

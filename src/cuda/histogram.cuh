@@ -12,14 +12,15 @@ __device__ inline void clear_cells(int top_bin) {
   }
 }
 
-// With fewer than three planes, the last one holds its own value times `room`, plus the count.
+// Two planes are enough where the second is the count itself, or where the values have at most 8 bits. Then a row adds
+// 256 g + 1 and 255 h + 1, and the count follows from the sums' two remainders: see unpack_counts().
 template <int PLANES> struct Addend {
   int32_t word[3];
-  __device__ Addend(uint32_t packed, bool counted, uint32_t room) {
+  __device__ Addend(uint32_t packed, bool counted, bool with_count) {
     word[0] = counted ? eb_packed_g(packed) : 0;
     word[1] = counted ? eb_packed_h(packed) : 0;
     word[2] = counted;
-    if (PLANES < 3) word[PLANES - 1] = word[PLANES - 1] * room + counted;
+    if (PLANES == 2 && with_count) word[0] = 256 * word[0] + counted, word[1] = 255 * word[1] + counted;
   }
   __device__ void add_to(int cell) const {
     for (int plane = 0; plane < PLANES; plane++) atomicAdd(shared_words + plane * PLANE + cell, word[plane]);
@@ -31,7 +32,7 @@ template <int PLANES> struct Addend {
 // columns, unless `place_mask` folds them.
 template <int PLANES, bool ROOT>
 __device__ inline void sum_rows(const Grower &g, int tree, int begin, int rows, Slice slice, int place_mask) {
-  const int room = g.count_bits ? 1 << g.count_bits : 0;
+
   constexpr int LOADS = LOADS_IN_FLIGHT;
   const int width = slice.width;
   const int rows_a_load = 4 * WARP / width, stride = WARPS * LOADS * rows_a_load;
@@ -58,7 +59,7 @@ __device__ inline void sum_rows(const Grower &g, int tree, int begin, int rows, 
 #pragma unroll
     for (int k = 0; k < LOADS; k++) {
       const bool counted = at + k * rows_a_load < rows && (!ROOT || gradients[k] != EB_LEFT_OUT);
-      const Addend<PLANES> addend(gradients[k], counted, room);
+      const Addend<PLANES> addend(gradients[k], counted, g.packs_counts);
       for (int step = 0; step < 4; step++) {
         const int byte = (step + turn) & 3;
         addend.add_to(first_place + byte + __byte_perm(bins[k], 0, 0x4440 | byte) * PLACES);
@@ -67,17 +68,17 @@ __device__ inline void sum_rows(const Grower &g, int tree, int begin, int rows, 
   }
 }
 
+// The count is below 255 * 256, and 256 is 1 modulo 255.
+__device__ inline NarrowSums unpack_counts(NarrowSums words) {
+  const uint32_t low = words.g & 255, count = low + 256 * ((words.h - low) % 255);
+  return {(words.g - int32_t(count)) / 256, (words.h - count) / 255, int32_t(count)};
+}
+
 // Restores three planes, and adds up the copies of a narrow group's columns.
 __device__ inline void unpack_cells(const Grower &g, int planes, int width, int top_bin) {
-  const int bits = g.count_bits;
   for (int cell = thread_id(); cell < ((top_bin | 1) + 1) * PLACES; cell += THREADS) {
     NarrowSums sums = shared_cell(cell);
-    if (planes < 3) {
-      const uint32_t last = planes == 1 ? sums.g : sums.h;
-      sums.n = bits ? last & ((1U << bits) - 1) : last;
-      sums.g = planes == 1 ? sums.g >> bits : sums.g;
-      sums.h = g.job.precision.unit_hessian ? sums.n : last >> bits;
-    }
+    if (planes == 2) sums = g.packs_counts ? unpack_counts(sums) : NarrowSums{sums.g, sums.h, int32_t(sums.h)};
     for (int distance = width; distance < PLACES; distance *= 2) {
       sums =
           sums + NarrowSums{__shfl_xor_sync(ALL_LANES, sums.g, distance), __shfl_xor_sync(ALL_LANES, sums.h, distance),
@@ -108,16 +109,14 @@ __device__ inline void cumulate_cells(int top_bin) {
 template <bool ROOT> __device__ void sum_task(const Grower &g, const Task &task, Slice slice, int top_bin) {
   // Fewer planes and copies of columns save atomics on each row, but cost a pass over the cells.
   const bool few = task.rows <= FEW_ROWS;
-  const int planes = few ? 3 : 3 - g.job.precision.unit_hessian - (g.count_bits > 0);
+  const int planes = !few && (g.job.precision.unit_hessian || g.packs_counts) ? 2 : 3;
   const int place_mask = (few ? slice.width : PLACES) - 1;
   clear_cells(top_bin);
   __syncthreads();
   if (planes == 3) {
     sum_rows<3, ROOT>(g, task.tree, task.begin, task.rows, slice, place_mask);
-  } else if (planes == 2) {
-    sum_rows<2, ROOT>(g, task.tree, task.begin, task.rows, slice, place_mask);
   } else {
-    sum_rows<1, ROOT>(g, task.tree, task.begin, task.rows, slice, place_mask);
+    sum_rows<2, ROOT>(g, task.tree, task.begin, task.rows, slice, place_mask);
   }
   if (planes < 3 || place_mask >= slice.width) {
     __syncthreads();

@@ -32,22 +32,20 @@ struct Router {
     __syncthreads();
   }
 
-  // Routes rows first .. end - 1, which are at most ROUTED_A_THREAD for each thread. Each loop has no branch, so
-  // that all of its loads are in flight together.
-  template <bool ANY_SPARSE> __device__ void route(const Route *routes, int first, int end) {
-    constexpr int EACH = ROUTED_A_THREAD;
-    const int own = end - first - int(threadIdx.x);
+  // Routes the rows from `first` on, EACH for a thread. Unless there are that many (WHOLE), those from `end` on are
+  // skipped. No load is behind a branch, so that all are in flight together.
+  template <bool ANY_SPARSE, int EACH, bool WHOLE> __device__ void route(const Route *routes, int first, int end) {
+    const int own = WHOLE ? EACH * ROUTE_THREADS : end - first - int(threadIdx.x);
     const uint32_t row = uint32_t(first) + threadIdx.x;
     uint16_t *node_of = g.job.node_of + by_row(g, tree) + row;
     const uint32_t *packed_of = g.job.packed + by_row(g, tree) + row;
-    uint32_t node[EACH], packed[EACH], bin[EACH];
-    for (int k = 0; k < EACH; k++) {
-      const bool inside = k * ROUTE_THREADS < own;
-      node[k] = inside && !from_root ? node_of[k * ROUTE_THREADS] : inside - 1;
-      packed[k] = inside && lists ? __ldg(packed_of + k * ROUTE_THREADS) : EB_LEFT_OUT;
+    uint32_t node[EACH], packed[EACH] = {}, bin[EACH];
+    for (int k = 0; k < EACH; k++) node[k] = node_of[min(k * ROUTE_THREADS, own - 1)];
+    if (lists) {
+      for (int k = 0; k < EACH; k++) packed[k] = __ldg(packed_of + min(k * ROUTE_THREADS, own - 1));
     }
     for (int k = 0; k < EACH; k++) {
-      node[k] = min(node[k] - first_split, uint32_t(window));
+      node[k] = k * ROUTE_THREADS < own ? min((from_root ? 0 : node[k]) - first_split, uint32_t(window)) : window;
       const void *source = routes[node[k]].source;
       if (ANY_SPARSE && routes[node[k]].flags & SPARSE) {
         bin[k] = eb_bin_of(static_cast<const eb_column *>(source), row + k * ROUTE_THREADS);
@@ -58,8 +56,8 @@ struct Router {
     for (int k = 0; k < EACH; k++) {
       const Route route = routes[node[k]];
       const int right =
-          route.left && !eb_goes_left(bin[k], route.rule, route.flags & FACTOR, route.flags & MISSING_LEFT);
-      if (route.left || (from_root && k * ROUTE_THREADS < own))
+          (route.left != 0) & !eb_goes_left(bin[k], route.rule, route.flags & FACTOR, route.flags & MISSING_LEFT);
+      if ((route.left != 0) | (from_root & (k * ROUTE_THREADS < own)))
         node_of[k * ROUTE_THREADS] = uint16_t(route.left + right);
       node[k] = route.left + right - first_new;
       packed[k] = route.flags & (LIST_LEFT << right) ? packed[k] : EB_LEFT_OUT;
@@ -87,10 +85,13 @@ struct Router {
   }
 
   template <bool ANY_SPARSE> __device__ void route_all(const Route *routes, int first, int end) {
-    constexpr int AT_ONCE = ROUTED_A_THREAD * ROUTE_THREADS;
+    constexpr int MANY = ROUTED_A_THREAD, FEW = MANY / 2;
+    int left = end - first;
 #pragma unroll 1
-    for (int left = end - first; left > 0; left -= AT_ONCE)
-      route<ANY_SPARSE>(routes, end - left, end - left + min(left, AT_ONCE));
+    for (; left >= MANY * ROUTE_THREADS; left -= MANY * ROUTE_THREADS)
+      route<ANY_SPARSE, MANY, true>(routes, end - left, end);
+#pragma unroll 1
+    for (; left > 0; left -= FEW * ROUTE_THREADS) route<ANY_SPARSE, FEW, false>(routes, end - left, end);
   }
 };
 

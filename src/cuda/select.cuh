@@ -44,7 +44,7 @@ __device__ inline Bar find_bar(const uint32_t *marks, int count, int wanted) {
 }
 
 // On entry marks[id] has the bits of each node's priority; on return it is above zero for wanted nodes alone.
-// Room for two more words a node follows the marks.
+// The marks begin PLAN_WORDS_A_NODE words for each node, and one more.
 __device__ inline void mark_wanted(const eb_node *nodes, uint32_t *marks, int count, int wanted) {
   __shared__ int listed;
   int splittable = 0;
@@ -55,23 +55,28 @@ __device__ inline void mark_wanted(const eb_node *nodes, uint32_t *marks, int co
 
   if (thread_id() == 0) listed = 0;
   const Bar bar = find_bar(marks, count, wanted);
-  uint32_t *tied = marks + count, *ranks = tied + count;
+  const int ties = bar.ties;
+  uint64_t *keys = reinterpret_cast<uint64_t *>(marks + (count + 1) / 2 * 2);
+  uint32_t *tied = reinterpret_cast<uint32_t *>(keys + ties);
   for (int id = thread_id(); id < count; id += THREADS) {
     if (marks[id] < bar.priority) marks[id] = 0;
     if (marks[id] != bar.priority) continue;
     const int at = atomicAdd(&listed, 1);
     tied[at] = id;
-    ranks[at] = 0;
+    keys[at] = eb_tie_key(nodes + id);
   }
   __syncthreads();
-  if (bar.ties == bar.room) return;
-  for (uint32_t pair = thread_id(); pair < uint32_t(bar.ties) * bar.ties; pair += THREADS) {
-    const uint32_t a = pair % bar.ties, b = pair / bar.ties;
-    if (eb_node_precedes(nodes, tied[b], tied[a])) atomicAdd(ranks + a, 1);
-  }
-  __syncthreads();
-  for (int k = thread_id(); k < bar.ties; k += THREADS) {
-    if (ranks[k] >= uint32_t(bar.room)) marks[tied[k]] = 0;
+  if (ties == bar.room) return;
+  for (int a = warp_id(); a < ties; a += WARPS) {
+    const uint32_t id = tied[a];
+    int ahead = 0;
+    for (int base = 0; base < ties; base += WARP) {
+      const int b = min(base + lane_id(), ties - 1);
+      const bool same = keys[b] == keys[a] && b != a;
+      const bool first = same ? eb_node_precedes(nodes, tied[b], id) : keys[b] > keys[a];
+      ahead += __popc(__ballot_sync(ALL_LANES, first && base + lane_id() < ties));
+    }
+    if (ahead >= bar.room && lane_id() == 0) marks[id] = 0;
   }
   __syncthreads();
 }

@@ -73,7 +73,8 @@ __device__ inline void sum_entries(const ListedRow *entries, int count, int top_
   __syncthreads();
   clear_cells(top_bin);
   __syncthreads();
-  for (int at = thread_id(); at < count; at += THREADS) Addend<3>(entries[at].packed, true, 0).add_to(entries[at].row);
+  for (int at = thread_id(); at < count; at += THREADS)
+    Addend<3>(entries[at].packed, true, false).add_to(entries[at].row);
   cumulate_cells(top_bin);
 }
 

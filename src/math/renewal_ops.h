@@ -8,6 +8,9 @@
 
 enum { EB_DIGITS = 256, EB_DIGIT_BLOCK = 16, EB_DIGIT_BLOCKS = EB_DIGITS / EB_DIGIT_BLOCK };
 
+// Rows whose loads are all started before the first is used, since a GPU thread would wait for each in turn.
+enum { EB_ROWS_AT_ONCE = 4 };
+
 // A leaf's search for its quantile, a byte of the residual's sortable bits at a time.
 typedef struct {
   int64_t blocks[EB_DIGIT_BLOCKS]; // the weight of each block of digits
@@ -24,8 +27,8 @@ typedef struct {
   int64_t g, h;
 } eb_node_sums;
 
-// Rows add to one of several copies of a table, so that few meet at an address. An item takes `run` rows in turn: one
-// on a GPU, and on the CPU so many that it has a copy to itself and needs no atomics.
+// Rows add to one of several copies of a table, so that few meet at an address. An item takes `run` rows in turn: a
+// few on a GPU, and on the CPU so many that it has a copy to itself and needs no atomics.
 typedef struct {
   eb_scored scored;
   eb_grown grown;
@@ -37,6 +40,8 @@ typedef struct {
 
   int64_t capacity; // the most nodes in a tree
   int64_t run, copies;
+  bool own_copies;
+  bool rows_alike;           // every row is in the sample, with a weight of 1
   int64_t *table;            // [tree][copy][node][EB_DIGITS, or g and h]; zero between uses
   eb_node_sums *sums;        // [tree][node]
   eb_tally *largest;         // [tree]: of the leaves' quantiles
@@ -65,7 +70,7 @@ EB_INLINE int64_t *eb_table_copy(const eb_renewal_job *a, int64_t tree, int64_t 
 }
 
 EB_INLINE void eb_table_add(const eb_renewal_job *a, int64_t *cell, int64_t amount) {
-  if (a->run > 1) {
+  if (a->own_copies) {
     *cell += amount;
   } else {
     eb_atomic_add(cell, amount);
@@ -87,9 +92,9 @@ EB_INLINE void eb_sum_leaves_op(const eb_renewal_job *a, int64_t tree, int64_t i
   const double h_scale = eb_fixed_scale(eb_peak(a->peaks + tree, 1));
   int64_t *table = eb_table_copy(a, tree, item & (a->copies - 1), 2);
   for (int64_t row = item * a->run; row < end; row++) {
-    if (!eb_in_sample(a, tree * rows + row)) continue;
     const eb_gradient gradient = a->gradients[tree * rows + row];
     int64_t *cell = table + 2 * (int64_t)eb_grown_leaf(&a->grown, tree, row);
+    if (!a->rows_alike && !eb_in_sample(a, tree * rows + row)) continue;
     eb_table_add(a, cell, eb_nearest(gradient.g * g_scale));
     eb_table_add(a, cell + 1, eb_nearest(gradient.h * h_scale));
   }
@@ -113,12 +118,21 @@ EB_INLINE void eb_count_digits_op(const eb_renewal_job *a, int64_t tree, int64_t
   const uint32_t known = 0xffffff00U << a->shift;
   const float *y = a->scored.y + tree * a->scored.y_stride, *scores = a->scored.scores + tree * rows;
   int64_t *table = eb_table_copy(a, tree, item & (a->copies - 1), EB_DIGITS);
-  for (int64_t row = item * a->run; row < end; row++) {
-    const int64_t leaf = eb_grown_leaf(&a->grown, tree, row);
-    const uint32_t bits = eb_sortable_bits(y[row] - scores[row]);
-    if ((bits ^ a->selections[tree * a->capacity + leaf].bits) & known || !eb_in_sample(a, tree * rows + row)) continue;
-    const double weight = a->gradients[tree * rows + row].h * eb_fixed_scale(eb_peak(a->peaks + tree, 1));
-    eb_table_add(a, table + leaf * EB_DIGITS + (bits >> a->shift & 255), (int64_t)EB_MAX(weight, 1.0));
+  const double scale = eb_fixed_scale(eb_peak(a->peaks + tree, 1));
+  for (int64_t first = item * a->run; first < end; first += EB_ROWS_AT_ONCE) {
+    int32_t cell[EB_ROWS_AT_ONCE];
+    for (int k = 0; k < EB_ROWS_AT_ONCE; k++) {
+      const int64_t row = EB_MIN(first + k, end - 1);
+      const int32_t leaf = eb_grown_leaf(&a->grown, tree, row);
+      const uint32_t bits = eb_sortable_bits(y[row] - scores[row]);
+      const bool outside = (bits ^ a->selections[tree * a->capacity + leaf].bits) & known;
+      cell[k] = outside | (first + k >= end) ? -1 : leaf * EB_DIGITS + (int32_t)(bits >> a->shift & 255);
+    }
+    for (int k = 0; k < EB_ROWS_AT_ONCE; k++) {
+      if (cell[k] < 0 || (!a->rows_alike && !eb_in_sample(a, tree * rows + first + k))) continue;
+      const double weight = (a->rows_alike ? 1 : a->gradients[tree * rows + first + k].h) * scale;
+      eb_table_add(a, table + cell[k], (int64_t)EB_MAX(weight, 1.0));
+    }
   }
 }
 

@@ -119,12 +119,15 @@ EB_INLINE eb_node eb_child(const eb_grow_job *job, eb_scales scales, const eb_no
   return child;
 }
 
-// By priority, then the shallower, the larger gain of its own, and left to right.
+// Larger for the shallower node, and then for the larger gain of its own.
+EB_INLINE uint64_t eb_tie_key(const eb_node *node) {
+  return (uint64_t) ~(uint32_t)node->depth << 32 | node->split.key >> 32;
+}
+
+// By priority, then by eb_tie_key(), then from left to right.
 EB_INLINE bool eb_node_precedes(const eb_node *nodes, int32_t a, int32_t b) {
   if (nodes[a].priority != nodes[b].priority) return nodes[a].priority > nodes[b].priority;
-  if (nodes[a].depth != nodes[b].depth) return nodes[a].depth < nodes[b].depth;
-  const float gain_a = eb_key_gain(nodes[a].split.key), gain_b = eb_key_gain(nodes[b].split.key);
-  if (gain_a != gain_b) return gain_a > gain_b;
+  if (eb_tie_key(nodes + a) != eb_tie_key(nodes + b)) return eb_tie_key(nodes + a) > eb_tie_key(nodes + b);
   while (nodes[a].parent != nodes[b].parent) {
     a = nodes[a].parent;
     b = nodes[b].parent;
