@@ -74,7 +74,3 @@ search_grid <- function(count, given, dataset) {
   grid <- new_table(Map(function(default, value_at, at) c(default, value_at(at)), defaults, space, positions))
   new_table(lapply(grid, `[`, !duplicated(grid)))
 }
-
-search_learning_rate <- function(given, dataset) {
-  if (is.null(given[["rounds"]]) && dataset$weighted_rows < 50000) 0.05 else 0.1
-}

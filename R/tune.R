@@ -90,7 +90,7 @@ tune_settings <- function(dataset, given, grid, folds, call) {
   grid <- if (searching) search_grid(grid, given, dataset) else check_grid(grid, given)
   fixed <- given
   if (searching && is.null(given[["init"]]) && is.null(given[["learning_rate"]])) {
-    fixed$learning_rate <- search_learning_rate(given, dataset)
+    fixed$learning_rate <- default_learning_rate(given[["rounds"]], dataset$weighted_rows)
   }
   candidates <- lapply(grid_rows(grid), function(row) c(fixed, row))
   jobs <- candidate_jobs(dataset, candidates, folds, seeds)

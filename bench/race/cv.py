@@ -19,7 +19,7 @@ import numpy as np
 
 from cases import CASES, make_case
 from race import HERE, scratch_folder
-from runner import EngineError, Job, Runner, new_job
+from runner import Job, Runner, new_job
 from standings import REFERENCE_SEED
 
 PLAN: dict[str, Any] = json.loads((HERE / "cv.json").read_text())
@@ -29,16 +29,7 @@ XGBOOST_NAMES = {"learning_rate": "eta", "row_fraction": "subsample", "l2": "reg
 
 
 def time_emberboost(job: Job, timeout: float) -> dict[str, float]:
-    path = Path(job["folder"]) / "times"
-    path.write_text("")
-    runner = Runner(["Rscript", str(HERE / "cv.R")], job, timeout)
-    try:
-        runner.wait_for("ready")
-        runner.train()
-    except EngineError as error:
-        print(f"# FAILED {error}", flush=True)
-    runner.process.communicate()
-    lines = [line.split() for line in path.read_text().splitlines()]
+    lines = Runner(["Rscript", str(HERE / "cv.R")], job, timeout).timed_lines()
     print("# first calls, in seconds:", ", ".join(f"{name} {float(first):.3f}" for name, _, first in lines))
     return {name: float(seconds) for name, seconds, _ in lines}
 

@@ -24,7 +24,7 @@ import numpy as np
 
 from cases import CASES, SHAPES, Doubles, make_case
 from race import HERE, scratch_folder, some_of
-from runner import EngineError, Runner, new_job
+from runner import Runner, new_job
 from standings import REFERENCE_SEED
 
 TABLE: dict[str, Any] = json.loads((HERE / "features.json").read_text())
@@ -78,16 +78,7 @@ def write_responses(folder: Path, rows: int, features: list[dict[str, Any]]) -> 
 
 
 def time_engine(runner: Runner) -> dict[str, Timing]:
-    """Whatever the engine finished, even if it then failed."""
-    path = Path(runner.job["folder"]) / "times"
-    path.write_text("")
-    try:
-        runner.wait_for("ready")
-        runner.train()
-    except EngineError as error:
-        print(f"# FAILED {error}", flush=True)
-    runner.process.communicate()
-    return {name: Timing(*map(float, figures)) for name, *figures in map(str.split, path.read_text().splitlines())}
+    return {name: Timing(*map(float, figures)) for name, *figures in runner.timed_lines()}
 
 
 def time_case(case: str, data: Path, args: argparse.Namespace) -> bool:

@@ -98,6 +98,18 @@ class Runner:
         print("go", file=self.process.stdin, flush=True)
         self.wait_for("trained")
 
+    def timed_lines(self) -> list[list[str]]:
+        """Run an engine that appends lines to FOLDER/times, and give their words, even if it then fails."""
+        path = Path(self.job["folder"]) / "times"
+        path.write_text("")
+        try:
+            self.wait_for("ready")
+            self.train()
+        except EngineError as error:
+            print(f"# FAILED {error}", flush=True)
+        self.process.communicate()
+        return [line.split() for line in path.read_text().splitlines()]
+
     def results(self) -> Iterator[Result]:
         with self.deadline():
             sys.stderr.write(self.process.communicate()[0])
