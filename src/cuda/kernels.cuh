@@ -8,7 +8,7 @@
 namespace eb {
 namespace {
 
-__device__ void start_block(const Launch &from) {
+__device__ inline void start_block(const Launch &from) {
   if (threadIdx.x == 0) launch = from;
   __syncthreads();
 }

@@ -10,7 +10,7 @@ constexpr int MOST_OUTPUT_BLOCKS = 65535;
 
 // Four neighbouring codes share a bank, so a warp takes every fourth row. Its lanes then never collide, whichever
 // columns they read.
-__device__ int tile_row() { return warp_id() / 4 * 4 * WARP + lane_id() * 4 + warp_id() % 4; }
+__device__ inline int tile_row() { return warp_id() / 4 * 4 * WARP + lane_id() * 4 + warp_id() % 4; }
 
 // Takes a row through COUNT trees of one output, from `tree` on.
 template <int COUNT, bool SETS>
