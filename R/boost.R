@@ -13,6 +13,10 @@ boost <- function(dataset, objective, settings, validation = NULL, as_booster = 
 # Fits with the same settings that keep in step, and stop on the mean of their validation metrics: one plain fit, or the
 # folds of a cross-validation. Each of `parts` comes from watched_sets(), and may serve many jobs.
 new_job <- function(settings, parts, as_booster = identity, seeds = draw_seeds(length(parts))) {
+  trees <- as.double(settings$rounds) * parts[[1L]]$train$objective$outputs
+  if (trees > .Machine$integer.max && is.null(settings$patience) && !length(settings$callbacks)) {
+    stop_input("{.arg rounds} asks for {format(trees)} trees, but a model holds at most 2,147,483,647 nodes.")
+  }
   list(
     settings = settings, parts = parts, callbacks = check_callbacks(settings$callbacks),
     patience = check_patience(settings$patience, parts[[1L]]$validation), as_booster = as_booster, seeds = seeds

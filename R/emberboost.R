@@ -11,6 +11,7 @@
 #'   interactions themselves, so `a * b` and `a:b` mean `a + b`. As in [lm()], rows whose response is missing are
 #'   left out, and `.` is every column but the response's; it also leaves out a column given as `group`.
 #'   What `scale()`, `poly()`, splines and summaries such as `mean()` find in training is kept for new data.
+#'   A term that otherwise depends on the other rows, such as `rank(x)` or `cut(x, 3)`, is an error.
 #' @param data A data frame. `weights`, `offset`, `group` and `subset` are looked up in it first.
 #' @param weights A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
 #'   effect on the model.

@@ -38,6 +38,7 @@ training_from_formula <- function(method, caller, reference) {
   environments <- c(list(features = env, response = env), lapply(extras, `[[`, "env"))
   if (length(terms$offsets)) environments$offset <- env
   training$formula <- keep_formula(expressions, environments, data, rows)
+  check_row_by_row(training$formula, features$frame, data)
   check_training(keep_answered_rows(training, subset_rows(extras$subset$value, data, rows)))
 }
 
@@ -45,6 +46,7 @@ formula_data <- function(data, name) {
   if (is.null(data) || is.environment(data)) {
     return(data)
   }
+  if (is.data.frame(data)) check_size(data, name)
   if (is.matrix(data)) data <- as.data.frame(as_table(data, name))
   if (!is.list(data) || is.null(names(data))) {
     stop_input(c(
@@ -129,7 +131,39 @@ freeze_summaries <- function(code, data, env) {
   if (is.call(code) && !operator %in% c("function", "with", "~")) {
     for (i in seq_along(code)[-1L]) if (is.call(code[[i]])) code[[i]] <- freeze_summaries(code[[i]], data, env)
   }
+  is_cast <- operator %in% c("as.numeric", "as.double", "as.integer") && length(code) == 2L
+  if (is_cast) code[[2L]] <- freeze_levels(code[[2L]], data, env)
   code
+}
+
+# A factor's codes follow its levels, which new data may order differently or lack.
+freeze_levels <- function(code, data, env) {
+  value <- evaluate_term(code, data, env)
+  is_frozen <- operator_of(code) == "factor" && "levels" %in% names(code)
+  if (is.factor(value) && !is_frozen) call("factor", code, levels = levels(value)) else code
+}
+
+# A term such as rank(x) or cut(x, 3) would mean something else in each set of new rows. A few rows alone show it.
+check_row_by_row <- function(formula, frame, data) {
+  rows <- nrow(frame)
+  some <- unique(round(rows * c(0.9, 0.7, 0.5, 0.4, 0.2)))
+  for (label in names(formula$expressions$features)) {
+    code <- formula$expressions$features[[label]]
+    if (rows < 5L || length(lacking_columns(formula, code, data))) next
+    few <- lapply(.subset(data, intersect(all.vars(code), formula$columns)), take_rows, some)
+    alone <- tryCatch(suppressWarnings(evaluate_kept(formula, code, few, "data")), ember_error = function(error) NULL)
+    values <- lapply(list(alone, take_rows(frame[[label]], some)), function(column) as.vector(plain_values(column)))
+    if (!is.null(alone) && !isTRUE(all.equal(values[[1L]], values[[2L]], tolerance = 1e-6))) {
+      stop_input(c(
+        "The value of {.code {label}} in a row depends on the other rows, so it would mean something else in new data.",
+        "Compute it as a column first or, for {.fn cut}, give the breaks."
+      ))
+    }
+  }
+}
+
+plain_values <- function(column) {
+  if (is.factor(column)) as.character(column) else if (is.list(column)) format(column) else plain_numbers(column)
 }
 
 keep_formula <- function(expressions, environments, data, rows) {

@@ -96,7 +96,7 @@ rounds_line <- function(fit) {
     validation = ", by early stopping on the validation rows"
   )
   paste0(
-    with_commas(fit$rounds), if (length(fit$chosen)) reasons[[fit$chosen]],
+    with_commas(fit$rounds), if (isTRUE(fit$chosen %in% names(reasons))) reasons[[fit$chosen]],
     if (fit$best_round != fit$rounds) paste0("; predictions use the best, ", with_commas(fit$best_round))
   )
 }

@@ -9,6 +9,7 @@ check_records <- function(fit) {
   require_field(declared_fit(fit$schema), "schema")
   require_field(is_text(fit[["device"]], 1L), "device")
   require_field(is.null(fit[["chosen"]]) || is_text(fit[["chosen"]], 1L), "chosen")
+  require_field(is.null(fit[["blend"]]) || blend_fits(fit[["blend"]]), "blend")
   for (name in c("rows", "omitted")) require_field(is_count(fit[[name]], 0, .Machine$integer.max), name)
 }
 
@@ -51,4 +52,10 @@ declared_fit <- function(schema) {
   is.list(declared) && length(declared) == length(schema$names) &&
     all(lengths(declared[given]) == lengths(schema$levels[given])) &&
     all(vapply(declared[given], are_whole, NA, 1, .Machine$integer.max / 2))
+}
+
+blend_fits <- function(blend) {
+  is_column <- function(name) (is.numeric(blend[[name]]) || is.logical(blend[[name]])) && !anyNA(blend[[name]])
+  is.data.frame(blend) && nrow(blend) > 0L && all(lengths(blend) == nrow(blend)) &&
+    all(vapply(c("rounds", kind_settings), is_column, NA))
 }

@@ -8,8 +8,23 @@
 #   position  the place in such a matrix, otherwise 0
 # and `named` (whether the columns had names), and `formula` (NULL, or see formula.R).
 
+# Rows leave the core's 32-bit row numbers room for padding. Columns are EB_MAX_COLUMNS.
+size_limits <- c(rows = 2e9, columns = 2^23)
+
+check_size <- function(x, name) {
+  size <- dim(x)
+  if (length(size) == 2L && any(size > size_limits)) {
+    k <- which.max(size > size_limits)
+    stop_input(paste(
+      "{.arg {name}} has {with_commas(size[[k]])} {names(size_limits)[[k]]},",
+      "and the limit is {with_commas(size_limits[[k]])}."
+    ))
+  }
+}
+
 # A data frame, a numeric matrix or a dgCMatrix.
 as_table <- function(x, name) {
+  check_size(x, name)
   if (isS4(x) && requireNamespace("Matrix", quietly = TRUE) && methods::is(x, "Matrix")) {
     # Matrix's own code trusts the slots, and crashes on ones that were edited wrongly.
     problem <- tryCatch(methods::validObject(x), error = conditionMessage)

@@ -46,7 +46,8 @@ ember_tune(x, ...)
 \item{formula}{A formula such as \code{y ~ .}, \code{y ~ . - id} or \code{y ~ log(a) + b + offset(log(days))}. Trees find
 interactions themselves, so \code{a * b} and \code{a:b} mean \code{a + b}. As in \code{\link[=lm]{lm()}}, rows whose response is missing are
 left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{group}.
-What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data.}
+What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data.
+A term that otherwise depends on the other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error.}
 
 \item{data}{A data frame. \code{weights}, \code{offset}, \code{group} and \code{subset} are looked up in it first.}
 

@@ -26,7 +26,7 @@ allocating_calls <- function(device) {
   model <- fit(x, y)
   fresh <- function() replace(model, "pointer", list(NULL))
   predicted <- function(type) function() predict(fresh(), x, type = type, device = device)
-  sparse <- withr::with_seed(1L, Matrix::rsparsematrix(130L, 6L, 0.02))
+  sparse <- Matrix::sparseMatrix(1:16 * 8L, rep_len(1:6, 16L), x = data$a[1:16], dims = c(130L, 6L))
   list(
     weighted = function() {
       forest(x, y, data$b, monotone = c(a = 1), interactions = list("a"), validation = list(x = x, y = y))

@@ -94,3 +94,14 @@ test_that("a bad formula is explained", {
   expect_input_error(seeded_fit(y ~ 1, data), "no feature columns")
   expect_input_error(seeded_fit(data, y ~ .), "formula comes first")
 })
+
+test_that("a factor's codes keep their meaning, and a term that depends on the other rows is refused", {
+  data <- mixed_frame()
+  fit <- seeded_fit(y ~ as.numeric(f) + as.integer(factor(s)) + cut(a, c(-9, 0, 9)) + factor(b > 0.5), data)
+  rows <- which(data$f == "mid" & data$s == "y")
+  expect_identical(predict(fit, droplevels(data[rows, ])), predict(fit, data)[rows])
+  expect_identical(predict(ember_load(ember_save(fit, withr::local_tempfile())), data), predict(fit, data))
+  for (formula in c(y ~ rank(a), y ~ cut(a, 3), y ~ cumsum(b), y ~ ave(a, f))) {
+    expect_input_error(seeded_fit(formula, data), "depends on the other rows")
+  }
+})
