@@ -62,7 +62,11 @@ log_values <- function(log, set, rounds, each) {
     return()
   }
   values <- Reduce(`+`, each) / length(each)
-  log$batches[[length(log$batches) + 1L]] <- list(set = set, rounds = rounds, values = values, each = each)
+  # While the log holds the list too, R would copy all of it to add one element.
+  batches <- log$batches
+  log$batches <- NULL
+  batches[[length(batches) + 1L]] <- list(set = set, rounds = rounds, values = values, each = each)
+  log$batches <- batches
   log$latest[[set]] <- stats::setNames(values[length(rounds), ], colnames(values))
   if (set == "validation") {
     losses <- if (log$sets$validation$maximize[[1L]]) -values[, 1L] else values[, 1L]

@@ -7,7 +7,7 @@ device <- option("--device", "cuda")
 set.seed(1)
 
 # A column that repeats a short random one costs little to make. Periods differ, so columns are unrelated.
-repeating <- function(rows, period) rep_len(sample.int(1000L, period, TRUE), rows)
+repeating <- function(rows, period) rep_len(sample.int(250L, period, TRUE), rows)
 
 # The signal is in the first and the last column, and changes sign in the last rows, which only `late` marks.
 learns_planted_signal <- function(rows, columns) {
@@ -17,15 +17,14 @@ learns_planted_signal <- function(rows, columns) {
     list(late = rep(0:1, c(rows - 1e6, 1e6)), last = repeating(rows, 10037L))
   )
   x <- list2DF(stats::setNames(x, make.names(names(x), unique = TRUE)))
-  y <- (x$first > 300L) + 2L * (x$last > 500L) - 4L * x$late
+  y <- (x$first > 75L) + 2L * (x$last > 125L) - 4L * x$late
   fit <- emberboost(x, y, rounds = 12, learning_rate = 0.5, max_leaves = 16, device = device)
   errors <- predict(fit, x, device = device) - y
-  # A cut may be a value or two from the planted one, so a few rows are far out.
   shares <- c(all = mean(abs(errors) < 0.1), late = mean(abs(errors[rows - 0:999999]) < 0.1))
   cat(sprintf("%.0f x %.0f = %.3g cells: %.4f of all rows and %.4f of the last are within 0.1\n",
     rows, columns, as.double(rows) * columns, shares[["all"]], shares[["late"]]
   ))
-  all(shares > 0.99) && ember_trees(fit, 1)$rows[[1]] == rows
+  all(shares == 1) && ember_trees(fit, 1)$rows[[1]] == rows
 }
 
 # In megabytes, as the kernel and the driver see them. The card must have no other user.
