@@ -7,9 +7,9 @@ blend_data <- withr::with_seed(1L, {
 
 # A default fit whose trials come out two to one for the first kind of tree and the third.
 blended_fit <- function(formula = y ~ ., ...) {
-  skip_if_not_installed("testthat", "3.1.7")
-  local_mocked_bindings(blend_weights = function(...) c(2, 0, 1, 0) / 3)
-  seeded_fit(formula, blend_data, ..., rounds = NULL)
+  testthat::skip_if_not_installed("testthat", "3.1.7")
+  testthat::local_mocked_bindings(blend_weights = function(...) c(2, 0, 1, 0) / 3)
+  withr::with_seed(1L, emberboost(formula, blend_data, ...))
 }
 
 test_that("a blend's first rounds are the mean of its members' first rounds, for every class", {

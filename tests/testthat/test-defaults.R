@@ -1,4 +1,4 @@
-default_fit <- function(...) seeded_fit(..., rounds = NULL)
+default_fit <- function(...) withr::with_seed(1L, emberboost(...))
 
 test_that("signal gets more boosting than noise, and the final fit has all rows", {
   data <- mixed_frame()
