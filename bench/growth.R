@@ -44,6 +44,7 @@ measure <- function(size) {
   )
 }
 
+invisible(replicate(2, measure(usual))) # R loads and compiles functions in their first uses
 for (name in grep(c(commandArgs(TRUE)[-1], "")[[1]], names(cases), value = TRUE)) {
   size <- utils::modifyList(usual, cases[[name]])
   sizes <- size[[name]] * c(1, 10)

@@ -58,6 +58,7 @@ need_debian() {
 }
 
 # Puts on the PATH an R that has these packages. The name of a field of DESCRIPTION stands for its packages.
+# r_source=debian asks for Debian's R even where conda-forge's could be had.
 need_r() {
   local name packages=()
   for name; do
@@ -67,7 +68,7 @@ need_r() {
     esac
   done
   packages=("${packages[@],,}")
-  if have micromamba || [[ -d $prefix/conda-meta ]]; then
+  if [[ ${r_source-} != debian ]] && { have micromamba || [[ -d $prefix/conda-meta ]]; }; then
     need_conda r-base=4.5 'libblas=*=*netlib' "${packages[@]/#/r-}"
     # Packages that another R built would not load in this one.
     export R_LIBS_USER=$library
@@ -79,13 +80,27 @@ need_r() {
   export R_LIBS=$library
 }
 
-# Installs this checkout into a library, and shows the build's output only if it fails.
+# Installs this checkout into a library, and shows the build's output only if it fails. More arguments go to R.
 install_emberboost() {
   local target=$1 log
   # With no card to run it, a CUDA build would only cost minutes.
   nvidia-smi >/dev/null 2>&1 || export EMBERBOOST_CUDA=${EMBERBOOST_CUDA:-no}
   mkdir -p "$target"
   echo "Building emberboost"
-  log=$(MAKEFLAGS=${MAKEFLAGS:--j$(nproc)} R CMD INSTALL --library="$target" . 2>&1) || die "$log"
+  log=$(MAKEFLAGS=${MAKEFLAGS:--j$(nproc)} R CMD INSTALL --library="$target" "${@:2}" . 2>&1) || die "$log"
   grep -E 'building emberboost for|warning' <<<"$log"
+}
+
+# Checks the tarball in the current folder as CRAN would, but with no network. Arguments go to R CMD check.
+check_tarball() {
+  local log=emberboost.Rcheck/00check.log status=0
+  echo 'options(repos = character())' >profile
+  R_PROFILE_USER=$PWD/profile _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false \
+    R CMD check --as-cran --no-manual "$@" emberboost_*.tar.gz || status=1
+  # conda-forge's R compiles everything with -march=nocona. Times depend on the machine, and a slow one is no fault.
+  if ((status)) || grep -E '^\* .* (ERROR|WARNING|NOTE)$' "$log" |
+    grep -vE '(compilation flags used|checking examples) .*NOTE$'; then
+    tail -n 60 emberboost.Rcheck/00install.out emberboost.Rcheck/tests/*.fail 2>/dev/null | grep -v -e -DNDEBUG || true
+    die "R CMD check found an error, a warning or a note."
+  fi
 }
