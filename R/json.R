@@ -87,10 +87,15 @@ code_text <- function(code) {
 }
 
 write_json_text <- function(tree) {
-  jsonlite::toJSON(
-    tree,
-    auto_unbox = TRUE, null = "null", na = "null", digits = I(17), always_decimal = TRUE, pretty = TRUE
-  )
+  tree <- rapply(list(tree), function(value) if (is.double(value)) exact_json(value) else value, how = "replace")[[1L]]
+  jsonlite::toJSON(tree, auto_unbox = TRUE, null = "null", na = "null", json_verbatim = TRUE, pretty = TRUE)
+}
+
+# Before version 1.8.8, as in Debian 12, jsonlite writes at most 15 digits.
+exact_json <- function(values) {
+  text <- replace(sub("^(-?[0-9]+)$", "\\1.0", sprintf("%.17g", values)), !is.finite(values), "null")
+  if (length(text) != 1L || inherits(values, "AsIs")) text <- paste0("[", toString(text), "]")
+  structure(text, class = "json")
 }
 
 # The tree that encode_value() gave. jsonlite::read_json() takes quadratic time over a long string.

@@ -157,8 +157,10 @@ grid_values <- function(column, name, size) {
     values <- factor(labels[kept], labels, ordered = is.ordered(column))
   } else {
     column <- sort(column[is.finite(column)])
-    values <- unique(column)
-    if (length(values) > size) values <- unique(column[round(seq(1, length(column), length.out = size))])
+    # In R 4.2, unique() drops a duration's class.
+    distinct <- function(values) unname(values[!duplicated(values)])
+    values <- distinct(column)
+    if (length(values) > size) values <- distinct(column[round(seq(1, length(column), length.out = size))])
   }
   if (!length(values)) stop_input("{.val {name}} has no finite values in {.arg newdata}. Give some in {.arg grid}.")
   values

@@ -212,11 +212,12 @@ void eb_dense_search(eb_dense *d, const eb_family *families, int count) {
   if (!d->panel_count) return;
   const int threads = plan_tasks(d);
 #ifdef _OPENMP
-  for (int i = 0; i < LOCKS; i++) omp_init_lock(&d->locks[i]);
+  // One thread shares no histogram. In a forked child, LLVM's runtime would crash on making a lock.
+  for (int i = 0; threads > 1 && i < LOCKS; i++) omp_init_lock(&d->locks[i]);
 #endif
   eb_cpu_run(threads, d->orders[d->order_count - 1].shares_up_to * eb_divide_up(d->panel_count, d->band), run_task, d);
 #ifdef _OPENMP
-  for (int i = 0; i < LOCKS; i++) omp_destroy_lock(&d->locks[i]);
+  for (int i = 0; threads > 1 && i < LOCKS; i++) omp_destroy_lock(&d->locks[i]);
 #endif
   for (int i = 0; i < d->order_count; i++) {
     const eb_split *splits = d->splits + 2 * (int64_t)i * d->panel_count;

@@ -126,7 +126,7 @@ EB_INLINE void eb_count_digits_op(const eb_renewal_job *a, int64_t tree, int64_t
       const int32_t leaf = eb_grown_leaf(&a->grown, tree, row);
       const uint32_t bits = eb_sortable_bits(y[row] - scores[row]);
       const bool outside = (bits ^ a->selections[tree * a->capacity + leaf].bits) & known;
-      cell[k] = outside | (first + k >= end) ? -1 : leaf * EB_DIGITS + (int32_t)(bits >> a->shift & 255);
+      cell[k] = (outside | (first + k >= end)) ? -1 : leaf * EB_DIGITS + (int32_t)(bits >> a->shift & 255);
     }
     for (int k = 0; k < EB_ROWS_AT_ONCE; k++) {
       if (cell[k] < 0 || (!a->rows_alike && !eb_in_sample(a, tree * rows + first + k))) continue;

@@ -1,4 +1,5 @@
 test_that("a dataset built for one call is freed by any exit, and the user's is not", {
+  skip_if_not_installed("testthat", "3.1.7")
   seen <- new.env()
   real_boost <- boost
   local_mocked_bindings(boost = function(dataset, objective, settings, validation, ...) {
