@@ -16,7 +16,7 @@ namespace eb {
 
 constexpr int WARPS = THREADS / WARP;
 constexpr int CELLS = EB_BINS * EB_GROUP; // cell = bin * EB_GROUP + the column's place in its group
-constexpr int PLAN_WORDS = 11264, PLAN_WORDS_A_NODE = 4;
+constexpr int PLAN_WORDS = 11264, PLAN_WORDS_A_NODE = 3;
 constexpr int NO_SLOT = -1, NO_NODE = -1;
 
 // A block's 32-bit cells hold this many rows of 16 bits: see math/quantize.h.

@@ -161,8 +161,8 @@ struct Planner {
       if (thread_id() == 0) state.first_new = count;
       return;
     }
-    uint32_t *marks = PLAN_WORDS_A_NODE * count < PLAN_WORDS ? reinterpret_cast<uint32_t *>(shared_words)
-                                                             : g.planning + PLAN_WORDS_A_NODE * by_node(g, tree);
+    uint32_t *marks = PLAN_WORDS_A_NODE * count <= PLAN_WORDS ? reinterpret_cast<uint32_t *>(shared_words)
+                                                              : g.planning + PLAN_WORDS_A_NODE * by_node(g, tree);
     collect_splits(first_new, count, marks);
     mark_wanted(nodes, marks, count, g.job.rules.max_leaves - 1);
     const int only = ration_ids(marks, count, totals);

@@ -43,42 +43,58 @@ __device__ inline Bar find_bar(const uint32_t *marks, int count, int wanted) {
   return bar;
 }
 
+// The bits of the smallest gain on the path down to `id`, leaving out `top` and all above it.
+__device__ inline uint32_t priority_below(const eb_node *nodes, int top, int id) {
+  float weakest = INFINITY;
+  for (; id != top; id = nodes[id].parent) weakest = fminf(weakest, eb_key_gain(nodes[id].split.key));
+  return eb_float_bits(weakest);
+}
+
+// Unmarks all but the first `room` of the tied nodes, by comparing every pair.
+__device__ inline void rank_ties(const eb_node *nodes, uint32_t *marks, const uint32_t *tied, int ties, int room) {
+  for (int a = warp_id(); a < ties; a += WARPS) {
+    int ahead = 0;
+    for (int base = 0; base < ties; base += WARP) {
+      const int b = base + lane_id();
+      ahead += __popc(__ballot_sync(ALL_LANES, b < ties && eb_node_precedes(nodes, tied[b], tied[a])));
+    }
+    if (ahead >= room && lane_id() == 0) marks[tied[a]] = 0;
+  }
+  __syncthreads();
+}
+
 // On entry marks[id] has the bits of each node's priority; on return it is above zero for wanted nodes alone.
-// The marks begin PLAN_WORDS_A_NODE words for each node, and one more.
+// The marks begin PLAN_WORDS_A_NODE words for each node.
+//
+// The nodes that tie at the bar are nearly always one subtree, whose top has the weakest split. Below that top the
+// same question is asked again, until few ties are left.
 __device__ inline void mark_wanted(const eb_node *nodes, uint32_t *marks, int count, int wanted) {
-  __shared__ int listed;
+  __shared__ int listed, tops, top;
+  uint32_t *priorities = marks + count, *tied = priorities + count;
   int splittable = 0;
   for (int base = 0; base < count; base += THREADS) {
-    splittable += __syncthreads_count(base + thread_id() < count && marks[base + thread_id()]);
+    const int id = base + thread_id();
+    splittable += __syncthreads_count(id < count && (priorities[id] = marks[id]));
   }
   if (splittable <= wanted) return;
 
-  if (thread_id() == 0) listed = 0;
-  const Bar bar = find_bar(marks, count, wanted);
-  const int ties = bar.ties;
-  uint64_t *keys = reinterpret_cast<uint64_t *>(marks + (count + 1) / 2 * 2);
-  uint32_t *tied = reinterpret_cast<uint32_t *>(keys + ties);
-  for (int id = thread_id(); id < count; id += THREADS) {
-    if (marks[id] < bar.priority) marks[id] = 0;
-    if (marks[id] != bar.priority) continue;
-    const int at = atomicAdd(&listed, 1);
-    tied[at] = id;
-    keys[at] = eb_tie_key(nodes + id);
-  }
-  __syncthreads();
-  if (ties == bar.room) return;
-  for (int a = warp_id(); a < ties; a += WARPS) {
-    const uint32_t id = tied[a];
-    int ahead = 0;
-    for (int base = 0; base < ties; base += WARP) {
-      const int b = min(base + lane_id(), ties - 1);
-      const bool same = keys[b] == keys[a] && b != a;
-      const bool first = same ? eb_node_precedes(nodes, tied[b], id) : keys[b] > keys[a];
-      ahead += __popc(__ballot_sync(ALL_LANES, first && base + lane_id() < ties));
+  for (Bar bar{0, wanted, 0};;) {
+    bar = find_bar(priorities, count, bar.room);
+    if (thread_id() == 0) listed = tops = 0;
+    __syncthreads();
+    for (int id = thread_id(); id < count; id += THREADS) {
+      if (priorities[id] && priorities[id] < bar.priority) marks[id] = 0;
+      if (priorities[id] != bar.priority) continue;
+      tied[atomicAdd(&listed, 1)] = id;
+      if ((id == 0 || priorities[nodes[id].parent] != bar.priority) && atomicAdd(&tops, 1) == 0) top = id;
     }
-    if (ahead >= bar.room && lane_id() == 0) marks[id] = 0;
+    __syncthreads();
+    if (bar.ties == bar.room) return;
+    if (bar.ties <= WARP || tops > 1) return rank_ties(nodes, marks, tied, bar.ties, bar.room);
+    for (int id = thread_id(); id < count; id += THREADS) {
+      priorities[id] = priorities[id] == bar.priority ? priority_below(nodes, top, id) : 0;
+    }
   }
-  __syncthreads();
 }
 
 } // namespace eb

@@ -1,15 +1,25 @@
-// The grower's tuned constants. They change its speed and never its trees.
+// The grower's tuned constants, which change its speed and never its trees. Figures are milliseconds a round on an
+// H200, for the cases of bench/race. Other cards get the same values.
 #pragma once
 
 namespace eb {
 
+// Two blocks share a multiprocessor, so one sums rows while the other searches. "wide" at depth 10: 6.2, and 7.4 with
+// one block of 1,024.
 constexpr int THREADS = 512;
-constexpr int ROUTE_THREADS = 256, ROUTE_BLOCKS = 4;
+
+// Routing "tall" at depth 6: 0.43, and 0.45 with two blocks of 512. At fewer than 64 registers it spills.
+constexpr int ROUTE_THREADS = 256, ROUTE_BLOCKS = 4, ROUTED_A_THREAD = 8;
+// The most shared memory that routing takes for its table, which leaves the rest as cache.
+constexpr int ROUTE_WORDS = 8192;
+
+// The fewest rows in a part of a task. "small" at depth 6: 0.257, 0.267 and 0.278 with 512, 1,024 and 4,096.
 constexpr int MIN_CHUNK = 1024;
+// The fewest rows in a node that is stored for subtraction. A histogram has the bytes of 4,096 listed rows, and is
+// both written and read.
 constexpr int KEEP_ROWS = 8192;
+// Up to this many rows, a pass over the cells costs more than the atomics that it would save.
 constexpr int FEW_ROWS = 1024;
 constexpr int LOADS_IN_FLIGHT = 8;
-constexpr int ROUTED_A_THREAD = 8;
-constexpr int ROUTE_WORDS = 8192;
 
 } // namespace eb

@@ -1,8 +1,8 @@
 // Which nodes a tree keeps, and what a grower takes and leaves.
 //
-// Imagine every node split as far as the rules allow. A node's priority is the smallest gain on its path from the
-// root, its own included. The tree splits the first max_leaves - 1 nodes by eb_node_precedes(). A parent always
-// precedes its children, so a grower may find those nodes in any order.
+// Growth is best-first: max_leaves - 1 times, split the leaf with the largest gain, the leftmost of equals.
+// eb_node_precedes() tells that order for any two nodes, so a grower may split many at once and drop the surplus.
+// A node's priority, the smallest gain on its path from the root, settles most pairs.
 #ifndef EB_MATH_TREE_H
 #define EB_MATH_TREE_H
 
@@ -119,20 +119,24 @@ EB_INLINE eb_node eb_child(const eb_grow_job *job, eb_scales scales, const eb_no
   return child;
 }
 
-// Larger for the shallower node, and then for the larger gain of its own.
-EB_INLINE uint64_t eb_tie_key(const eb_node *node) {
-  return (uint64_t) ~(uint32_t)node->depth << 32 | node->split.key >> 32;
-}
-
-// By priority, then by eb_tie_key(), then from left to right.
+// Of two nodes with splits, whether `a` is split first. Below the node where their paths part, the path whose weakest
+// split is the stronger is finished first.
 EB_INLINE bool eb_node_precedes(const eb_node *nodes, int32_t a, int32_t b) {
   if (nodes[a].priority != nodes[b].priority) return nodes[a].priority > nodes[b].priority;
-  if (eb_tie_key(nodes + a) != eb_tie_key(nodes + b)) return eb_tie_key(nodes + a) > eb_tie_key(nodes + b);
-  while (nodes[a].parent != nodes[b].parent) {
-    a = nodes[a].parent;
-    b = nodes[b].parent;
+  float weakest_a = INFINITY, weakest_b = INFINITY;
+  int32_t branch_a = -1, branch_b = -1;
+  while (a != b) {
+    if (nodes[a].depth >= nodes[b].depth) {
+      weakest_a = EB_MIN(weakest_a, eb_key_gain(nodes[a].split.key));
+      branch_a = a;
+      a = nodes[a].parent;
+    } else {
+      weakest_b = EB_MIN(weakest_b, eb_key_gain(nodes[b].split.key));
+      branch_b = b;
+      b = nodes[b].parent;
+    }
   }
-  return a < b;
+  return weakest_a != weakest_b ? weakest_a > weakest_b : branch_a < branch_b;
 }
 
 // `parent` and `left` are places in the finished tree; a `left` of 0 makes the node a leaf.

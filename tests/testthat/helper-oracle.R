@@ -147,7 +147,7 @@ oracle_children <- function(tree, node) {
   children <- lapply(0:1, function(turn) {
     child <- list(
       turns = paste0(node$turns, turn), path = oracle_random(oracle_random(node$path, oracle_purpose[["path"]]), turn),
-      low = node$low, high = node$high, priority = node$priority,
+      low = node$low, high = node$high,
       sets = Filter(function(set) split$feature %in% set, node$sets)
     )
     oracle_node(tree, child, node$rows[split$left != turn])
@@ -167,18 +167,23 @@ oracle_descend <- function(tree, node) {
   if (is.null(node$split)) {
     return(list(node))
   }
-  node$priority <- min(node$priority, node$split$gain)
   c(list(node), unlist(lapply(oracle_children(tree, node), oracle_descend, tree = tree), recursive = FALSE))
 }
 
 oracle_prune <- function(nodes, max_leaves) {
   splits <- Filter(function(node) !is.null(node$split), nodes)
   turns <- vapply(splits, function(node) node$turns, "")
-  priority <- vapply(splits, function(node) node$priority, 0)
   gain <- vapply(splits, function(node) node$split$gain, 0)
-  kept <- order(-priority, nchar(turns), -gain, turns, method = "radix")[seq_along(turns) < max_leaves]
-  rivals <- if (length(kept) < length(turns)) gain[are_close(gain, min(priority[kept]))]
-  close_call <- length(rivals) > 1 || any(vapply(splits[kept], function(node) node$split$close_call, NA))
+  parents <- match(substring(turns, 1, nchar(turns) - 1), turns)
+  kept <- integer()
+  close_call <- FALSE
+  for (step in seq_len(min(max_leaves - 1, length(turns)))) {
+    leaves <- setdiff(which(turns == "" | parents %in% kept), kept)
+    best <- leaves[[order(-gain[leaves], turns[leaves], method = "radix")[[1]]]]
+    rivals <- if (length(turns) >= max_leaves) are_close(gain[leaves], gain[[best]])
+    close_call <- close_call || sum(rivals) > 1 || splits[[best]]$split$close_call
+    kept <- c(kept, best)
+  }
 
   all_turns <- vapply(nodes, function(node) node$turns, "")
   ranked <- order(nchar(all_turns), all_turns, method = "radix")
@@ -264,7 +269,7 @@ oracle_tree <- function(x, cuts, gradient, hessian, weighted, settings, keys) {
   sets <- lapply(settings$interactions, match, names(x))
   root <- list(
     turns = "", path = keys$path, low = -as_float(settings$max_step), high = as_float(settings$max_step),
-    priority = Inf, sets = c(sets, list(setdiff(seq_along(x), unlist(sets))))
+    sets = c(sets, list(setdiff(seq_along(x), unlist(sets))))
   )
   pruned <- oracle_prune(oracle_descend(tree, oracle_node(tree, root, which(drawn))), settings$max_leaves)
   c(oracle_table(tree, pruned$nodes), list(close_call = pruned$close_call))

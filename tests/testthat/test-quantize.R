@@ -60,3 +60,24 @@ for (device in test_devices()) {
     }
   })
 }
+
+# The GPU spreads one tree's rows over many blocks. Only with more trees than blocks does one block sum all it can.
+test_that("no sum overflows in the GPU's longest run of rows", {
+  skip_without_gpu()
+  for (case in list(c(bits = 8, rows = 65279), c(bits = 16, rows = 65535))) {
+    rows <- case[["rows"]]
+    outputs <- 280
+    signs <- rep_len(c(1, -1), outputs)
+    gradient <- outer(c(rep(1, rows - 1), -1), signs)
+    fit <- emberboost(
+      cbind(x = c(numeric(rows - 1), 1)), matrix(0, rows, outputs),
+      objective = function(score, y) list(gradient = gradient, hessian = abs(gradient)), rounds = 1,
+      learning_rate = 1, max_leaves = 2, min_rows = 1, l2 = 0, gradient_bits = case[["bits"]], device = "cuda"
+    )
+    trees <- ember_trees(fit)
+    expect_identical(trees$rows, as.integer(rep(c(rows, rows - 1, 1), outputs)))
+    expect_equal(trees$cover, trees$rows, tolerance = 1e-7)
+    expect_equal(trees$value[trees$node == 2], -signs, tolerance = 1e-7)
+    expect_equal(trees$gain[trees$node == 1], rep(4 * (rows - 1) / rows, outputs), tolerance = 1e-5)
+  }
+})
