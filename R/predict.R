@@ -13,7 +13,7 @@
 #' @param type What to return; see Value.
 #' @param rounds How many of the model's rounds to use. The default is `object$best_round`, and 0 gives the base score.
 #' @param offset Added to the link: one number, one for each row, or a matrix with a column for each output. The default
-#'   is the formula's offset, evaluated in `newdata`; without one, nothing is added.
+#'   is the formula's offset, evaluated in `newdata`; a model that was fitted with any other offset needs one here.
 #' @param device `"cpu"`, `"cuda"`, a card such as `"cuda:1"`, or `"auto"` for whichever should be faster at this size.
 #' @param threads The number of CPU threads. The default is the option `emberboost.threads`, or else all usable cores.
 #' @param ... Not used; anything here is an error.
@@ -44,8 +44,19 @@ predict.emberboost <- function(object, newdata, type = "response", rounds = NULL
   object <- unclass(object)
   check_choice(type, names(result_codes), "type")
   encoded <- encode_features(object$schema, newdata)
-  if (is.null(offset) && type != "leaf") offset <- schema_offset(object, newdata)
+  if (is.null(offset) && type != "leaf") offset <- default_offset(object, newdata)
   predict_encoded(object, encoded, type, rounds, offset, device, threads, pointer)
+}
+
+default_offset <- function(fit, newdata) {
+  offset <- schema_offset(fit, newdata)
+  if (is.null(offset) && isTRUE(fit$schema$has_offset)) {
+    stop_input(c(
+      "The model was fitted with an offset, so it needs one for {.arg newdata}.",
+      "Give {.arg offset}, or {.code offset = 0} to leave it out."
+    ))
+  }
+  offset
 }
 
 # Each type's eb_result in src/predict.h.

@@ -62,6 +62,6 @@ void eb_find_cuts(eb_device *device, eb_cutter *cutter, const eb_piece *piece) {
 }
 
 void eb_find_bins(eb_device *device, const eb_cutter *cutter, const eb_piece *piece) {
-  EB_MAP(device, bin_values, piece->lanes, piece->items, NULL, piece->values, cutter->cuts, cutter->counts,
-         cutter->bins, piece->items, cutter->max_bins);
+  EB_MAP(device, bin_values, piece->lanes, eb_divide_up(piece->items, EB_SEARCHES), NULL, piece->values, cutter->cuts,
+         cutter->counts, cutter->bins, piece->items, cutter->max_bins);
 }

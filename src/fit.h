@@ -10,12 +10,12 @@
 
 typedef struct {
   eb_loss_settings loss;
-  eb_rules rules;  // in the user's units, with pointers to host memory; either cap may be INT32_MAX
+  eb_rules rules; // in the user's units, with pointers to host memory; either cap may be INT32_MAX
   double row_fraction;
   bool gradient_sampling;
   int32_t gradient_bits;
   uint32_t seed;
-  int32_t first_round;  // the rounds of a model that is continued, so that random numbers do not repeat
+  int32_t first_round; // the rounds of a model that is continued, so that random numbers do not repeat
 } eb_fit_settings;
 
 // The rounds of one batch, on the host. Tree t of it is nodes[spans[t].first ...].
@@ -39,7 +39,7 @@ typedef struct {
   eb_renewal_job renewal; // its table is NULL where leaves keep the grower's values
   eb_gradient *gradients;
   uint32_t *packed;
-  eb_grown pending;  // trees that the training scores do not hold yet
+  eb_grown pending; // trees that the training scores do not hold yet
 
   // The last batch, in device memory until the next one starts: its trees are job.nodes[spans[round][tree]].
   int32_t batch_capacity;

@@ -12,20 +12,20 @@
 //   - A table gives each level of its feature a rank. Rank 0 is missing; others go left if at most the threshold.
 typedef struct {
   int32_t features, outputs, trees, tables;
-  int32_t *levels;      // [features]: 0 for a number
-  double *base;         // [outputs]: the score before any tree
-  int32_t *tree_start;  // [trees + 1]
+  int32_t *levels;     // [features]: 0 for a number
+  double *base;        // [outputs]: the score before any tree
+  int32_t *tree_start; // [trees + 1]
 
-  int32_t *input;  // -1 for a leaf
-  int32_t *left;   // within the tree, and the right child is next; 0 for a leaf
+  int32_t *input; // -1 for a leaf
+  int32_t *left;  // within the tree, and the right child is next; 0 for a leaf
   double *threshold;
   uint8_t *missing_left;
-  double *value;  // what a leaf adds to the score; for a split, what it would add as a leaf
+  double *value; // what a leaf adds to the score; for a split, what it would add as a leaf
   double *gain, *cover;
   int32_t *rows;
 
-  int32_t *table_feature;  // [tables]
-  uint8_t *ranks;          // the tables one after another, each as long as its feature has levels
+  int32_t *table_feature; // [tables]
+  uint8_t *ranks;         // the tables one after another, each as long as its feature has levels
 } eb_forest;
 
 #endif

@@ -10,8 +10,9 @@
 #include <omp.h>
 #endif
 
-// Below this many simple steps, a thread costs more to wake than it saves.
-enum { WORK_A_THREAD = 8192 };
+// Below this many simple steps, threads cost more to wake than they save. Above it all are used, because libgomp ends
+// and restarts threads whenever a team shrinks.
+enum { LEAST_PARALLEL_WORK = 16384 };
 
 static long long loading_process;
 
@@ -33,8 +34,7 @@ int eb_threads(const eb_device *device, int64_t work) {
   threads = EB_MIN(device->threads > 0 ? device->threads : omp_get_max_threads(), cores);
 #endif
   (void)device;
-  threads = EB_MIN(threads, work / WORK_A_THREAD);
-  return threads > 1 && !eb_forked() ? (int)threads : 1;
+  return threads > 1 && work >= LEAST_PARALLEL_WORK && !eb_forked() ? (int)threads : 1;
 }
 
 #ifdef EMBER_CUDA

@@ -19,7 +19,8 @@ struct WorkQueue {
   cudaStream_t stream;
   cudaStream_t ahead;    // for transfers that overlap the stream's work
   cudaEvent_t allocated; // after the last allocation was cleared
-  cudaGraphExec_t steps; // of its grower, if it has one
+  cudaGraph_t graph;     // of its grower, if it has one
+  cudaGraphExec_t steps; // the same, ready to launch
   char small[1 << 16];   // a transfer this small needs no pinned buffer
 };
 inline WorkQueue &queue_of(eb_device *device) { return *static_cast<WorkQueue *>(device->context); }

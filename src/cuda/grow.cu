@@ -33,7 +33,7 @@ void queue_step(const OpenGrower &open, cudaStream_t stream, uint64_t loop) {
 void record_steps(eb_device *device, const OpenGrower &open) {
 #if EB_GRAPHS_LOOP
   const char *doing = "recording the grower's graph";
-  cudaGraph_t graph = nullptr;
+  cudaGraph_t &graph = queue_of(device).graph;
   const cudaStream_t stream = stream_of(device);
   cudaGraphNode_t node;
   cudaGraphNodeParams loop = {cudaGraphNodeTypeConditional};
@@ -54,7 +54,6 @@ void record_steps(eb_device *device, const OpenGrower &open) {
     if (ok(cudaStreamEndCapture(stream, &body))) ok(cudaGraphInstantiate(&queue_of(device).steps, graph, 0));
   }
 
-  if (graph) cudaGraphDestroy(graph);
 #endif
 }
 
@@ -118,7 +117,7 @@ void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host
   cudaDriverGetVersion(&driver);
   // Profilers cannot see into a graph that loops.
   open->host_loops = !EB_GRAPHS_LOOP || driver < 12040 || getenv("EMBERBOOST_NO_GRAPHS");
-  if (!open->host_loops && eb_ok(device)) record_steps(device, *open);
+  if (!open->host_loops && eb_wait(device)) record_steps(device, *open);
   return open;
 }
 

@@ -83,6 +83,7 @@ void leave(eb_device *device) {
   if (queue.ahead) cudaStreamDestroy(queue.ahead);
   if (queue.allocated) cudaEventDestroy(queue.allocated);
   if (queue.steps) cudaGraphExecDestroy(queue.steps);
+  if (queue.graph) cudaGraphDestroy(queue.graph);
   if (card.pool) cudaMemPoolTrimTo(card.pool, pool_bytes(card, cudaMemPoolAttrUsedMemCurrent) + IDLE_POOL_BYTES);
   cudaGetLastError();
   free(device->context);

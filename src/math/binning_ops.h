@@ -5,17 +5,31 @@
 #include "math/bins.h"
 #include "math/tally.h"
 
+// Each step of a search waits for the last, so a thread makes several searches at once.
+enum { EB_SEARCHES = 8 };
+
+// Finds the bins of at most EB_SEARCHES values.
+EB_INLINE void eb_feature_bins(const double *cuts, int32_t count, int searches, const double *values, int32_t *bins) {
+  int64_t below[EB_SEARCHES] = {0}, span = count;
+  for (; span > 1; span -= span / 2) {
+    for (int k = 0; k < searches; k++) below[k] += -(int64_t)(cuts[below[k] + span / 2 - 1] < values[k]) & span / 2;
+  }
+  for (int k = 0; k < searches; k++) {
+    bins[k] = values[k] == values[k] ? (int32_t)(1 + below[k] + (span && cuts[below[k]] < values[k])) : 0;
+  }
+}
+
 EB_INLINE int32_t eb_feature_bin(const double *cuts, int32_t count, double value) {
-  int32_t below = 0, span = count;
-  for (; span > 1; span -= span / 2) below += cuts[below + span / 2 - 1] < value ? span / 2 : 0;
-  return value == value ? 1 + below + (span && cuts[below] < value) : 0;
+  int32_t bin;
+  eb_feature_bins(cuts, count, 1, &value, &bin);
+  return bin;
 }
 
 EB_INLINE uint8_t eb_column_bin(int32_t feature_bin, int32_t first_bin) {
   return (uint8_t)(feature_bin ? EB_CLAMP(feature_bin - first_bin, 1, EB_BINS - 1) : 0);
 }
 
-// Lanes are features.
+// Lanes are features. An item is EB_SEARCHES values, far apart so that neighbouring items read neighbouring values.
 typedef struct {
   const double *values;
   const double *cuts; // [lane][max_bins - 1]
@@ -26,8 +40,14 @@ typedef struct {
 } eb_bin_values_args;
 
 EB_INLINE void eb_bin_values_op(const eb_bin_values_args *a, int64_t lane, int64_t item, eb_tally *tally) {
-  const int64_t cell = lane * a->items + item;
-  a->bins[cell] = (uint16_t)eb_feature_bin(a->cuts + lane * (a->max_bins - 1), a->counts[lane], a->values[cell]);
+  const int64_t stride = eb_divide_up(a->items, EB_SEARCHES), first = lane * a->items;
+  double values[EB_SEARCHES];
+  int32_t bins[EB_SEARCHES];
+  for (int k = 0; k < EB_SEARCHES; k++) values[k] = a->values[first + EB_MIN(item + k * stride, a->items - 1)];
+  eb_feature_bins(a->cuts + lane * (a->max_bins - 1), a->counts[lane], EB_SEARCHES, values, bins);
+  for (int k = 0; k < EB_SEARCHES; k++) {
+    if (item + k * stride < a->items) a->bins[first + item + k * stride] = (uint16_t)bins[k];
+  }
   (void)tally;
 }
 

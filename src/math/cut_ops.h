@@ -90,7 +90,7 @@ typedef struct {
 
 EB_INLINE void eb_cut_cap_op(const eb_cut_cap_args *a, int64_t lane, int64_t item, eb_tally *tally) {
   const int64_t *before = a->before[lane].sum;
-  const int64_t cap = before[1] <= a->max_bins ? 1 : (int64_t)((double)before[0] * (2.0 / a->max_bins)) + 1;
+  const int64_t cap = 1 + (before[1] > a->max_bins) * (int64_t)((double)before[0] * (2.0 / a->max_bins));
   const int64_t weight = a->runs[lane * a->items + item];
   if (weight > cap) a->runs[lane * a->items + item] = cap;
   tally->sum[0] += EB_MIN(weight, cap);

@@ -37,11 +37,11 @@
 
 EB_INLINE int64_t eb_divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
-#define EB_DEFINE_BIT_CAST(name, To, From)                                                                             \
-  EB_INLINE To name(From from) {                                                                                       \
-    To to;                                                                                                             \
-    memcpy(&to, &from, sizeof to);                                                                                     \
-    return to;                                                                                                         \
+#define EB_DEFINE_BIT_CAST(name, To, From) \
+  EB_INLINE To name(From from) {           \
+    To to;                                 \
+    memcpy(&to, &from, sizeof to);         \
+    return to;                             \
   }
 EB_DEFINE_BIT_CAST(eb_float_bits, uint32_t, float)
 EB_DEFINE_BIT_CAST(eb_bits_float, float, uint32_t)

@@ -21,7 +21,7 @@ EB_INLINE uint32_t eb_packed_h(uint32_t packed) { return packed & 0xffff; }
 
 typedef struct {
   int32_t bits;
-  bool unit_hessian;  // every hessian is exactly 1, so a sum of them is a count
+  bool unit_hessian; // every hessian is exactly 1, so a sum of them is a count
 } eb_precision;
 
 // Integer steps in one unit of gradient and of hessian.
@@ -59,7 +59,7 @@ typedef struct {
   eb_precision precision;
   uint32_t seed;
   int32_t round;
-  uint32_t keep_up_to;  // a row is drawn when its random number is at most this
+  uint32_t keep_up_to; // a row is drawn when its random number is at most this
 } eb_quantize_args;
 
 EB_INLINE void eb_quantize_op(const eb_quantize_args *a, int64_t tree, int64_t row, eb_tally *tally) {

@@ -8,7 +8,7 @@ enum { EB_TALLY_SUMS = 3, EB_TALLY_PEAKS = 2 };
 
 typedef struct {
   int64_t sum[EB_TALLY_SUMS];
-  uint32_t peak[EB_TALLY_PEAKS];  // the bits of the largest float magnitude, so that NaN counts as largest
+  uint32_t peak[EB_TALLY_PEAKS]; // the bits of the largest float magnitude, so that NaN counts as largest
 } eb_tally;
 
 EB_INLINE void eb_tally_peak(eb_tally *tally, int which, float value) {

@@ -127,3 +127,12 @@ test_that("auto leaves a small job on the CPU, and gives a large one to a card",
   for (type in names(result_codes)) expect_false(wants_card(10L, type))
   for (type in c("response", "shap")) expect_true(wants_card(100000000L, type))
 })
+
+test_that("a model that was fitted with an offset is not silently used without one", {
+  x <- cbind(a = 1:60)
+  exposure <- log(rep(1:3, 20))
+  fit <- emberboost(x, rep(c(1, 2, 4), 20), offset = exposure, objective = "poisson", rounds = 3)
+  expect_error(predict(fit, x), "offset = 0", class = "ember_error_input")
+  expect_equal(predict(fit, x, offset = exposure), predict(fit, x, offset = 0) * exp(exposure))
+  expect_identical(dim(predict(fit, x, type = "leaf")), c(60L, 3L))
+})
