@@ -24,7 +24,7 @@ for (device in test_devices()) {
           rows$x, cases[[k]][[1L]], weights = weights, offset = rows$x[, "c"] / 4, objective = objective, rounds = 6,
           max_leaves = 4, device = device
         )
-        link <- predict(fit, rows$x, type = "link")
+        link <- predict(fit, rows$x, type = "link", offset = 0)
         if (is.factor(cases[[k]][[1L]]) && is.matrix(link)) link - rowMeans(link) else link
       }
       expect_lt(max(abs(link_of(cases[[k]][[2L]]) - link_of(names(cases)[[k]]))), 1e-3)

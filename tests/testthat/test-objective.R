@@ -37,7 +37,8 @@ for (device in test_devices()) {
         rounds = 1, device = device
       )
       best <- optimize(function(base) sum(data$w * cases[[name]][[2L]](base + offset, y)), c(-30, 0), tol = 1e-9)
-      expect_equal(predict(fit, data[1, ], type = "link", rounds = 0), best$minimum, tolerance = 1e-6, label = name)
+      base <- predict(fit, data[1, ], type = "link", rounds = 0, offset = 0)
+      expect_equal(base, best$minimum, tolerance = 1e-6, label = name)
     }
   })
 

@@ -127,9 +127,9 @@ test_that("fitted models of every objective are explained, and predict the same 
     fit <- do.call(emberboost, c(list(x), case, rounds = 3, min_rows = 5, device = "cpu", threads = 1))
     scores <- naive_scores(fit$forest, droplevels(x))
     for (device in test_devices()) {
-      values <- predict(fit, x, "shap", device = device)
-      expect_identical(c(predict(fit, x, "link", device = device)), c(scores))
-      expect_identical(predict(fit, x, device = device), predict(fit, x, device = "cpu"))
+      values <- predict(fit, x, "shap", offset = 0, device = device)
+      expect_identical(c(predict(fit, x, "link", offset = 0, device = device)), c(scores))
+      expect_identical(predict(fit, x, offset = 0, device = device), predict(fit, x, offset = 0, device = "cpu"))
       expect_equal(c(apply(values, setdiff(seq_along(dim(values)), 2L), sum)), c(scores), tolerance = 1e-12)
     }
   }
