@@ -94,6 +94,9 @@ install_emberboost() {
 # Checks the tarball in the current folder as CRAN would, but with no network. Arguments go to R CMD check.
 check_tarball() {
   local log=emberboost.Rcheck/00check.log status=0
+  # The check makes configure again, and reads it for bash's extensions.
+  prefix=$cache/autotools need_conda autoconf=2.72 automake
+  have checkbashisms || need_debian devscripts
   echo 'options(repos = character())' >profile
   R_PROFILE_USER=$PWD/profile _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false \
     R CMD check --as-cran --no-manual "$@" emberboost_*.tar.gz || status=1
