@@ -4,7 +4,7 @@
 # The open fits take at most this much memory together, and half of what is free. One job is opened whatever it needs.
 open_fits_bytes <- 2^32
 
-# Above this many bins, one fit keeps every thread or a whole card busy, and a round can outlast a wait for Ctrl-C.
+# Above this many bins times outputs, one fit keeps all threads or a card busy, and a round outlasts a wait for Ctrl-C.
 most_cells_side_by_side <- 2^26
 
 # The bins that one fit needs for each thread that is to speed it up.
@@ -15,7 +15,8 @@ cells_a_thread <- 2^17
 boost_together <- function(dataset, jobs, finish = function(log, index) model_so_far(log), label = "Fits") {
   settings <- jobs[[1L]]$settings
   sizes <- vapply(jobs, function(job) length(job$parts), 0L)
-  at_once <- fits_at_once(dataset, sum(sizes), .Call(ffi_threads, settings$threads))
+  outputs <- jobs[[1L]]$parts[[1L]]$train$objective$outputs
+  at_once <- fits_at_once(dataset, outputs, sum(sizes), .Call(ffi_threads, settings$threads))
   # Several fits for each thread even out batches of different lengths.
   most_fits <- if (at_once > 1L) 3L * max(at_once, sizes) else 1L
   shares <- sizes * pmax(memory_shares(dataset, jobs), 1 / most_fits)
@@ -49,10 +50,10 @@ boost_together <- function(dataset, jobs, finish = function(log, index) model_so
   results
 }
 
-fits_at_once <- function(dataset, fits, threads) {
+fits_at_once <- function(dataset, outputs, fits, threads) {
   cells <- prod(dim(dataset))
   shared_better <- dataset$index < 0L && fits < min(threads, cells / cells_a_thread)
-  if (fits == 1L || cells > most_cells_side_by_side || shared_better) 1L else threads
+  if (fits == 1L || cells * outputs > most_cells_side_by_side || shared_better) 1L else threads
 }
 
 # For each job, roughly the share of the memory for open fits that one of its fits takes: what it keeps for each row,

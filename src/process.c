@@ -4,6 +4,8 @@
 
 #include "device.h"
 
+#include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 #include <unistd.h>
 #ifdef _OPENMP
@@ -15,8 +17,24 @@
 enum { LEAST_PARALLEL_WORK = 16384 };
 
 static long long loading_process;
+static bool loaded_in_fork; // whose parent may have used OpenMP through another package
 
-void eb_on_load(void) { loading_process = getpid(); }
+// Linux flags a process that was forked and has not started another program since.
+static bool is_bare_fork(void) {
+  enum { FORK_WITHOUT_EXEC = 0x40, FLAGS_FIELD = 7 }; // counted from the end of the program's name
+  char line[512] = "";
+  FILE *file = fopen("/proc/self/stat", "r");
+  if (!file) return false;
+  const char *field = fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+  (void)fclose(file);
+  for (int k = 0; field && k < FLAGS_FIELD; k++) field = strchr(field + 1, ' ');
+  return field && strtoul(field, NULL, 10) & FORK_WITHOUT_EXEC;
+}
+
+void eb_on_load(void) {
+  loading_process = getpid();
+  loaded_in_fork = is_bare_fork();
+}
 
 bool eb_forked(void) { return getpid() != loading_process; }
 
@@ -34,7 +52,7 @@ int eb_threads(const eb_device *device, int64_t work) {
   threads = EB_MIN(device->threads > 0 ? device->threads : omp_get_max_threads(), cores);
 #endif
   (void)device;
-  return threads > 1 && work >= LEAST_PARALLEL_WORK && !eb_forked() ? (int)threads : 1;
+  return threads > 1 && work >= LEAST_PARALLEL_WORK && !loaded_in_fork && !eb_forked() ? (int)threads : 1;
 }
 
 #ifdef EMBER_CUDA

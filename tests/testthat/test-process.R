@@ -32,17 +32,38 @@ test_that("a fork fits and predicts on the CPU after its parent used threads or 
   }
 })
 
+# Runs code in a new R process that finds this one's packages and no GPU. Gives what it prints.
+in_new_process <- function(code) {
+  script <- withr::local_tempfile()
+  writeLines(deparse(code), script)
+  libraries <- paste(.libPaths(), collapse = .Platform$path.sep)
+  withr::local_envvar(R_TESTS = "", CUDA_VISIBLE_DEVICES = "-1", R_LIBS = libraries)
+  system2(file.path(R.home("bin"), "Rscript"), shQuote(script), stdout = TRUE)
+}
+
+test_that("a fork that is the first to load the package works after another package used threads", {
+  skip_on_os(c("windows", "mac", "solaris"))
+  skip_if_not_installed("data.table")
+  said <- in_new_process(bquote({
+    data.table::setDTthreads(2)
+    data.table::setorderv(data.table::data.table(a = stats::runif(1e6)), "a")
+    x <- matrix(stats::runif(2e5), ncol = 10)
+    in_fork <- .(in_fork)
+    cat(in_fork(emberboost::emberboost(x, x[, 1], rounds = 3, threads = 2)$rounds))
+  }))
+  expect_identical(said, "3")
+})
+
 test_that("a booster predicts the same in a new process that sees no GPU", {
   data <- varied_rows()
   path <- withr::local_tempfile()
   for (device in test_devices()) {
     fit <- seeded_fit(y ~ . + log(noise), data, device = device)
     saveRDS(list(fit, data), path)
-    code <- "path <- commandArgs(TRUE); loadNamespace('emberboost'); saveRDS(do.call(predict, readRDS(path)), path)"
-    withr::with_envvar(
-      c(R_TESTS = "", CUDA_VISIBLE_DEVICES = "-1", R_LIBS = paste(.libPaths(), collapse = .Platform$path.sep)),
-      system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(code), shQuote(path)), stdout = FALSE)
-    )
+    in_new_process(bquote({
+      library(emberboost)
+      saveRDS(do.call(predict, readRDS(.(path))), .(path))
+    }))
     expect_identical(readRDS(path), predict(fit, data))
   }
 })
