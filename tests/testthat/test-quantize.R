@@ -69,12 +69,15 @@ test_that("no sum overflows in the GPU's longest run of rows", {
     outputs <- 280
     signs <- rep_len(c(1, -1), outputs)
     gradient <- outer(c(rep(1, rows - 1), -1), signs)
-    fit <- emberboost(
-      cbind(x = c(numeric(rows - 1), 1)), matrix(0, rows, outputs),
-      objective = function(score, y) list(gradient = gradient, hessian = abs(gradient)), rounds = 1,
-      learning_rate = 1, max_leaves = 2, min_rows = 1, l2 = 0, gradient_bits = case[["bits"]], device = "cuda"
-    )
-    trees <- ember_trees(fit)
+    fit <- function(gradient, ...) {
+      emberboost(
+        cbind(x = c(numeric(rows - 1), 1)), matrix(0, rows, outputs),
+        objective = function(score, y) list(gradient = gradient, hessian = 1), rounds = 1, learning_rate = 1,
+        max_leaves = 2, min_rows = 1, l2 = 0, gradient_bits = case[["bits"]], device = "cuda", ...
+      )
+    }
+    # Continuing skips the long search for a base score, which these gradients do not have.
+    trees <- ember_trees(fit(gradient, init = fit(0 * gradient)), outputs + seq_len(outputs))
     expect_identical(trees$rows, as.integer(rep(c(rows, rows - 1, 1), outputs)))
     expect_equal(trees$cover, trees$rows, tolerance = 1e-7)
     expect_equal(trees$value[trees$node == 2], -signs, tolerance = 1e-7)
