@@ -115,7 +115,7 @@ void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host
   fit_grids(*open, attribute(device, cudaDevAttrMultiProcessorCount));
   int driver = 0;
   cudaDriverGetVersion(&driver);
-  // Profilers cannot see into a graph that loops, and compute-sanitizer, which sets the last variable, fails on one.
+  // Profilers cannot see into a graph that loops, and compute-sanitizer, which sets the last variable, misreads one.
   open->host_loops =
       !EB_GRAPHS_LOOP || driver < 12040 || getenv("EMBERBOOST_NO_GRAPHS") || getenv("NV_SANITIZER_INJECTION_PORT_BASE");
   if (!open->host_loops && eb_wait(device)) record_steps(device, *open);
