@@ -15,9 +15,9 @@ check_size <- function(x, name) {
   size <- dim(x)
   if (length(size) == 2L && any(size > size_limits)) {
     k <- which.max(size > size_limits)
-    stop_input(paste(
-      "{.arg {name}} has {with_commas(size[[k]])} {names(size_limits)[[k]]},",
-      "and the limit is {with_commas(size_limits[[k]])}."
+    stop_input(paste0(
+      "{.arg {name}} has ", with_commas(size[[k]]), " ", names(size_limits)[[k]], ", and the limit is ",
+      with_commas(size_limits[[k]]), "."
     ))
   }
 }

@@ -89,7 +89,8 @@ checks <- list(
     x <- matrix(stats::runif(4e7), ncol = 4)
     fit <- function() emberboost(x, x[, 1], rounds = 2, device = device)
     # Another program takes all but 8 GB, since filling a large card with datasets would take minutes.
-    hold <- sprintf("import cupy, sys; held = cupy.empty(%.0f << 20, 'u1'); sys.stdin.read()", card_memory("free") - 8000)
+    megabytes <- card_memory("free") - 8000
+    hold <- sprintf("import cupy, sys; held = cupy.empty(%.0f << 20, 'u1'); sys.stdin.read()", megabytes)
     other <- pipe(paste("python3 -c", shQuote(hold)), "w")
     on.exit(close(other))
     for (wait in 1:100) if (card_memory("free") > 9000) Sys.sleep(0.2) else break

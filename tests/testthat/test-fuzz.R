@@ -40,7 +40,7 @@ mutate <- function(value, top = TRUE) {
 
 # Returns how many uses were refused.
 use_every_way <- function(fit, data, device, label) {
-  path <- withr::local_tempfile()
+  path <- withr::local_tempfile() # nolint: object_usage_linter. `uses` reads it.
   uses <- expression(
     predict(fit, data, device = device), predict(fit, data[1:5, ], type = "interactions", device = device),
     utils::capture.output(summary(fit)), ember_trees(fit), importance(fit), ember_cuts(fit),
