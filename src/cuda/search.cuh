@@ -55,7 +55,7 @@ template <bool PLAIN, bool MISSING, class Read>
 __device__ inline uint64_t search_numbers(const Grower &g, int tree, int id, int column, int feature, Positions tried,
                                           int top_bin, Histogram *keep, Read read) {
   using S = decltype(read(0, 0));
-  constexpr int LOADS = PLAIN ? Read::LOADS : Read::LOADS / 2;
+  constexpr int LOADS = sizeof(Read) > sizeof(void *) || (!PLAIN && sizeof(S) > sizeof(NarrowSums)) ? 2 : 4;
   const int place = lane_id();
   const Candidates<S> node(g, tree, id);
   const S missing = MISSING ? read(0, place) : S{};

@@ -10,7 +10,6 @@ namespace eb {
 
 // The stored entries' sums, with those of the lane's other rows added from its zero bin on.
 struct SparseSums {
-  static constexpr int LOADS = 2;
   const Histogram *spill;
   int zero_bin;
   Sums zeros;

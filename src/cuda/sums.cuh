@@ -29,20 +29,16 @@ __device__ inline Sums stored_cell(const Histogram *histogram, int cell) {
   return {histogram->g[cell], histogram->h[cell], histogram->n[cell]};
 }
 
-// LOADS is how many bins a thread reads before it uses the first, which is as many as its kernel has registers for.
 struct SharedSums {
-  static constexpr int LOADS = 4;
   __device__ NarrowSums operator()(int bin, int place) const { return shared_cell(shared_at(bin, place)); }
 };
 
 struct StoredSums {
-  static constexpr int LOADS = 8;
   const Histogram *own;
   __device__ Sums operator()(int bin, int place) const { return stored_cell(own, cell_at(bin, place)); }
 };
 
 struct ParentMinusShared {
-  static constexpr int LOADS = 4;
   const Histogram *parent;
   __device__ Sums operator()(int bin, int place) const {
     return stored_cell(parent, cell_at(bin, place)) - Sums::of(shared_cell(shared_at(bin, place)));
@@ -50,7 +46,6 @@ struct ParentMinusShared {
 };
 
 struct ParentMinusStored {
-  static constexpr int LOADS = 8;
   const Histogram *parent, *sibling;
   __device__ Sums operator()(int bin, int place) const {
     return stored_cell(parent, cell_at(bin, place)) - stored_cell(sibling, cell_at(bin, place));
