@@ -101,7 +101,7 @@ check_tarball() {
   R_PROFILE_USER=$PWD/profile _R_CHECK_CRAN_INCOMING_REMOTE_=false _R_CHECK_SYSTEM_CLOCK_=false \
     R CMD check --as-cran --no-manual "$@" emberboost_*.tar.gz || status=1
   # conda-forge's R compiles everything with -march=nocona. Times depend on the machine, and a slow one is no fault.
-  if ((status)) || grep -E '^\* .* (ERROR|WARNING|NOTE)$' "$log" |
+  if ((status)) || grep -E '^Status:.*WARNING' "$log" || grep -E '^\* .* (ERROR|WARNING|NOTE)$' "$log" |
     grep -vE '(compilation flags used|checking examples) .*NOTE$'; then
     tail -n 60 emberboost.Rcheck/00install.out emberboost.Rcheck/tests/*.fail 2>/dev/null | grep -v -e -DNDEBUG || true
     die "R CMD check found an error, a warning or a note."
