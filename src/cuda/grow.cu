@@ -12,7 +12,6 @@ struct OpenGrower {
   Grower g;
   Kernels kernels;
   int build_words, dense_blocks, search_blocks, route_blocks;
-  bool host_loops;
 };
 
 void queue_build(const OpenGrower &open, bool root, cudaStream_t stream) {
@@ -21,16 +20,31 @@ void queue_build(const OpenGrower &open, bool root, cudaStream_t stream) {
   if (open.g.sparse_groups) open.kernels.build_sparse<<<open.g.build_blocks, THREADS, shared, stream>>>(open.g);
 }
 
-void queue_step(const OpenGrower &open, cudaStream_t stream, uint64_t loop) {
+void queue_step(const OpenGrower &open, cudaStream_t stream, bool builds = true, const uint64_t *loop = nullptr) {
   const Grower &g = open.g;
   const auto route = open.kernels.route[g.sparse_groups > 0];
   open.kernels.search<<<open.search_blocks, THREADS, 0, stream>>>(g);
   open.kernels.plan<<<g.trees_at_once, THREADS, PLAN_WORDS * WORD, stream>>>(g);
-  route<<<open.route_blocks, ROUTE_THREADS, g.route_words * WORD, stream>>>(g, !open.host_loops, loop);
-  queue_build(open, false, stream);
+  route<<<open.route_blocks, ROUTE_THREADS, g.route_words * WORD, stream>>>(g, loop != nullptr, loop ? *loop : 0);
+  if (builds) queue_build(open, false, stream);
 }
 
-void record_steps(eb_device *device, const OpenGrower &open) {
+// Whether every tree is done after max_depth steps. It is unless ids could run short: see Planner::ration_ids().
+bool has_known_steps(const eb_grow_job &job) {
+  const int depth = job.rules.max_depth;
+  return depth <= MOST_LISTED_STEPS && (1 << depth) + 3 * job.rules.max_leaves <= job.node_capacity;
+}
+
+// A step after the trees are done does nothing, and costs less than the loop would on every step.
+void record_known_steps(eb_device *device, const OpenGrower &open) {
+  const auto ok = [=](cudaError_t error) { return check(device, error, "recording the grower's graph"); };
+  WorkQueue &queue = queue_of(device);
+  if (!ok(cudaStreamBeginCapture(queue.stream, cudaStreamCaptureModeRelaxed))) return;
+  for (int left = open.g.job.rules.max_depth; left; left--) queue_step(open, queue.stream, left > 1);
+  if (ok(cudaStreamEndCapture(queue.stream, &queue.graph))) ok(cudaGraphInstantiate(&queue.steps, queue.graph, 0));
+}
+
+void record_loop(eb_device *device, const OpenGrower &open) {
 #if EB_GRAPHS_LOOP
   const char *doing = "recording the grower's graph";
   cudaGraph_t &graph = queue_of(device).graph;
@@ -49,18 +63,30 @@ void record_steps(eb_device *device, const OpenGrower &open) {
 #endif
       ok(cudaStreamBeginCaptureToGraph(stream, *loop.conditional.phGraph_out, nullptr, nullptr, 0,
                                        cudaStreamCaptureModeRelaxed))) {
-    queue_step(open, stream, loop.conditional.handle);
+    const uint64_t handle = loop.conditional.handle;
+    queue_step(open, stream, true, &handle);
     cudaGraph_t body;
     if (ok(cudaStreamEndCapture(stream, &body))) ok(cudaGraphInstantiate(&queue_of(device).steps, graph, 0));
   }
-
 #endif
+}
+
+// Without a graph the host loops, which is what a profiler needs to see the kernels.
+void record_graph(eb_device *device, const OpenGrower &open) {
+  if (getenv("EMBERBOOST_NO_GRAPHS") || !eb_wait(device)) return;
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  if (has_known_steps(open.g.job)) {
+    record_known_steps(device, open);
+  } else if (driver >= 12040 && !getenv("NV_SANITIZER_INJECTION_PORT_BASE")) { // compute-sanitizer misreads a loop
+    record_loop(device, open);
+  }
 }
 
 void loop_on_host(eb_device *device, const OpenGrower &open) {
   int32_t unfinished = 1;
   while (unfinished && check_launch(device, "growing trees") && eb_ok(device)) {
-    queue_step(open, stream_of(device), 0);
+    queue_step(open, stream_of(device));
     eb_fetch(device, &unfinished, &open.g.control->queue.unfinished_trees, 1, sizeof unfinished);
   }
 }
@@ -113,12 +139,7 @@ void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host
   if (g.sparse_groups) reserve_shared(device, kernels.build_sparse, THREADS, open->build_words);
   open->route_blocks = reserve_shared(device, kernels.route[g.sparse_groups > 0], ROUTE_THREADS, g.route_words);
   fit_grids(*open, attribute(device, cudaDevAttrMultiProcessorCount));
-  int driver = 0;
-  cudaDriverGetVersion(&driver);
-  // Profilers cannot see into a graph that loops, and compute-sanitizer, which sets the last variable, misreads one.
-  open->host_loops =
-      !EB_GRAPHS_LOOP || driver < 12040 || getenv("EMBERBOOST_NO_GRAPHS") || getenv("NV_SANITIZER_INJECTION_PORT_BASE");
-  if (!open->host_loops && eb_wait(device)) record_steps(device, *open);
+  record_graph(device, *open);
   return open;
 }
 
@@ -129,7 +150,7 @@ void grow(eb_device *device, void *grower, const eb_grow_round *round) {
     const Launch next{*round, first, EB_MIN(open.g.trees_at_once, open.g.job.trees - first)};
     open.kernels.plant<<<EB_MAX(open.search_blocks, next.trees), THREADS, 0, stream_of(device)>>>(open.g, next);
     queue_build(open, true, stream_of(device));
-    if (open.host_loops) {
+    if (!queue_of(device).steps) {
       loop_on_host(device, open);
     } else if (check_launch(device, "growing trees")) {
       check(device, cudaGraphLaunch(queue_of(device).steps, stream_of(device)), "growing trees");

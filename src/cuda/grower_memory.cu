@@ -53,7 +53,7 @@ void send_groups(eb_device *device, Grower &g, const eb_bins &bins) {
 void choose_packing(Grower &g) {
   g.packs_counts = g.job.precision.bits <= 8 && !g.job.precision.unit_hessian;
   g.most_chunk_rows = g.packs_counts ? 255 * 256 - 1 : MOST_CHUNK_ROWS;
-  g.min_chunk = MIN_CHUNK;
+  g.min_chunk = g.job.shares_device ? SHARING_MIN_CHUNK : MIN_CHUNK;
   g.keep_rows = KEEP_ROWS;
 }
 

@@ -15,6 +15,11 @@ constexpr int ROUTE_WORDS = 8192;
 
 // The fewest rows in a part of a task. "small" at depth 6: 0.257, 0.267 and 0.278 with 512, 1,024 and 4,096.
 constexpr int MIN_CHUNK = 1024;
+// The same beside other fits. Five folds of "small" take 0.37, and 0.35 with 1,024: no gain has been shown.
+constexpr int SHARING_MIN_CHUNK = 4096;
+// Up to this cap on depth, the graph lists the steps one after another. Deeper caps are seldom reached. "small" at
+// depth 6: 0.205, and 0.232 in a loop; five folds of it: 0.35 and 0.46.
+constexpr int MOST_LISTED_STEPS = 10;
 // The fewest rows in a node that is stored for subtraction. A histogram has the bytes of 4,096 listed rows, and is
 // both written and read.
 constexpr int KEEP_ROWS = 8192;

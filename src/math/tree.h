@@ -38,6 +38,7 @@ typedef struct {
   eb_rules rules;
   eb_precision precision;
   uint32_t seed;
+  bool shares_device;     // other fits run beside it, so less work matters more than less waiting
   int32_t trees;          // a round, one for each output
   int32_t node_capacity;  // the ids that a tree may use while it grows: from 2 * max_leaves - 1 to 65,535
   const uint32_t *packed; // in, [tree][row]: from eb_quantize_op()

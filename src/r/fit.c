@@ -174,7 +174,10 @@ static void advance(watched_fit *w, int32_t rounds) {
 
 // Only R's own thread may look for interrupts, and not from within a parallel region.
 static void advance_side_by_side(watched_fit **fits, const int32_t *rounds, int count, int threads) {
-  for (int i = 0; i < count; i++) fits[i]->fit.device.poll = NULL;
+  for (int i = 0; i < count; i++) {
+    fits[i]->fit.device.poll = NULL;
+    fits[i]->fit.job.shares_device = true;
+  }
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (int i = 0; i < count; i++) advance(fits[i], rounds[i]);
   for (int i = 0; i < count; i++) fits[i]->fit.device.poll = r_poll;
