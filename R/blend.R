@@ -57,17 +57,6 @@ blend_forests <- function(forests, weights) {
   take_rounds(Reduce(append_forest, weighted), order((sequence(rounds) - 0.5) / rep(rounds, rounds)))
 }
 
-# The forest of these rounds, in this order.
-take_rounds <- function(forest, rounds) {
-  outputs <- length(forest$base)
-  trees <- rep((rounds - 1L) * outputs, each = outputs) + seq_len(outputs)
-  starts <- forest$tree_start[trees]
-  sizes <- forest$tree_start[trees + 1L] - starts
-  forest[node_fields] <- lapply(forest[node_fields], `[`, sequence(sizes, starts + 1L))
-  forest$tree_start <- c(0L, cumsum(sizes))
-  forest
-}
-
 # The metrics of a finished forest on its training rows, at the rounds where a plain fit would have measured them.
 training_history <- function(forest, dataset, objective, settings) {
   rounds <- milestones((length(forest$tree_start) - 1L) %/% length(forest$base))

@@ -83,15 +83,20 @@ objective_fits <- function(objective, outputs) {
   )
 }
 
-# The forest's first `rounds` rounds.
-head_forest <- function(forest, rounds) {
-  ends <- rounds * length(forest$base) + 1L
-  if (ends == length(forest$tree_start)) {
-    return(forest)
-  }
-  forest$tree_start <- forest$tree_start[seq_len(ends)]
-  forest[node_fields] <- lapply(forest[node_fields], `[`, seq_len(forest$tree_start[[ends]]))
+# The forest of these rounds, in this order.
+take_rounds <- function(forest, rounds) {
+  outputs <- length(forest$base)
+  trees <- rep((rounds - 1L) * outputs, each = outputs) + seq_len(outputs)
+  starts <- forest$tree_start[trees]
+  sizes <- forest$tree_start[trees + 1L] - starts
+  forest[node_fields] <- lapply(forest[node_fields], `[`, sequence(sizes, starts + 1L))
+  forest$tree_start <- c(0L, cumsum(sizes))
   forest
+}
+
+# The forest's first `rounds` rounds, without a copy if that is all of them.
+head_forest <- function(forest, rounds) {
+  if (rounds * length(forest$base) + 1L == length(forest$tree_start)) forest else take_rounds(forest, seq_len(rounds))
 }
 
 # One forest whose scores are the sum of both. They have the same features and outputs.

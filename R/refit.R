@@ -114,10 +114,7 @@ refit_values <- function(fit, rows, settings) {
 
 # A booster of the `count` rounds that follow the first `skipped`.
 some_rounds <- function(fit, skipped, count) {
-  outputs <- fit$objective$outputs
-  starts <- fit$forest$tree_start[skipped * outputs + seq_len(count * outputs + 1)]
-  fit$forest[node_fields] <- lapply(fit$forest[node_fields], `[`, (starts[[1L]] + 1L):starts[[length(starts)]])
-  fit$forest$tree_start <- starts - starts[[1L]]
+  fit$forest <- take_rounds(fit$forest, skipped + seq_len(count))
   fit[c("pointer", "rounds", "best_round")] <- list(new_forest_pointer(), count, count)
   fit
 }
