@@ -110,12 +110,23 @@ next_reply <- function(crew, deadline) {
   if (!length(waiting) || left <= 0) {
     return(list())
   }
-  k <- waiting[[1L]]
-  if (all(vapply(crew$cluster[waiting], has_socket, NA))) {
-    k <- waiting[socketSelect(lapply(crew$cluster[waiting], `[[`, "con"), timeout = min(left, 1))][1L]
-  }
+  k <- waiting[first_ready(crew$cluster[waiting], min(left, 1))]
   reply <- if (!is.na(k)) receive(crew, k)
   c(reply, list(node = k))
+}
+
+# The place of a node whose reply or loss can be read, or NA after so many seconds. A kind of node that cannot be asked
+# counts as ready, and is then waited for.
+first_ready <- function(nodes, seconds) {
+  if (all(vapply(nodes, has_socket, NA))) {
+    return(match(TRUE, socketSelect(lapply(nodes, `[[`, "con"), timeout = seconds)))
+  }
+  is_pending <- function(node) inherits(node, "miraiNode") && mirai::unresolved(node$mirai)
+  start <- elapsed()
+  while (is.na(place <- match(FALSE, vapply(nodes, is_pending, NA))) && elapsed() - start < seconds) {
+    Sys.sleep(1e-4 + (elapsed() - start) / 50)
+  }
+  place
 }
 
 elapsed <- function() proc.time()[["elapsed"]]

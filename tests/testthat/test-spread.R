@@ -125,6 +125,23 @@ test_that("a mirai cluster serves too", {
   expect_error(fit(), "is gone", class = "ember_error_device")
 })
 
+test_that("a mirai worker that dies is not hidden by another that is still at work", {
+  for (victim in 1:2) {
+    cluster <- local_mirai_workers(2L)
+    release <- withr::local_tempfile()
+    finished <- withr::local_tempfile()
+    wait <- on_worker(3L - victim, {
+      for (turn in 1:200) if (!file.exists(release)) Sys.sleep(0.05)
+      file.create(finished)
+    })
+    end <- on_worker(victim, die())
+    metric <- function(prediction, y) wait() + end()
+    expect_error(ember_cv(mpg ~ ., mtcars, rounds = 1, metric = metric, cluster = cluster, device = "cpu"), "is gone")
+    expect_false(file.exists(finished))
+    file.create(release)
+  }
+})
+
 test_that("several devices start workers of their own, and stop them", {
   connections <- nrow(showConnections())
   expect_same_spread(ember_cv, y ~ ., mixed_frame(), rounds = 3, spread = list(device = c("cpu", "cpu")))
