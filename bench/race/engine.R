@@ -44,5 +44,6 @@ fit_shape <- function(data, shape, rounds, settings = list()) {
   )
   race$gradient_bits <- job$gradient_bits
   race[names(settings)] <- settings
+  set.seed(1) # as the peers' default seeds do, it gives the same loss in every run
   do.call(function(...) emberboost(data, ...), race)
 }
