@@ -1,8 +1,8 @@
 # Arrow data as batches of data frames. Arrow does all the reading.
 #
 # Its scanner reads ahead for as long as there are rows, however slowly they are taken, and R cannot tell it not to.
-# Parquet files are therefore asked for one row group at a time. Anything else is copied, as fast as it comes, to
-# temporary files, which also serves a reader that can be read only once.
+# Parquet files are therefore asked for row groups (parquet.R). Anything else is copied, as fast as it comes, to
+# temporary files (spool.R), which also serves a reader that can be read only once.
 
 is_arrow <- function(x) {
   inherits(x, "arrow_dplyr_query") ||
@@ -73,13 +73,19 @@ arrow_tables <- function(x, columns, rows, folder) {
   if (inherits(x, "ArrowTabular")) {
     return(list(function() arrow::as_arrow_table(x)[columns]))
   }
-  check_file_types(x, columns)
   is_query <- inherits(x, "arrow_dplyr_query")
-  if (inherits(x, "RecordBatchReader") || is_query && !is_plain_query(x)) {
-    return(spooled_tables(arrow::as_record_batch_reader(x), columns, rows, folder))
+  is_scanned <- if (is_query) is_plain_query(x) else inherits(x, "Dataset")
+  dataset <- if (is_query) x$.data else x
+  if (is_scanned && is_parquet(dataset)) {
+    tables <- parquet_tables(dataset, if (is_query) x, columns)
+    if (!is.null(tables)) {
+      return(tables)
+    }
+  } else {
+    check_file_types(x, columns)
   }
-  parquet_tables(if (is_query) x$.data else x, if (is_query) x, columns) %||%
-    spooled_tables(arrow_scanner(x, columns, rows)$ToRecordBatchReader(), columns, rows, folder)
+  reader <- if (is_scanned) arrow_scanner(x, columns, rows)$ToRecordBatchReader() else arrow::as_record_batch_reader(x)
+  spooled_tables(reader, columns, rows, folder)
 }
 
 # With more threads, or with whole row groups fetched beforehand, it would outrun the copying.
@@ -92,74 +98,50 @@ arrow_scanner <- function(x, columns, rows) {
   arrow::Scanner$create(x, columns, use_threads = FALSE, batch_size = size, fragment_scan_options = options)
 }
 
-spooled_tables <- function(reader, columns, rows, folder) {
-  force(reader)
-  on.exit(reader$Close())
-  dir.create(folder)
-  paths <- character()
-  while (spool(reader, columns, rows, path <- file.path(folder, length(paths)))) {
-    paths <- c(paths, path)
-    gc(FALSE)
-  }
-  lapply(paths, function(path) {
-    function() {
-      file <- arrow::ReadableFile$create(path)
-      on.exit(file$close())
-      arrow::RecordBatchStreamReader$create(file)$read_table()
-    }
-  })
-}
-
-# Copies at least `rows` rows, or all that are left, and says whether there were any.
-spool <- function(reader, columns, rows, path) {
-  writer <- NULL
-  while (rows > 0 && !is.null(batch <- reader$read_next_batch())) {
-    if (!identical(names(batch), columns)) batch <- batch[columns]
-    if (is.null(writer)) {
-      file <- arrow::FileOutputStream$create(path)
-      on.exit(file$close())
-      writer <- arrow::RecordBatchStreamWriter$create(file, batch$schema)
-    }
-    writer$write_batch(batch)
-    rows <- rows - batch$num_rows
-  }
-  if (!is.null(writer)) writer$close()
-  !is.null(writer)
-}
-
-# A function that gives the next data frame of about `rows` rows, or NULL. Small tables are joined and large ones cut.
+# A function that gives the next data frame of up to `rows` rows, or NULL. Small tables are joined and large ones cut.
 regrouped <- function(tables, rows) {
-  rest <- NULL
-  was_cut <- FALSE
-  function() {
-    # R does not know how large a table is, so the last one would still be there beside the next.
-    if (was_cut && is.null(rest)) gc(FALSE)
-    was_cut <<- !is.null(rest)
-    parts <- if (!is.null(rest)) list(rest)
-    count <- if (is.null(rest)) 0 else rest$num_rows
-    rest <<- NULL
+  table <- factors <- NULL
+  bounds <- 0 # the rows before each stretch of `table` that is still to come, and then all of them
+  was_large <- FALSE
+  next_table <- function() {
+    parts <- list()
+    count <- 0
     while (count < rows / 2 && length(tables)) {
       parts <- c(parts, list(tables[[1L]]()))
       count <- count + parts[[length(parts)]]$num_rows
       tables <<- tables[-1L]
     }
-    if (count == 0) {
-      return(NULL)
+    if (count > 0) if (length(parts) == 1L) parts[[1L]] else do.call(arrow::concat_tables, parts)
+  }
+  function() {
+    if (is.null(table)) {
+      # R does not know how large a table is, so the last one would still be there beside the next.
+      if (was_large) gc(FALSE)
+      table <<- next_table()
+      if (is.null(table)) {
+        return(NULL)
+      }
+      was_large <<- table$num_rows > rows
+      factors <<- factors %||% which(vapply(table$schema$fields, function(f) inherits(f$type, "DictionaryType"), NA))
+      bounds <<- stretch_bounds(table, rows, factors)
     }
-    table <- if (length(parts) == 1L) parts[[1L]] else do.call(arrow::concat_tables, parts)
-    taken <- ceiling(count / ceiling(count / rows))
-    if (taken < count) rest <<- table$Slice(taken)
-    arrow_rows(table$Slice(0, taken))
+    frame <- table$Slice(bounds[[1L]], bounds[[2L]] - bounds[[1L]])$to_data_frame()
+    bounds <<- bounds[-1L]
+    if (length(bounds) == 1L) table <<- NULL
+    frame
   }
 }
 
-# Arrow joins its chunks' levels in order of appearance, which would give an ordered factor another meaning.
-arrow_rows <- function(table) {
-  frame <- table$to_data_frame()
-  for (name in names(frame)[vapply(frame, is.ordered, NA)]) {
-    if (!inherits(table[[name]]$type, "DictionaryType")) next
-    orders <- unique(lapply(table[[name]]$chunks, function(chunk) as.character(as.vector(chunk$dictionary()))))
-    frame[[name]] <- with_levels(frame[[name]], merge_ordered_levels(orders, name))
-  }
-  frame
+# Arrow would join the levels of a table's chunks in order of appearance, which can swap a response's classes or give an
+# ordered factor another meaning. So a batch also ends wherever one of the columns `factors` gets other levels.
+stretch_bounds <- function(table, rows, factors) {
+  count <- ceiling(table$num_rows / rows)
+  changes <- lapply(factors, function(j) level_changes(table$column(j - 1L)$chunks))
+  sort(unique(c(ceiling(as.double(table$num_rows) * (0:count) / count), unlist(changes))))
+}
+
+level_changes <- function(chunks) {
+  levels <- lapply(chunks, function(chunk) chunk$dictionary())
+  changed <- vapply(seq_along(levels)[-1L], function(k) !levels[[k]]$Equals(levels[[k - 1L]]), NA)
+  if (any(changed)) cumsum(vapply(chunks, function(chunk) as.double(chunk$length()), 0))[which(changed)]
 }

@@ -19,7 +19,7 @@
 #' `reference` has fixed it.
 #'
 #' Arrow data is a `Dataset`, a dplyr query, a `Table` or a `RecordBatchReader`. Parquet files are read where they are,
-#' a row group at a time. Other sources, and row groups of over 33 million cells, are first copied to [tempdir()]. A
+#' by row groups. Other sources, and row groups of over 33 million cells, are first copied to [tempdir()]. A
 #' query that joins or summarizes must end with `arrange()`, since its rows otherwise come in no fixed order.
 #'
 #' Bins that do not fit the card beside a fit, or the option `emberboost.device_memory`, stay in main memory and are

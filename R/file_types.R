@@ -13,24 +13,25 @@ check_file_types <- function(x, columns = names(x)) {
   } else if (inherits(x, "UnionDataset")) {
     for (child in x$children) check_file_types(child, columns)
   } else if (inherits(x, "FileSystemDataset") && x$format$type %in% c("parquet", "ipc") && length(x$files) > 1L) {
-    compare_files(x, intersect(columns, names(x)))
+    check <- type_checker(x, columns)
+    filesystem <- x$filesystem
+    format <- x$format
+    for (path in x$files) check(path, arrow::FileSystemDatasetFactory$create(filesystem, NULL, path, format)$Inspect())
   }
 }
 
-compare_files <- function(dataset, columns) {
-  schema_of <- function(path) {
-    arrow::FileSystemDatasetFactory$create(dataset$filesystem, NULL, path, dataset$format)$Inspect()
-  }
-  paths <- dataset$files
-  first <- schema_of(paths[[1L]])
-  for (path in paths[-1L]) {
-    own <- schema_of(path)
-    for (name in if (!own$Equals(first)) Reduce(intersect, list(columns, names(first), names(own)))) {
+# A function to call with the path and the schema of each of the dataset's files, in their order.
+type_checker <- function(dataset, columns) {
+  first <- first_path <- NULL
+  function(path, own) {
+    first <<- first %||% own
+    first_path <<- first_path %||% path
+    for (name in if (!own$Equals(first)) Reduce(intersect, list(columns, names(dataset), names(first), names(own)))) {
       types <- lapply(list(own, first, dataset$schema), function(schema) schema[[name]]$type)
       if (types[[2L]]$Equals(types[[3L]]) && !keeps_values(types[[1L]], types[[2L]])) {
         stop_input(c(
           "Column {.val {name}} is {types[[1]]$ToString()} in {.val {path}},",
-          "but Arrow would read it as {types[[2]]$ToString()}, as it is in {.val {paths[[1]]}}.",
+          "but Arrow would read it as {types[[2]]$ToString()}, as it is in {.val {first_path}}.",
           "Give {.fn open_dataset} a {.arg schema} with the type that you mean."
         ))
       }

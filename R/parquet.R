@@ -1,50 +1,61 @@
-# A dataset of Parquet files, or a plain query on one, as Arrow tables of one row group each. See arrow.R.
+# A dataset of Parquet files, or a plain query on one, as Arrow tables of whole row groups. See arrow.R.
 
 # A larger row group is left to the scanner, which decodes it bit by bit.
 most_row_group_cells <- function() 2^25
 
 is_parquet <- function(dataset) inherits(dataset, "FileSystemDataset") && dataset$format$type == "parquet"
 
-# As arrow_tables(), or NULL where only the scanner can put the rows together. `query` may be NULL.
+# As arrow_tables(), or NULL where only the scanner can put the rows together. `query` may be NULL. Either way, the
+# files' types are checked.
 parquet_tables <- function(dataset, query, columns) {
   filter <- if (!is.null(query) && !isTRUE(query$filtered_rows)) query$filtered_rows
   computed <- query$selected_columns[columns]
   needed <- if (is.null(query)) columns else fields_in(c(computed, filter))
-  if (!is_parquet(dataset) || !all(needed %in% names(dataset))) {
-    return(NULL)
+  filesystem <- dataset$filesystem
+  files <- lapply(dataset$files, describe_parquet, filesystem, needed, type_checker(dataset, needed))
+  rows <- sum(vapply(files, `[[`, 0, "rows"))
+  if (rows * max(length(needed), length(columns)) <= arrow_batch_cells()) {
+    table <- arrow_scanner(query %||% dataset, columns, arrow_batch_cells())$ToTable()
+    return(list(function() table))
   }
-  files <- lapply(dataset$files, describe_parquet, dataset, needed)
   held <- unique(lapply(files, `[[`, "held"))
-  if (length(held) != 1L || !length(held[[1L]]) || !all(vapply(files, `[[`, NA, "suits"))) {
+  are_alike <- length(held) == 1L && length(held[[1L]]) && all(needed %in% names(dataset))
+  if (!are_alike || !all(vapply(files, `[[`, NA, "suits"))) {
     return(NULL)
   }
   files <- with_partitions(files, dataset, filter, setdiff(needed, held[[1L]]))
   schema <- dataset$schema[needed]
   unlist(lapply(files, function(file) {
-    lapply(seq_len(file$groups) - 1L, function(group) {
+    lapply(file$reads, function(groups) {
       function() {
-        table <- read_row_group(file, group, dataset, schema)
+        table <- read_row_groups(file, groups, filesystem, schema)
         if (is.null(query)) table else arrow::Scanner$create(table, computed, filter %||% TRUE, FALSE)$ToTable()
       }
     })
   }))
 }
 
-with_parquet <- function(path, dataset, use) {
-  file <- dataset$filesystem$OpenInputFile(path)
+with_parquet <- function(path, filesystem, use) {
+  file <- filesystem$OpenInputFile(path)
   on.exit(file$close())
   use(arrow::ParquetFileReader$create(file))
 }
 
-# A row group's columns are asked for by position, which holds only where none is nested.
-describe_parquet <- function(path, dataset, needed) {
-  with_parquet(path, dataset, function(reader) {
-    names <- names(reader$GetSchema())
+# Each of a file's `reads` is some of its row groups, of whose columns each of its `shares` is asked for in one call: a
+# call holds the encoded bytes beside the decoded ones. Columns go by position, which holds only where none is nested.
+describe_parquet <- function(path, filesystem, needed, check_types) {
+  with_parquet(path, filesystem, function(reader) {
+    schema <- reader$GetSchema()
+    check_types(path, schema)
+    names <- names(schema)
     held <- needed[needed %in% names]
-    groups <- reader$num_row_groups
-    cells <- as.double(reader$num_rows) * length(held) / max(groups, 1L)
+    rows <- as.double(reader$num_rows)
+    groups <- seq_len(reader$num_row_groups) - 1L
+    cells <- max(rows * length(held) / max(length(groups), 1L), 1)
+    calls <- cells / (arrow_batch_cells() / 2)
     list(
-      path = path, held = held, places = match(held, names) - 1L, groups = groups, calls = ceiling(cells / 2^22),
+      path = path, rows = rows, held = held, reads = unname(split(groups, groups %/% max(1 %/% calls, 1))),
+      shares = unname(split(match(held, names) - 1L, ceiling(seq_along(held) * ceiling(calls) / length(held)))),
       suits = cells <= most_row_group_cells() && reader$num_columns == length(names)
     )
   })
@@ -73,12 +84,11 @@ with_partitions <- function(files, dataset, filter, lacking) {
 }
 
 # With the types of the dataset's schema, as the scanner would give them.
-read_row_group <- function(file, group, dataset, schema) {
-  table <- with_parquet(file$path, dataset, function(reader) {
-    # A call holds its columns' encoded bytes beside the decoded ones.
-    shares <- split(file$places, ceiling(seq_along(file$places) * file$calls / length(file$places)))
-    do.call(cbind, lapply(unname(shares), reader$ReadRowGroup, i = group))
+read_row_groups <- function(file, groups, filesystem, schema) {
+  shares <- with_parquet(file$path, filesystem, function(reader) {
+    lapply(file$shares, reader$ReadRowGroups, row_groups = groups)
   })
+  table <- if (length(shares) == 1L) shares[[1L]] else do.call(cbind, shares)
   for (name in names(file$constants)) table[[name]] <- file$constants[[name]]$Take(integer(table$num_rows))
   table <- table$SelectColumns(match(names(schema), names(table)) - 1L)
   if (table$schema$Equals(schema)) table else table$cast(schema)

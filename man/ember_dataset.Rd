@@ -103,7 +103,7 @@ those of the same rows in one table. A term that depends on all the rows, such a
 \code{reference} has fixed it.
 
 Arrow data is a \code{Dataset}, a dplyr query, a \code{Table} or a \code{RecordBatchReader}. Parquet files are read where they are,
-a row group at a time. Other sources, and row groups of over 33 million cells, are first copied to \code{\link[=tempdir]{tempdir()}}. A
+by row groups. Other sources, and row groups of over 33 million cells, are first copied to \code{\link[=tempdir]{tempdir()}}. A
 query that joins or summarizes must end with \code{arrange()}, since its rows otherwise come in no fixed order.
 
 Bins that do not fit the card beside a fit, or the option \code{emberboost.device_memory}, stay in main memory and are

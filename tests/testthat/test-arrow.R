@@ -11,8 +11,16 @@ arrow_frame <- function(rows = 600L) {
 }
 
 # Batches of about 100 rows.
-local_small_batches <- function(envir = parent.frame()) {
-  testthat::local_mocked_bindings(arrow_batch_cells = function() 700, .env = envir)
+local_small_batches <- function(cells = 700, envir = parent.frame()) {
+  testthat::local_mocked_bindings(arrow_batch_cells = function() cells, .env = envir)
+}
+
+# Parquet data that fits one batch is read in another way.
+at_both_sizes <- function(cells, code) {
+  code <- substitute(code)
+  eval(code, parent.frame())
+  local_small_batches(cells)
+  eval(code, parent.frame())
 }
 
 written <- function(data, ..., envir = parent.frame()) {
@@ -40,11 +48,13 @@ test_that("each kind of Arrow data gives the dataset of the data frame", {
 
 test_that("Parquet files are read where they are, unless their row groups are large", {
   data <- arrow_frame()
-  source <- arrow::open_dataset(written(data))
-  expect_length(parquet_tables(source, NULL, c("a", "part")), 3L)
+  source <- arrow::open_dataset(written(data, max_rows_per_group = 50L))
+  expect_length(parquet_tables(source, NULL, c("a", "part")), 1L)
+  local_small_batches(200)
+  expect_length(parquet_tables(source, NULL, c("a", "part")), 6L)
   query <- dplyr::filter(source, part != 2L)
-  expect_length(parquet_tables(source, query, "a"), 2L)
-  local_mocked_bindings(most_row_group_cells = function() 100)
+  expect_length(parquet_tables(source, query, "a"), 4L)
+  local_mocked_bindings(most_row_group_cells = function() 40)
   expect_null(parquet_tables(source, NULL, c("a", "part")))
   expect_same_dataset(ember_dataset(y ~ ., source), ember_dataset(y ~ ., data))
 })
@@ -84,7 +94,7 @@ test_that("a query without a fixed order is refused, and a sorted one is followe
 
 test_that("64-bit integers, dictionaries that differ, null columns and empty batches are read by value", {
   skip_if_not_installed("bit64")
-  local_mocked_bindings(arrow_batch_cells = function() 8)
+  local_small_batches(8)
   batch <- function(id, f) {
     arrow::record_batch(
       id = arrow::Array$create(id, arrow::int64()), f = f, y = seq_along(id),
@@ -105,9 +115,9 @@ test_that("files that differ in their columns or types are read as the dataset's
   arrow::write_parquet(data.frame(y = 1:2, a = c(0.5, 1), b = 1:2), file.path(folder, "1.parquet"))
   arrow::write_parquet(data.frame(a = 3:4, y = 3:4), file.path(folder, "2.parquet"))
   expected <- data.frame(y = 1:4, a = c(0.5, 1, 3, 4), b = c(1L, 2L, NA, NA))
-  for (formula in list(y ~ a, y ~ .)) {
+  at_both_sizes(6, for (formula in list(y ~ a, y ~ .)) {
     expect_same_dataset(ember_dataset(formula, arrow::open_dataset(folder)), ember_dataset(formula, expected))
-  }
+  })
   source <- arrow::open_dataset(folder)
   writeLines("damaged", file.path(folder, "2.parquet"))
   expect_input_error(ember_dataset(y ~ a, source), "Arrow could not read")
@@ -149,7 +159,8 @@ test_that("a file's values are not cast down to the type of the first file's", {
     )))
   }
   frames <- list(later, data.frame(a = NA, y = 1:20), data.frame(a = 1L, y = 1:20))
-  expect_same_dataset(ember_dataset(y ~ a, parquet_files(frames)), ember_dataset(y ~ a, do.call(rbind, frames)))
+  whole <- ember_dataset(y ~ a, do.call(rbind, frames))
+  at_both_sizes(60, expect_same_dataset(ember_dataset(y ~ a, parquet_files(frames)), whole))
 })
 
 test_that("nor are those of Feather files, or those behind a query that sorts or joins", {
@@ -183,6 +194,36 @@ test_that("ordered levels keep their order when files with different ones share 
   whole <- data.frame(size = ordered(c("S", "L", "S", "M", "L"), c("S", "M", "L")), y = c(1:2, 1:3))
   expect_same_dataset(dataset, ember_dataset(y ~ size, whole))
   expect_error(ember_dataset(y ~ size, parquet_files(list(sized("S", "L"), sized("L", "S")))), "contradict")
+})
+
+test_that("files with levels of their own give what the same batches give, whichever of them share a batch", {
+  part <- function(y, size) data.frame(y = factor(y, y), size = ordered(size, size), f = factor(y, y))
+  sorted <- list(part("yes", c("S", "M")), part("no", c("S", "L")), part("yes", c("M", "L")))
+  declared <- c(sorted, list(part(c("yes", "no"), c("S", "L"))))
+  for (frames in list(sorted, declared)) {
+    expected <- ember_dataset(y ~ ., batches = from_list(frames))
+    expect_identical(levels(expected$y), if (length(frames) == 3L) c("no", "yes") else c("yes", "no"))
+    chunked <- do.call(arrow::concat_tables, lapply(frames, arrow::arrow_table))
+    at_both_sizes(17, for (source in list(parquet_files(frames), chunked, arrow::as_record_batch_reader(chunked))) {
+      expect_same_dataset(ember_dataset(y ~ ., source), expected)
+    })
+  }
+})
+
+test_that("a copy that fails names its place and the remedy, and nothing is left of one that is cut short", {
+  local_small_batches()
+  reader <- function() arrow::as_record_batch_reader(arrow_frame())
+  taken <- withr::local_tempfile(lines = "A file, where the folder would be.")
+  expect_error(spooled_tables(reader(), "b", 100, taken), "TMPDIR", class = "ember_error_memory")
+
+  copies <- function() length(list.files(tempdir(), "^emberboost"))
+  leave_with <- function(condition) {
+    leaving <- function(x) if (copies() == 1L) stop(condition) else x
+    tryCatch(ember_dataset(y ~ leaving(b), reader()), error = class, interrupt = class)[[1L]]
+  }
+  expect_identical(leave_with(simpleError("No.")), "ember_error_input")
+  expect_identical(leave_with(structure(class = c("interrupt", "condition"), list())), "interrupt")
+  expect_identical(copies(), 0L)
 })
 
 test_that("folds can come from another object's element that is named as a column", {
