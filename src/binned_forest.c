@@ -31,13 +31,8 @@ static const int32_t *first_columns(eb_device *device, const eb_dataset *dataset
 
 // The place of `value` among the cuts, or -1.
 static int32_t find_cut(const eb_cuts *cuts, double value) {
-  int32_t low = 0, high = cuts->count;
-  while (low < high) {
-    const int32_t middle = (low + high) / 2;
-    if (cuts->values[middle] < value) low = middle + 1;
-    else high = middle;
-  }
-  return low < cuts->count && cuts->values[low] == value ? low : -1;
+  const int32_t below = eb_feature_bin(cuts->values, cuts->count, value) - 1;
+  return below >= 0 && below < cuts->count && cuts->values[below] == value ? below : -1;
 }
 
 // The reverse of write_rule() in fit_forest.c. False if the dataset has no such split.

@@ -36,7 +36,6 @@ static void reduce(eb_device *device, int64_t *values, int64_t count, eb_reducti
 }
 
 void eb_sum_across(eb_device *device, int64_t *values, int64_t count) { reduce(device, values, count, EB_SUM); }
-void eb_max_across(eb_device *device, int64_t *values, int64_t count) { reduce(device, values, count, EB_MAXIMUM); }
 
 static void reduce_tallies(eb_device *device, eb_tally *tallies, int64_t count, eb_reduction how) {
   if (!device->team) return;

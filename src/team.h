@@ -36,7 +36,6 @@ void eb_team_close(eb_team *team, const eb_status *failure);
 
 // In place, in device memory and in the order of the queue.
 void eb_sum_across(eb_device *device, int64_t *values, int64_t count);
-void eb_max_across(eb_device *device, int64_t *values, int64_t count);
 // Merges each of the tallies with the other ranks', as one map over all rows would have. Each changes only its part.
 void eb_totals_across(eb_device *device, eb_tally *tallies, int64_t count);
 void eb_peaks_across(eb_device *device, eb_tally *tallies, int64_t count);

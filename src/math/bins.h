@@ -2,7 +2,7 @@
 #ifndef EB_MATH_BINS_H
 #define EB_MATH_BINS_H
 
-#include "math/portable.h"
+#include "math/bisect.h"
 
 enum {
   EB_BINS = 256,         // of a column: bin 0 is "missing", 1 to 255 are values
@@ -40,20 +40,6 @@ typedef struct {
 
 EB_INLINE int32_t eb_column_bins(const eb_column *column) {
   return EB_MIN(column->feature_bins - column->first_bin, EB_BINS - 1);
-}
-
-// The place of the first of the ascending `rows` that is at least `row`.
-EB_INLINE int32_t eb_find_row(const int32_t *rows, int32_t count, int32_t row) {
-  int32_t low = 0, high = count;
-  while (low < high) {
-    const int32_t middle = low + (high - low) / 2;
-    if (rows[middle] < row) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
 }
 
 EB_INLINE uint32_t eb_bin_of(const eb_column *column, int32_t row) {

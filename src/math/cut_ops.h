@@ -2,6 +2,7 @@
 #ifndef EB_MATH_CUT_OPS_H
 #define EB_MATH_CUT_OPS_H
 
+#include "math/bisect.h"
 #include "math/tally.h"
 
 #define EB_SIGN_BIT 0x8000000000000000U
@@ -97,19 +98,6 @@ EB_INLINE void eb_cut_cap_op(const eb_cut_cap_args *a, int64_t lane, int64_t ite
   tally->sum[1] += weight > 0;
 }
 
-EB_INLINE int64_t eb_first_reaching(const int64_t *running, int64_t count, int64_t target) {
-  int64_t low = 0, high = count - 1;
-  while (low < high) {
-    const int64_t middle = (low + high) / 2;
-    if (running[middle] < target) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
-  return low;
-}
-
 // At least `low` and less than `high`, even where they are neighbours or infinite.
 EB_INLINE double eb_cut_between(double low, double high) {
   const double middle = low / 2 + high / 2;
@@ -134,10 +122,10 @@ EB_INLINE void eb_cut_choose_op(const eb_cut_choose_args *a, int64_t lane, int64
   if (item + 1 < bins) {
     const int64_t start = lane ? running[-1] : 0;
     const int64_t target = start + total / bins * (item + 1) + total % bins * (item + 1) / bins;
-    int64_t last = eb_first_reaching(running, a->items, target);
+    int64_t last = eb_first_reaching(running, a->items - 1, target);
     const int64_t before = last ? running[last - 1] : start, after = running[last];
     if (before > start && (target - before < after - target || after == start + total)) {
-      last = eb_first_reaching(running, a->items, before);
+      last = eb_first_reaching(running, a->items - 1, before);
     }
     cut = eb_cut_between(eb_key_value(keys[last]), eb_key_value(keys[last + 1]));
   }

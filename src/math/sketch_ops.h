@@ -36,7 +36,7 @@ EB_INLINE void eb_sketch_marks_op(const eb_sketch_marks_args *a, int64_t lane, i
   eb_mark mark = {NAN, 0, 0};
   if (span >= 0) {
     const int64_t target = (lane ? capped[-1] : 0) + 1 + span / steps * item + span % steps * item / steps;
-    const int64_t last = eb_first_reaching(capped, a->piece.items, target);
+    const int64_t last = eb_first_reaching(capped, a->piece.items - 1, target);
     mark.value = eb_key_value(keys[last]);
     mark.before = (double)eb_weight_of_first(a, lane, eb_run_start(keys, last));
     mark.through = (double)eb_weight_of_first(a, lane, last + 1);

@@ -1,0 +1,24 @@
+// Binary search, for each type that needs it.
+#ifndef EB_MATH_BISECT_H
+#define EB_MATH_BISECT_H
+
+#include "math/portable.h"
+
+// `name` gives the place of the first of `count` ascending values that is at least `target`, or `count` if none is.
+#define EB_DEFINE_BISECTION(name, Type)                               \
+  EB_INLINE Type name(const Type values[], Type count, Type target) { \
+    Type low = 0, high = count;                                       \
+    while (low < high) {                                              \
+      const Type middle = low + (high - low) / 2;                     \
+      if (values[middle] < target) {                                  \
+        low = middle + 1;                                             \
+      } else {                                                        \
+        high = middle;                                                \
+      }                                                               \
+    }                                                                 \
+    return low;                                                       \
+  }
+EB_DEFINE_BISECTION(eb_find_row, int32_t)
+EB_DEFINE_BISECTION(eb_first_reaching, int64_t)
+
+#endif
