@@ -25,7 +25,8 @@ job <- list(
   sizes = parts$sizes(as.integer(option("rows", if (device == "cpu") 20011 else 300007)))[option("sizes", TRUE)]
 )
 job$cells <- unlist(lapply(grep(job$filter, names(parts$tasks), value = TRUE), function(name) {
-  outer(paste(parts$tasks[[name]]$sizes, name), parts$tasks[[name]]$forms, paste)
+  task <- parts$tasks[[name]]
+  if (task$on_cpu || device != "cpu") outer(paste(task$sizes, name), task$forms, paste)
 }))
 
 # An engine appends a line for each call: size, task, form, seconds, and the function of ours that it reached.

@@ -2,6 +2,7 @@
 
 objects <- alist(
   place = list(device = device, threads = threads),
+  default = list(device = if (device == "cpu") "cpu" else "auto", threads = threads),
   shared = c(place, objective = "binary", learning_rate = 0.1, max_depth = depth, min_rows = 1, min_hessian = 1),
   settings = c(shared, rounds = rounds),
   brief = c(shared, rounds = rounds / 5, folds = 3),
@@ -48,24 +49,24 @@ tasks <- list(
     all_inputs, ember_refit(fit, x, y, ..(place)),
     formula = ember_refit(fit, data, ..(place)), dataset = ember_refit(fit, dataset, ..(place))
   ),
-  "predict()" = task(all_tables, predict(fit, x, ..(place))),
+  "predict()" = task(all_tables, predict(fit, x, ..(default))),
   "predict(), one row" = task(all_tables, predict(fit, one, threads = threads)),
-  "predict(), classes" = task(all_tables, predict(fit, x, "class", ..(place))),
-  "predict(), leaves" = task(all_tables, predict(fit, x, "leaf", ..(place))),
-  "predict(), SHAP" = task(all_tables, predict(fit, some, "shap", ..(place))),
-  "predict(), interactions" = task(all_tables[1:3], predict(fit, fewer, "interactions", ..(place))),
-  "predict(), tuned" = task("frame", predict(tuned, x, ..(place)), sizes = "small"),
+  "predict(), classes" = task(all_tables, predict(fit, x, "class", ..(default))),
+  "predict(), leaves" = task(all_tables, predict(fit, x, "leaf", ..(default))),
+  "predict(), SHAP" = task(all_tables, predict(fit, some, "shap", ..(default))),
+  "predict(), interactions" = task(all_tables[1:3], predict(fit, fewer, "interactions", ..(default))),
+  "predict(), on the card" = task(tables, predict(fit, x, ..(place)), on_cpu = FALSE),
+  "predict(), SHAP on the card" = task(tables, predict(fit, some, "shap", ..(place)), on_cpu = FALSE),
+  "predict(), tuned" = task("frame", predict(tuned, x, ..(default)), sizes = "small"),
   "importance()" = task(models, importance(fit)),
-  "importance(), beside an array" = task(models, importance(fit)),
-  "importance(), SHAP" = task(all_tables, importance(fit, "shap", some, ..(place))),
-  "importance(), permutation" = task(all_tables, importance(fit, "permutation", some, y[seq_len(few)], ..(place))),
-  "ember_partial()" = task(all_tables, ember_partial(fit, some, "x3", ..(place))),
+  "importance(), SHAP" = task(all_tables, importance(fit, "shap", some, ..(default))),
+  "importance(), permutation" = task(all_tables, importance(fit, "permutation", some, y[seq_len(few)], ..(default))),
+  "ember_partial()" = task(all_tables, ember_partial(fit, some, "x3", ..(default))),
   "ember_trees()" = task(models, ember_trees(fit)),
   "ember_save()" = task(models, ember_save(fit, path)),
-  "ember_save(), beside binary" = task(models, ember_save(fit, path)),
   "ember_load()" = task(models, ember_load(saved)),
-  "ember_load(), beside binary" = task(models, ember_load(saved)),
   "saveRDS(), uncompressed" = task(models, saveRDS(fit, path, compress = FALSE)),
+  "readRDS(), then one row" = task(models, predict(readRDS(stored), one, threads = threads)),
   "ember_export()" = task(models, ember_export(fit, path)),
   "ember_cuts()" = task("dataset", ember_cuts(dataset)),
   "ember_devices()" = task("frame", ember_devices(), sizes = "small"),
@@ -74,7 +75,7 @@ tasks <- list(
   "summary()" = task(models, summary(fit)),
   "tidy()" = task(models, generics::tidy(fit), needs = "generics"),
   "glance()" = task(models, generics::glance(fit), needs = "generics"),
-  "augment()" = task(all_tables[1:3], generics::augment(fit, x, ..(place)), needs = "generics")
+  "augment()" = task(all_tables[1:3], generics::augment(fit, x, ..(default)), needs = "generics")
 )
 
 # The methods for each kind of result.

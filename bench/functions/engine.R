@@ -2,7 +2,7 @@
 #
 # ENGINE.R has the `tasks`, and `objects`: what they use, each made when first needed. Both are evaluated where `form`,
 # `x`, `y`, `device`, `threads`, a `path` and the size's fields are defined, as are `some`, `fewer` and `one` of the
-# rows, and all of them in four `batches`.
+# rows, all of them in four `batches`, and a file in which saveRDS() has `stored` the `fit`.
 here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
 engine <- commandArgs(TRUE)[[1]]
 job <- dget(file.path(commandArgs(TRUE)[[2]], "job.R"))
@@ -16,21 +16,22 @@ time_calls <- function(code, scope, at_least) {
   start <- now()
   count <- 0
   repeat {
-    eval(code, scope)
-    count <- count + 1
+    # Reading the clock takes a tenth of the time of the quickest calls.
+    for (call in 0:(count %/% 8)) eval(code, scope)
+    count <- count + call + 1
     if (now() - start >= at_least) break
   }
   (now() - start) / count
 }
 
-# The best of three tries, or fewer if the call is slow. The first of its kind also loads code, and any may be held up
+# The best of a few tries, or of one if the call is slow. The first of its kind also loads code, and any may be held up
 # by the garbage collector.
 seconds <- function(code, scope, is_first) {
   once <- time_calls(code, scope, 0)
   if (once > if (is_first) 1 else 0.4) {
     return(once)
   }
-  tries <- replicate(if (once > 0.05) 1 else 2, time_calls(code, scope, 0.02))
+  tries <- replicate(if (once > 0.05) 1 else if (job$device == "cpu") 5 else 2, time_calls(code, scope, 0.02))
   min(tries, once[once > 0.05])
 }
 
@@ -41,6 +42,10 @@ new_scope <- function(size, form) {
   scope <- list2env(c(input, job$sizes[[size]], job[c("device", "threads")], form = form), parent = calls)
   objects <- c(calls$objects, alist(
     some = x[seq_len(few), ], fewer = x[seq_len(few / 25), ], one = x[1, , drop = FALSE], path = tempfile(),
+    stored = local({
+      saveRDS(fit, file <- tempfile(), compress = FALSE)
+      file
+    }),
     batches = lapply(parallel::splitIndices(rows, 4), function(part) list(x = x[part, ], y = y[part]))
   ))
   for (name in names(objects)) do.call(delayedAssign, list(name, spliced(objects[[name]], scope), scope, scope))

@@ -21,7 +21,9 @@ objects <- alist(
     lgb.train(settings, data, rounds / 5)
   },
   validate = function(data) lgb.train(settings, data, rounds, list(held = binned(reference = data))),
-  answer = function(rows, type = "response") predict(fit, numbers(rows), type, params = list(num_threads = threads)),
+  answer = function(rows, type = "response", model = fit) {
+    predict(model, numbers(rows), type, params = list(num_threads = threads))
+  },
   saved = local({
     lgb.save(fit, file <- tempfile())
     file
@@ -46,6 +48,7 @@ tasks <- list(
   "ember_save()" = task(models, lgb.save(fit, path)),
   "saveRDS(), uncompressed" = task(models, saveRDS(fit, path, compress = FALSE)),
   "ember_load()" = task(models, lgb.load(saved)),
+  "readRDS(), then one row" = task(models, answer(one, model = readRDS(stored))),
   "ember_export()" = task(models, lgb.save(fit, path)),
   "print(), model" = task("frame", print(fit)),
   "plot(), importance" = task("frame", lgb.plot.importance(ranked, top_n = 20))

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 from functools import cached_property
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -129,13 +130,15 @@ class XGBoost(Peer):
             "predict(), leaves": lambda: fit.predict(self.plain(self.x), pred_leaf=True),
             "predict(), SHAP": lambda: fit.predict(self.plain(self.some), pred_contribs=True),
             "predict(), interactions": lambda: fit.predict(self.plain(self.fewer), pred_interactions=True),
-            "importance()": lambda: fit.get_score(importance_type="total_gain"),
+            "predict(), on the card": self.predict,
+            "predict(), SHAP on the card": lambda: fit.predict(self.plain(self.some), pred_contribs=True),
+            "importance()": lambda: sorted(fit.get_score(importance_type="total_gain").items(), key=itemgetter(1)),
             "importance(), SHAP": lambda: abs(fit.predict(self.plain(self.some), pred_contribs=True)).mean(0),
             "ember_trees()": fit.trees_to_dataframe,
             "ember_save()": lambda: fit.save_model(self.path),
-            "ember_save(), beside binary": lambda: fit.save_model(binary),
+            "saveRDS(), uncompressed": lambda: fit.save_model(binary),
             "ember_load()": lambda: xgb.Booster(model_file=self.path),
-            "ember_load(), beside binary": lambda: xgb.Booster(model_file=binary),
+            "readRDS(), then one row": lambda: xgb.Booster(model_file=binary).inplace_predict(self.one),
             "ember_cuts()": lambda: data().get_quantile_cut(),
         }
 
@@ -177,7 +180,6 @@ class Falcata(Peer):
             "predict(), leaves": lambda: fit.predict(self.x, pred_leaf=True),
             "predict(), SHAP": lambda: fit.predict(self.some, pred_contrib=True),
             "importance()": self.ranked,
-            "importance(), beside an array": lambda: fit.feature_importance("gain"),
             "importance(), SHAP": lambda: abs(fit.predict(self.some, pred_contrib=True)).mean(0),
             "ember_trees()": fit.trees_to_dataframe,
             "ember_save()": lambda: fit.save_model(self.path),

@@ -54,10 +54,9 @@ tasks <- list(
   "importance(), SHAP" = task(tables, colMeans(abs(predict(fit, some, predcontrib = TRUE)))),
   "ember_trees()" = task("sparse", xgb.model.dt.tree(fit)), # it refuses a model with factors
   "ember_save()" = task(models, xgb.save(fit, paste0(path, ".json"))),
-  "ember_save(), beside binary" = task(models, xgb.save(fit, paste0(path, ".ubj"))),
-  "saveRDS(), uncompressed" = task(models, saveRDS(fit, path, compress = FALSE)),
+  "saveRDS(), uncompressed" = task(models, xgb.save(fit, paste0(path, ".ubj"))), # quicker than its saveRDS()
   "ember_load()" = task(models, xgb.load(saved)),
-  "ember_load(), beside binary" = task(models, xgb.load(binary)),
+  "readRDS(), then one row" = task(models, predict(xgb.load(binary), one)),
   "ember_cuts()" = task("dataset", xgb.get.DMatrix.qcut(dataset)),
   "print(), model" = task("frame", print(fit)),
   "print(), dataset" = task("frame", print(dataset)),
