@@ -49,7 +49,6 @@ ember_export <- function(fit, path, rounds = NULL, offset = NULL) {
   base <- forest$base + if (is.null(offset)) 0 else check_number(offset, "offset", -Inf)
   codes <- level_positions(fit$schema)
   count <- length(used_trees(fit, rounds))
-  trees <- .Call(ffi_lightgbm_trees, pointer, count, base, fit$schema$kind == "ordered", codes)
   header <- c(
     "tree", "version=v4",
     paste0(c("num_class=", "num_tree_per_iteration="), length(forest$base)),
@@ -57,11 +56,12 @@ ember_export <- function(fit, path, rounds = NULL, offset = NULL) {
     paste0("max_feature_idx=", length(forest$levels) - 1L),
     paste0("objective=", objective),
     paste0("feature_names=", spaced(lightgbm_names(fit$schema$names))),
-    paste0("feature_infos=", spaced(lightgbm_ranges(codes))),
-    paste0("tree_sizes=", spaced(sprintf("%.0f", trees$sizes)))
+    paste0("feature_infos=", spaced(lightgbm_ranges(codes)))
   )
-  header <- paste(c(header, "", ""), collapse = "\n")
-  write_atomically(list(charToRaw(header), trees$text, charToRaw("end of trees\n")), target)
+  header <- paste(header, collapse = "\n")
+  write_atomically(target, function(draft) {
+    .Call(ffi_export, pointer, count, base, fit$schema$kind == "ordered", codes, header, draft, target)
+  })
   invisible(path)
 }
 

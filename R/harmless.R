@@ -27,9 +27,9 @@ harmless_classes <- c(
 unknown_code <- function(value) {
   own <- if (is.call(value) && !is_harmless_call(value)) paste0(deparse1(value[[1L]]), "()")
   parts <- c(if (is.call(value)) as.list(value)[-1L] else if (is.list(value)) unclass(value), attributes(value))
-  is_plain <- vapply(parts, function(part) !is.recursive(part) && is.null(attributes(part)), NA)
-  inner <- unlist(lapply(parts[!is_plain], unknown_code), use.names = FALSE)
-  unique(c(own, setdiff(oldClass(value), harmless_classes), inner))
+  inner <- unlist(lapply(parts[!.Call(ffi_are_inert, parts)], unknown_code), use.names = FALSE)
+  found <- c(own, oldClass(value)[!oldClass(value) %in% harmless_classes], inner)
+  if (length(found)) unique(found)
 }
 
 # deparse() writes a constant date or duration as structure(), which is harmless if it spells out a harmless class.

@@ -33,8 +33,7 @@ settings_fit <- function(settings, features) {
 }
 
 cuts_fit <- function(cuts, features) {
-  is_ascending <- function(points) is.double(points) && isFALSE(is.unsorted(points, strictly = TRUE))
-  is.list(cuts) && length(cuts) == features && all(vapply(cuts, is_ascending, NA))
+  typeof(cuts) == "list" && length(cuts) == features && .Call(ffi_are_ascending, cuts)
 }
 
 parameters_fit <- function(objective) {

@@ -7,6 +7,8 @@
 enum { IS_SET = 1, MISSING_LEFT = 2, NAN_IS_MISSING = 8 };
 enum { USUAL_NODE_BYTES = 64 };
 
+typedef enum { SPLITS, LEAVES, SETS, GROUPS } group;
+
 typedef struct {
   const eb_forest *forest;
   const int *is_ordered;  // [features]
@@ -16,7 +18,7 @@ typedef struct {
   r_text text, sets;
 
   // The tree in hand.
-  int32_t first, nodes, set_count;
+  int32_t *nodes[GROUPS], counts[GROUPS], set_count;
   int32_t *numbers; // [nodes]: LightGBM's
   double base;      // the format has no base score, so each output's first tree carries it
   int64_t set_words;
@@ -24,7 +26,7 @@ typedef struct {
 
 typedef enum { FEATURE, GAIN, THRESHOLD, DECISION, LEFT, RIGHT, EXACT_VALUE, VALUE, COVER, ROWS, SET_END } field;
 
-static bool is_set(const eb_forest *forest, int32_t node) {
+EB_INLINE bool is_set(const eb_forest *forest, int32_t node) {
   return forest->input[node] >= 0 && forest->levels[eb_split_feature(forest, node)] > 0;
 }
 
@@ -42,9 +44,9 @@ static void add_set(writer *job, int32_t node) {
   const int *codes = INTEGER_RO(VECTOR_ELT(job->codes, feature));
   int32_t used = 1;
   for (int32_t level = 0; level < job->forest->levels[feature]; level++) {
-    if (level_goes_left(job, node, level) == job->forest->missing_left[node]) continue;
-    job->words[codes[level] / 32] |= 1U << codes[level] % 32;
-    used = EB_MAX(used, codes[level] / 32 + 1);
+    const uint32_t held = level_goes_left(job, node, level) != job->forest->missing_left[node], code = codes[level];
+    job->words[code / 32] |= held << code % 32;
+    used = EB_MAX(used, (int32_t)(held * (code / 32 + 1)));
   }
   for (int32_t word = 0; word < used; word++) {
     if (job->set_words++) r_text_add(&job->sets, " ");
@@ -59,7 +61,7 @@ static void add_threshold(writer *job, int32_t node) {
   else r_text_exact(&job->text, job->is_ordered[job->forest->input[node]] ? floor(threshold) - 0.5 : threshold);
 }
 
-static void add_field(writer *job, field what, int32_t node) {
+EB_INLINE void add_field(writer *job, field what, int32_t node) {
   const eb_forest *forest = job->forest;
   r_text *text = &job->text;
   const bool missing_left = forest->missing_left[node];
@@ -83,14 +85,11 @@ static void add_field(writer *job, field what, int32_t node) {
   }
 }
 
-static void add_line(writer *job, const char *start, field what, bool of_leaves) {
+EB_INLINE void add_line(writer *job, const char *start, field what, group of) {
   r_text_add(&job->text, start);
-  bool is_first = true;
-  for (int32_t node = job->first; node < job->first + job->nodes; node++) {
-    if ((job->forest->input[node] < 0) != of_leaves || (what == SET_END && !is_set(job->forest, node))) continue;
-    if (!is_first) r_text_add(&job->text, " ");
-    add_field(job, what, node);
-    is_first = false;
+  for (int32_t k = 0; k < job->counts[of]; k++) {
+    if (k) r_text_add(&job->text, " ");
+    add_field(job, what, job->nodes[of][k]);
   }
 }
 
@@ -101,34 +100,34 @@ static void add_count(r_text *text, const char *start, int32_t count) {
 
 static void add_tree(writer *job, int32_t tree) {
   const eb_forest *forest = job->forest;
-  job->first = forest->tree_start[tree];
-  job->nodes = forest->tree_start[tree + 1] - job->first;
+  int32_t *counts = memset(job->counts, 0, sizeof job->counts);
   job->sets.size = 0;
   job->set_words = job->set_count = 0;
-  int32_t splits = 0, leaves = 0, sets = 0;
-  for (int32_t i = 0; i < job->nodes; i++) {
-    job->numbers[i] = forest->input[job->first + i] < 0 ? -++leaves : splits++;
-    sets += is_set(forest, job->first + i);
+  for (int32_t first = forest->tree_start[tree], node = first; node < forest->tree_start[tree + 1]; node++) {
+    const group own = forest->input[node] < 0 ? LEAVES : SPLITS;
+    job->numbers[node - first] = own == LEAVES ? -1 - counts[own] : counts[own];
+    job->nodes[own][counts[own]++] = node;
+    if (is_set(forest, node)) job->nodes[SETS][counts[SETS]++] = node;
   }
   add_count(&job->text, "Tree=", tree);
-  add_count(&job->text, "\nnum_leaves=", leaves);
-  add_count(&job->text, "\nnum_cat=", sets);
-  add_line(job, "\nsplit_feature=", FEATURE, false);
-  add_line(job, "\nsplit_gain=", GAIN, false);
-  add_line(job, "\nthreshold=", THRESHOLD, false);
-  add_line(job, "\ndecision_type=", DECISION, false);
-  add_line(job, "\nleft_child=", LEFT, false);
-  add_line(job, "\nright_child=", RIGHT, false);
-  add_line(job, "\nleaf_value=", EXACT_VALUE, true);
-  add_line(job, "\nleaf_weight=", COVER, true);
-  add_line(job, "\nleaf_count=", ROWS, true);
-  add_line(job, "\ninternal_value=", VALUE, false);
-  add_line(job, "\ninternal_weight=", COVER, false);
-  add_line(job, "\ninternal_count=", ROWS, false);
-  if (sets) {
-    add_line(job, "\ncat_boundaries=0 ", SET_END, false);
+  add_count(&job->text, "\nnum_leaves=", counts[LEAVES]);
+  add_count(&job->text, "\nnum_cat=", counts[SETS]);
+  add_line(job, "\nsplit_feature=", FEATURE, SPLITS);
+  add_line(job, "\nsplit_gain=", GAIN, SPLITS);
+  add_line(job, "\nthreshold=", THRESHOLD, SPLITS);
+  add_line(job, "\ndecision_type=", DECISION, SPLITS);
+  add_line(job, "\nleft_child=", LEFT, SPLITS);
+  add_line(job, "\nright_child=", RIGHT, SPLITS);
+  add_line(job, "\nleaf_value=", EXACT_VALUE, LEAVES);
+  add_line(job, "\nleaf_weight=", COVER, LEAVES);
+  add_line(job, "\nleaf_count=", ROWS, LEAVES);
+  add_line(job, "\ninternal_value=", VALUE, SPLITS);
+  add_line(job, "\ninternal_weight=", COVER, SPLITS);
+  add_line(job, "\ninternal_count=", ROWS, SPLITS);
+  if (counts[SETS]) {
+    add_line(job, "\ncat_boundaries=0 ", SET_END, SETS);
     r_text_add(&job->text, "\ncat_threshold=");
-    memcpy(r_text_extend(&job->text, job->sets.size), job->sets.bytes, job->sets.size);
+    r_text_append(&job->text, job->sets.bytes, job->sets.size);
   }
   r_text_add(&job->text, "\nis_linear=0\nshrinkage=1\n\n\n");
 }
@@ -144,27 +143,38 @@ static void make_room(writer *job, int32_t trees) {
   }
   r_text_grow(&job->text, (size_t)forest->tree_start[trees] * USUAL_NODE_BYTES);
   job->numbers = (int32_t *)R_alloc((size_t)most_nodes, sizeof *job->numbers);
+  for (int g = 0; g < GROUPS; g++) job->nodes[g] = (int32_t *)R_alloc((size_t)most_nodes, sizeof(int32_t));
   job->words = (uint32_t *)S_alloc(top_code / 32 + 1, sizeof *job->words);
   job->tables = (const uint8_t **)R_alloc((size_t)forest->tables, sizeof *job->tables);
   const uint8_t *ranks = forest->ranks;
   for (int32_t t = 0; t < forest->tables; ranks += forest->levels[forest->table_feature[t++]]) job->tables[t] = ranks;
 }
 
-// The `text` of the first `count` trees of a checked booster, and the `sizes` of each in bytes.
-SEXP ffi_lightgbm_trees(SEXP pointer, SEXP count, SEXP base, SEXP is_ordered, SEXP codes) {
-  writer job = {.forest = &r_model(pointer)->forest, .is_ordered = LOGICAL_RO(is_ordered), .codes = codes};
-  const int32_t trees = Rf_asInteger(count);
+static SEXP write_trees(eb_device *host, const SEXP *arguments) {
+  SEXP base = arguments[2], header = arguments[5];
+  writer job = {.forest = &r_model(arguments[0])->forest,
+                .is_ordered = LOGICAL_RO(arguments[3]),
+                .codes = arguments[4],
+                .text = {.host = host},
+                .sets = {.host = host}};
+  const int32_t trees = Rf_asInteger(arguments[1]);
   make_room(&job, trees);
-  SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"text", "sizes", ""}));
-  double *sizes = REAL(SET_VECTOR_ELT(result, 1, Rf_allocVector(REALSXP, trees)));
+  r_text head = {.host = host};
+  r_text_add(&head, CHAR(STRING_ELT(header, 0)));
   for (int32_t tree = 0; tree < trees; tree++) {
     const size_t before = job.text.size;
     job.base = tree < job.forest->outputs ? REAL_ELT(base, tree) : 0;
     add_tree(&job, tree);
-    sizes[tree] = (double)(job.text.size - before);
+    r_text_add(&head, tree ? " " : "\ntree_sizes=");
+    r_text_integer(&head, (int64_t)(job.text.size - before));
     R_CheckUserInterrupt();
   }
-  SET_VECTOR_ELT(result, 0, r_text_as_raw(&job.text));
-  UNPROTECT(1);
-  return result;
+  r_text_add(&head, "\n\n");
+  r_text_add(&job.text, "end of trees\n");
+  return r_write_draft(arguments[6], arguments[7], (const r_text[]){head, job.text}, 2);
+}
+
+// Drafts a file of the `header` and the first `count` trees of a checked booster.
+SEXP ffi_export(SEXP pointer, SEXP count, SEXP base, SEXP is_ordered, SEXP codes, SEXP header, SEXP draft, SEXP path) {
+  return r_with_texts(write_trees, (const SEXP[]){pointer, count, base, is_ordered, codes, header, draft, path});
 }

@@ -1,10 +1,46 @@
-// What base R cannot tell about a file.
-#include "r/glue.h"
+// Reads and writes whole files, for R/files.R. R's connections would copy the bytes and ask the system more.
+#include "r/text.h"
 
+#include <errno.h>
+#include <stdio.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
-// Whether the path names a device, a pipe or anything else that exists but is no regular file.
-SEXP ffi_is_special_file(SEXP path) {
+static const char *file_name(SEXP path) { return Rf_translateChar(STRING_ELT(path, 0)); }
+
+// "none", "file", "folder", or "special" for a device, a pipe or the like.
+SEXP ffi_file_kind(SEXP path) {
   struct stat facts;
-  return Rf_ScalarLogical(stat(Rf_translateChar(STRING_ELT(path, 0)), &facts) == 0 && !S_ISREG(facts.st_mode));
+  if (stat(file_name(path), &facts) != 0) return Rf_mkString("none");
+  return Rf_mkString(S_ISREG(facts.st_mode) ? "file" : S_ISDIR(facts.st_mode) ? "folder" : "special");
+}
+
+r_text r_read_file(eb_device *host, SEXP path) {
+  const char *name = file_name(path);
+  struct stat facts;
+  r_text text = {.host = host};
+  const size_t size = stat(name, &facts) == 0 ? (size_t)facts.st_size : 0;
+  r_text_grow(&text, size);
+  FILE *file = fopen(name, "rb");
+  if (!file) r_stop(EB_ERROR_INPUT, "%s", strerror(errno));
+  (void)setvbuf(file, NULL, _IONBF, 0);
+  text.size = fread(text.bytes, 1, size, file);
+  text.bytes[text.size] = 0;
+  (void)fclose(file);
+  return text;
+}
+
+SEXP r_write_draft(SEXP draft, SEXP path, const r_text *parts, int count) {
+  const char *name = file_name(draft), *target = file_name(path);
+  struct stat earlier;
+  const bool replaces = stat(target, &earlier) == 0;
+  if (replaces && access(target, W_OK) != 0) return Rf_mkString("it is read-only");
+  FILE *file = fopen(name, "wb");
+  if (!file) return Rf_mkString(errno == ENOENT || errno == ENOTDIR ? "its folder does not exist" : strerror(errno));
+  (void)setvbuf(file, NULL, _IONBF, 0);
+  // A file that replaces a private one is private from the start.
+  if (replaces) (void)chmod(name, earlier.st_mode & 07777);
+  bool whole = true;
+  for (int k = 0; whole && k < count; k++) whole = fwrite(parts[k].bytes, 1, parts[k].size, file) == parts[k].size;
+  return fclose(file) == 0 && whole ? R_NilValue : Rf_mkString("the disk did not take all of it");
 }

@@ -1,5 +1,6 @@
 #include "r/glue.h"
 
+#include <Rversion.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -12,16 +13,37 @@ SEXP r_field(SEXP list, const char *name) {
   return R_NilValue;
 }
 
+static SEXP evaluate(SEXP call) {
+  PROTECT(call);
+  SEXP result = Rf_eval(call, PROTECT(R_FindNamespace(PROTECT(Rf_mkString("emberboost")))));
+  UNPROTECT(3);
+  return result;
+}
+
+SEXP r_call(const char *name, SEXP argument) {
+  SEXP quoted = PROTECT(Rf_lang2(R_QuoteSymbol, argument));
+  SEXP result = evaluate(Rf_lang2(Rf_install(name), quoted));
+  UNPROTECT(1);
+  return result;
+}
+
+bool r_has_attributes(SEXP value) {
+#if R_VERSION >= R_Version(4, 5, 0)
+  return ANY_ATTRIB(value);
+#else
+  return ATTRIB(value) != R_NilValue;
+#endif
+}
+
 __attribute__((noreturn)) static void stop_as(eb_code code, const char *message) {
   static const char *const kinds[] = {[EB_ERROR_INPUT] = "input",
                                       [EB_ERROR_DEVICE] = "device",
                                       [EB_ERROR_MEMORY] = "memory",
                                       [EB_ERROR_MODEL] = "model",
                                       [EB_ERROR_TEAM] = "team"};
-  SEXP package = PROTECT(R_FindNamespace(PROTECT(Rf_mkString("emberboost"))));
   SEXP kind = PROTECT(Rf_mkString(kinds[code]));
   SEXP text = PROTECT(Rf_mkString(message));
-  Rf_eval(PROTECT(Rf_lang3(Rf_install("stop_as"), kind, text)), package);
+  evaluate(Rf_lang3(Rf_install("stop_as"), kind, text));
   Rf_error("%s", message);
 }
 

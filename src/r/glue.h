@@ -12,6 +12,11 @@
 // The element of a named list, or R_NilValue.
 SEXP r_field(SEXP list, const char *name);
 
+// Calls one of the package's R functions.
+SEXP r_call(const char *name, SEXP argument);
+
+bool r_has_attributes(SEXP value);
+
 // Raises a classed R error, unless the status is EB_OK.
 void r_raise(const eb_status *status);
 void r_stop(eb_code code, const char *format, ...) __attribute__((format(printf, 2, 3), noreturn));

@@ -17,7 +17,6 @@
   X(ffi_split_integer64, 1) \
   X(ffi_are_plain_numbers, 1) \
   X(ffi_is_sound_sparse, 1) \
-  X(ffi_is_special_file, 1) \
   X(ffi_dataset, 6) \
   X(ffi_dataset_open, 6) \
   X(ffi_dataset_add, 2) \
@@ -70,12 +69,12 @@
   X(ffi_card_is_faster, 5) \
   X(ffi_split_totals, 3) \
   /* files */ \
-  X(ffi_json_text, 1) \
-  X(ffi_json_tokens, 1) \
-  X(ffi_utf8_string, 1) \
-  X(ffi_json_collapse, 1) \
-  X(ffi_from_base64, 1) \
-  X(ffi_lightgbm_trees, 5) \
+  X(ffi_file_kind, 1) \
+  X(ffi_save, 3) \
+  X(ffi_load, 1) \
+  X(ffi_export, 8) \
+  X(ffi_are_inert, 1) \
+  X(ffi_are_ascending, 1) \
   /* end */
 // clang-format on
 

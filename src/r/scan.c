@@ -81,3 +81,36 @@ SEXP ffi_split_integer64(SEXP vector) {
   }
   return result;
 }
+
+// Whether every element of a list is a vector of doubles that strictly ascend.
+SEXP ffi_are_ascending(SEXP list) {
+  int ascend = true;
+  for (R_xlen_t k = 0; ascend && k < XLENGTH(list); k++) {
+    if (TYPEOF(VECTOR_ELT(list, k)) != REALSXP) return Rf_ScalarLogical(false);
+    const double *values = REAL_RO(VECTOR_ELT(list, k));
+    const R_xlen_t count = XLENGTH(VECTOR_ELT(list, k));
+    ascend = !count || !isnan(values[0]);
+    for (R_xlen_t i = 1; i < count; i++) ascend &= values[i - 1] < values[i];
+  }
+  return Rf_ScalarLogical(ascend);
+}
+
+static bool is_inert(SEXP value) { // NOLINT(misc-no-recursion): R checks the stack
+  R_CheckStack();
+  if (Rf_isObject(value) || !(Rf_isVectorAtomic(value) || Rf_isNewList(value) || Rf_isSymbol(value))) return false;
+  bool inert = true;
+  for (R_xlen_t i = 0; TYPEOF(value) == VECSXP && i < XLENGTH(value); i++) inert &= is_inert(VECTOR_ELT(value, i));
+  if (!inert || !r_has_attributes(value)) return inert;
+  SEXP attributes = PROTECT(r_call("attributes", value));
+  for (R_xlen_t i = 0; i < XLENGTH(attributes); i++) inert &= is_inert(VECTOR_ELT(attributes, i));
+  UNPROTECT(1);
+  return inert;
+}
+
+// Whether each element of a list is free of calls and classes, at any depth and in any attribute.
+SEXP ffi_are_inert(SEXP list) {
+  SEXP result = PROTECT(Rf_allocVector(LGLSXP, Rf_xlength(list)));
+  for (R_xlen_t i = 0; i < XLENGTH(result); i++) LOGICAL(result)[i] = is_inert(VECTOR_ELT(list, i));
+  UNPROTECT(1);
+  return result;
+}

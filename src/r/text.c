@@ -2,96 +2,117 @@
 
 #include <stdio.h>
 
-enum { LEAST_ROOM = 1 << 14, NUMBER_ROOM = 32 };
+enum { LEAST_ROOM = 1 << 12, NUMBER_ROOM = 48 };
 
-const char r_base64_letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+typedef struct {
+  eb_device host;
+  SEXP (*body)(eb_device *host, const SEXP *arguments);
+  const SEXP *arguments;
+} text_call;
+
+static SEXP run(void *data) {
+  text_call *call = data;
+  return call->body(&call->host, call->arguments);
+}
+
+static void close_host(void *host) { eb_device_close(host); }
+
+SEXP r_with_texts(SEXP (*body)(eb_device *host, const SEXP *arguments), const SEXP *arguments) {
+  text_call call = {.body = body, .arguments = arguments};
+  eb_host_open(&call.host, 1, NULL);
+  return R_ExecWithCleanup(run, &call, close_host, &call.host);
+}
 
 void r_text_grow(r_text *text, size_t more) {
   const size_t room = 2 * text->size + more + LEAST_ROOM;
-  r_require((double)room, "The model's text");
-  char *bytes = R_alloc(room, 1);
+  eb_require(text->host, (double)room, "The model's text");
+  char *bytes = eb_alloc(text->host, (int64_t)room, 1);
+  r_raise(&text->host->status);
   if (text->size) memcpy(bytes, text->bytes, text->size);
+  eb_release(text->host, text->bytes);
   text->bytes = bytes;
   text->room = room;
 }
 
-// `value` over 10^decimals, without zeros at the end of its fraction. printf() would take most of an export's time.
-static void add_decimal(r_text *text, bool negative, uint64_t value, int decimals) {
-  static const char pairs[] = "00010203040506070809101112131415161718192021222324252627282930313233343536373839"
-                              "40414243444546474849505152535455565758596061626364656667686970717273747576777879"
-                              "8081828384858687888990919293949596979899";
-  // Copies of a fixed size are the quickest, so both ends have room to spare.
-  char digits[2 * NUMBER_ROOM];
-  memset(digits, '0', sizeof digits);
-  char *end = digits + NUMBER_ROOM, *point = end - decimals, *first = end;
-  for (; value >= 10; value /= 100) memcpy(first -= 2, pairs + 2 * (value % 100), 2);
-  if (value) *--first = (char)('0' + value);
-  if (first >= point) first = point - 1;
-  while (end > point && end[-1] == '0') end--;
+// ---- Numbers: printf() would take most of an export's time ----
 
-  char *to = r_text_extend(text, sizeof digits);
-  if (negative) *to++ = '-';
-  memcpy(to, first, NUMBER_ROOM);
-  to += point - first;
-  if (end > point) {
-    *to++ = '.';
-    memcpy(to, point, NUMBER_ROOM);
-    to += end - point;
+static const uint64_t zeros = 0x3030303030303030U, eight_places = 100000000;
+
+// The digits of a value under 10^8, a byte each, with the first lowest. Each step halves every group at once.
+static inline uint64_t eight_digits(uint32_t value) {
+  const uint64_t fours = value / 10000 | (uint64_t)(value % 10000) << 32;
+  const uint64_t hundreds = fours * 10486 >> 20 & 0x0000007F0000007FU;
+  const uint64_t twos = hundreds | (fours - hundreds * 100) << 16;
+  const uint64_t firsts = twos * 103 >> 10 & 0x000F000F000F000FU;
+  return firsts | (twos - firsts * 10) << 8;
+}
+
+static inline void put_digits(char *to, uint64_t digits) {
+  const uint64_t letters = r_little_endian(digits | zeros);
+  memcpy(to, &letters, sizeof letters);
+}
+
+static char *put_whole(char *to, uint64_t value) { // NOLINT(misc-no-recursion): three deep at most
+  const uint64_t digits = eight_digits((uint32_t)(value % eight_places));
+  const int skipped = value < eight_places ? __builtin_ctzll(digits | (uint64_t)1 << 56) / 8 : 0;
+  if (value >= eight_places) to = put_whole(to, value / eight_places);
+  put_digits(to, digits >> 8 * skipped);
+  return to + 8 - skipped;
+}
+
+#ifdef __SIZEOF_INT128__
+// For a value from 1e-4 to under 1e6, and 7 or 17 digits.
+EB_INLINE char *put_significant(char *to, double value, int digits) {
+  __extension__ typedef unsigned __int128 wide;
+  // Each of these doubles is the least that reaches its power of ten.
+  static const double powers[] = {1e-4, 1e-3, 1e-2, 1e-1, 1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6};
+  static const uint64_t fives[] = {1953125, 390625, 78125, 15625, 3125, 625, 125, 25, 5, 1};
+  const uint64_t bits = eb_double_bits(value), one = (uint64_t)1 << 52;
+  const int exponent = (int)(bits / one), next = ((exponent - 1023) * 1233 + 5 * 4096) / 4096; // log10(2)
+  int before = next - 4 + (value >= powers[next]); // digits before the point
+  // The value is scaled / 2^shift / 10^(digits - before), exactly.
+  const wide scaled = (wide)(one + bits % one) * (fives[before + 3] * (digits == 7 ? 5 : 48828125));
+  const int shift = 1075 - exponent - (digits - before);
+  const wide to_even = ((wide)1 << (shift - 1)) - 1 + (scaled >> shift & 1);
+  uint64_t rounded = (uint64_t)((scaled + to_even) >> shift);
+  if (rounded == (digits == 7 ? 10000000 : 100000000000000000)) {
+    rounded /= 10;
+    before++;
   }
+  const uint64_t first = eight_digits((uint32_t)(digits == 7 ? rounded * 10 : rounded / 1000000000));
+  const int padding = EB_MAX(1 - before, 0), whole = EB_MAX(before, 0);
+  put_digits(to, whole ? first : 0);
+  to[EB_MAX(before, 1)] = '.';
+  to += padding + 1;
+  put_digits(to + whole, first >> 8 * whole);
+  if (digits == 17) {
+    put_digits(to + 8, eight_digits((uint32_t)(rounded / 10 % eight_places)));
+    to[16] = (char)('0' + rounded % 10);
+  }
+  for (to += digits; to[-1] == '0';) to--;
+  return to - (to[-1] == '.');
+}
+#endif
+
+// As printf's %.*g, which it leaves all but the usual sizes to.
+EB_INLINE void add_significant(r_text *text, double value, int digits) {
+  const double size = fabs(value);
+  char *to = r_text_extend(text, NUMBER_ROOM);
+  *to = '-';
+  to += signbit(value) != 0;
+  if (size < (digits == 7 ? 1e7 : 1e17) && size == (double)(int64_t)size) to = put_whole(to, (uint64_t)(int64_t)size);
+#ifdef __SIZEOF_INT128__
+  else if (size >= 1e-4 && size < 1e6) to = put_significant(to, size, digits);
+#endif
+  else to += snprintf(to, NUMBER_ROOM - 1, "%.*g", digits, size);
   text->size = (size_t)(to - text->bytes);
 }
 
-// As printf's %.*g, which it leaves all but the usual sizes to.
-static void add_significant(r_text *text, double value, int digits) {
-#ifdef __SIZEOF_INT128__
-  __extension__ typedef unsigned __int128 wide;
-  if (fabs(value) >= 1e-4 && fabs(value) < 1e6) {
-    // Each of these doubles is the least that reaches its power of ten.
-    static const double powers[] = {1e-3, 1e-2, 1e-1, 1, 1e1, 1e2, 1e3, 1e4, 1e5};
-    int decimals = digits + 3;
-    for (size_t k = 0; k < sizeof powers / sizeof *powers; k++) decimals -= fabs(value) >= powers[k];
-    uint64_t fives = 1;
-    for (int k = 0; k < decimals; k++) fives *= 5;
-    // The value is scaled / 2^shift / 10^decimals, exactly.
-    const uint64_t bits = eb_double_bits(fabs(value)), one = (uint64_t)1 << 52;
-    const wide scaled = (wide)(one + bits % one) * fives;
-    const int shift = 1075 - (int)(bits / one) - decimals;
-    const wide to_even = ((wide)1 << (shift - 1)) - 1 + (scaled >> shift & 1);
-    add_decimal(text, value < 0, (uint64_t)((scaled + to_even) >> shift), decimals);
-    return;
-  }
-#endif
-  char *at = r_text_extend(text, NUMBER_ROOM);
-  text->size -= (size_t)(NUMBER_ROOM - snprintf(at, NUMBER_ROOM, "%.*g", digits, value));
-}
-
-void r_text_integer(r_text *text, int64_t value) { add_decimal(text, value < 0, (uint64_t)llabs(value), 0); }
-
-void r_text_exact(r_text *text, double value) {
-  if (fabs(value) < 1e15 && value == floor(value)) add_decimal(text, signbit(value), (uint64_t)fabs(value), 0);
-  else add_significant(text, value, 17);
-}
-
+void r_text_exact(r_text *text, double value) { add_significant(text, value, 17); }
 void r_text_rounded(r_text *text, double value) { add_significant(text, value, 7); }
 
-static inline void spell_three(const uint8_t *bytes, char *to) {
-  const int bits = bytes[0] << 16 | bytes[1] << 8 | bytes[2];
-  to[0] = r_base64_letters[bits >> 18];
-  to[1] = r_base64_letters[bits >> 12 & 63];
-  to[2] = r_base64_letters[bits >> 6 & 63];
-  to[3] = r_base64_letters[bits & 63];
-}
-
-void r_text_base64(r_text *text, const uint8_t *bytes, size_t count) {
-  char *to = r_text_extend(text, (count + 2) / 3 * 4);
-  for (; count >= 3; count -= 3, bytes += 3, to += 4) spell_three(bytes, to);
-  if (!count) return;
-  spell_three((const uint8_t[]){bytes[0], count > 1 ? bytes[1] : 0, 0}, to);
-  memset(to + count + 1, '=', 3 - count);
-}
-
-SEXP r_text_as_raw(const r_text *text) {
-  SEXP raw = Rf_allocVector(RAWSXP, (R_xlen_t)text->size);
-  if (text->size) memcpy(RAW(raw), text->bytes, text->size);
-  return raw;
+void r_text_integer(r_text *text, int64_t value) {
+  char *to = r_text_extend(text, NUMBER_ROOM);
+  *to = '-';
+  text->size = (size_t)(put_whole(to + (value < 0), (uint64_t)llabs(value)) - text->bytes);
 }

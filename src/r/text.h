@@ -1,13 +1,17 @@
-// Builds long text without making an R string of each piece. Its memory lasts until the .Call returns.
+// Builds long text outside R's heap, where it would bring on collections, and writes it to a file.
 #ifndef EB_R_TEXT_H
 #define EB_R_TEXT_H
 
 #include "r/glue.h"
 
 typedef struct {
+  eb_device *host; // owns the bytes
   char *bytes;
   size_t size, room;
 } r_text;
+
+// Runs `body` with a host for texts, and frees them on any exit.
+SEXP r_with_texts(SEXP (*body)(eb_device *host, const SEXP *arguments), const SEXP *arguments);
 
 // Also for making room beforehand, which spares the copies of growing.
 void r_text_grow(r_text *text, size_t more);
@@ -19,9 +23,18 @@ static inline char *r_text_extend(r_text *text, size_t count) {
   return text->bytes + text->size - count;
 }
 
-static inline void r_text_add(r_text *text, const char *words) {
-  const size_t count = strlen(words);
-  memcpy(r_text_extend(text, count), words, count); // NOLINT(bugprone-not-null-terminated-result): it has a size
+static inline void r_text_append(r_text *text, const void *bytes, size_t count) {
+  if (count) memcpy(r_text_extend(text, count), bytes, count);
+}
+
+static inline void r_text_add(r_text *text, const char *words) { r_text_append(text, words, strlen(words)); }
+
+// Turns a word into, or back from, the one whose bytes lie lowest first.
+static inline uint64_t r_little_endian(uint64_t word) {
+#ifdef WORDS_BIGENDIAN
+  word = __builtin_bswap64(word);
+#endif
+  return word;
 }
 
 void r_text_integer(r_text *text, int64_t value);
@@ -30,9 +43,9 @@ void r_text_exact(r_text *text, double value);
 // To 7 digits.
 void r_text_rounded(r_text *text, double value);
 
-extern const char r_base64_letters[];
-void r_text_base64(r_text *text, const uint8_t *bytes, size_t count);
-
-SEXP r_text_as_raw(const r_text *text);
+// The whole of a file, followed by a zero byte that its size leaves out.
+r_text r_read_file(eb_device *host, SEXP path);
+// Makes the draft of write_atomically() from these parts. Gives NULL, or a string that says why it failed.
+SEXP r_write_draft(SEXP draft, SEXP path, const r_text *parts, int count);
 
 #endif
