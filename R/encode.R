@@ -49,7 +49,7 @@ stop_missing_columns <- function(missing, name) {
 
 encode_matrix <- function(schema, x, name) {
   places <- locate_columns(schema$names, schema$named, x, name)
-  other <- if (any(schema$kind != "number")) which(kind_families[schema$kind] != "number")
+  other <- if (!.Call(ffi_all_equal_to, schema$kind, "number")) which(kind_families[schema$kind] != "number")
   if (length(other)) {
     stop_input(c(
       "Column {.val {schema$names[[other[[1]]]]}} held {kind_nouns[[schema$kind[[other[[1]]]]]]} in training.",
@@ -57,7 +57,8 @@ encode_matrix <- function(schema, x, name) {
     ))
   }
   count <- length(places)
-  list(parts = list(x), part = rep.int(1L, count), column = places, rows = dim(x)[[1L]], levels = integer(count))
+  rows <- (if (is.matrix(x)) dim(x) else x@Dim)[[1L]]
+  list(parts = list(x), part = rep.int(1L, count), column = places, rows = rows, levels = rep.int(0L, count))
 }
 
 encode_frame <- function(schema, x, name) {

@@ -8,10 +8,11 @@ new_forest_pointer <- function() .Call(ffi_forest_handle)
 # The checked forest, for C. It is made again whenever the booster's forest is not the one that it was last made from.
 forest_pointer <- function(fit) .Call(ffi_forest_model, fit$pointer, fit$forest)
 
-# Checks a whole booster. Returns forest_pointer(), invisibly.
+# Checks a whole booster. Returns forest_pointer(), invisibly, which keeps the last booster that passed each check.
 check_booster <- function(fit) {
-  pointer <- check_predictor(fit)
-  if (!is_known(pointer, "booster", fit)) {
+  pointer <- .Call(ffi_known_model, fit, quote(booster))
+  if (is.null(pointer)) {
+    pointer <- check_predictor(fit)
     check_records(unclass(fit))
     attr(pointer, "booster") <- fit
   }
@@ -19,7 +20,9 @@ check_booster <- function(fit) {
 }
 
 # As check_booster(), for the forest and all else that predictions rely on.
-check_predictor <- function(fit) {
+check_predictor <- function(fit) .Call(ffi_known_model, fit, quote(predictor)) %||% check_new_predictor(fit)
+
+check_new_predictor <- function(fit) {
   if (!inherits(fit, "emberboost") || !is.list(fit)) {
     stop_input("Expected a model from {.fn emberboost}, not {describe_value(fit)}.")
   }
@@ -27,9 +30,6 @@ check_predictor <- function(fit) {
   fit <- unclass(fit)
   if (!identical(fit$version, booster_version)) check_version(fit$version)
   pointer <- forest_pointer(fit)
-  if (is_known(pointer, "predictor", booster)) {
-    return(invisible(pointer))
-  }
   forest <- fit$forest
   rounds <- (length(forest$tree_start) - 1L) / length(forest$base)
   require_field(is_count(fit$rounds, rounds, rounds), "rounds")
@@ -37,7 +37,7 @@ check_predictor <- function(fit) {
   require_field(schema_fits(fit$schema, forest$levels), "schema")
   require_field(objective_fits(fit$objective, length(forest$base)), "objective")
   attr(pointer, "predictor") <- booster
-  invisible(pointer)
+  pointer
 }
 
 check_version <- function(version) {
@@ -46,9 +46,6 @@ check_version <- function(version) {
     stop_model("The model has format {version}, but this emberboost reads {booster_version}. Update the package.")
   }
 }
-
-# The pointer keeps the last booster that passed each check. Comparing it with itself takes no time.
-is_known <- function(pointer, check, fit) identical(attr(pointer, check), fit)
 
 require_field <- function(holds, name) {
   if (!holds) stop_model("The model is damaged: its {.field {name}} is not valid, or does not fit its trees.")

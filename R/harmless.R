@@ -47,7 +47,7 @@ is_harmless_call <- function(code) {
 
 is_harmless_function <- function(fn) {
   if (is.symbol(fn)) {
-    return(as.character(fn) %in% unlist(harmless_functions))
+    return(as.character(fn) %in% unlist(harmless_functions, use.names = FALSE))
   }
   is.call(fn) && length(fn) == 3L && identical(fn[[1L]], quote(`::`)) && is.symbol(fn[[2L]]) && is.symbol(fn[[3L]]) &&
     as.character(fn[[3L]]) %in% harmless_functions[[as.character(fn[[2L]])]]

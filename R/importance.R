@@ -47,22 +47,24 @@ importance <- function(x, ...) {
 importance.emberboost <- function(x, type = "gain", newdata = NULL, y = NULL, weights = NULL, offset = NULL,
                                   group = NULL, metric = NULL, repeats = 3, rounds = NULL, device = "auto",
                                   threads = NULL, ...) {
-  check_no_dots(names(formals()), ...)
-  check_booster(x)
-  check_choice(type, names(importance_titles), "type")
+  pointer <- check_booster(x)
   labels <- list(y = y, weights = weights, offset = offset, group = group)
-  check_importance_inputs(type, c(list(newdata = newdata, metric = metric), labels))
+  if (nargs() > 1L) {
+    check_no_dots(names(formals()), ...)
+    check_choice(type, names(importance_titles), "type")
+    check_importance_inputs(type, c(list(newdata = newdata, metric = metric), labels))
+  }
   values <- switch(type,
     shap = shap_importance(x, required_rows(newdata, type), rounds = rounds, device = device, threads = threads),
     permutation = permutation_importance(
       x, required_rows(newdata, type), labels, metric, check_count(repeats, "repeats"),
       rounds = rounds, device = device, threads = threads
     ),
-    split_importance(x, type, rounds)
+    split_importance(x, type, rounds, pointer)
   )
-  ranked <- order(-values)
+  ranked <- .Call(ffi_order_down, values)
   new_table(
-    list(feature = x$schema$names[ranked], importance = as.vector(values)[ranked]), "ember_importance",
+    list(feature = .subset2(x, "schema")$names[ranked], importance = values[ranked]), "ember_importance",
     type = type, metric = attr(values, "metric")
   )
 }
@@ -93,23 +95,28 @@ check_importance_inputs <- function(type, inputs) {
   }
 }
 
-split_importance <- function(fit, type, rounds = NULL) {
-  amounts <- if (type != "count") fit$forest[[type]]
-  .Call(ffi_split_totals, forest_pointer(fit), length(used_trees(fit, rounds)), amounts)
+split_importance <- function(fit, type, rounds = NULL, pointer = check_predictor(fit)) {
+  force(pointer)
+  fit <- unclass(fit)
+  .Call(ffi_split_totals, pointer, length(used_trees(fit, rounds)), if (type != "count") fit$forest[[type]])
 }
 
 # In pieces, since the SHAP values of all rows may not fit in memory.
 shap_importance <- function(fit, newdata, ..., cells = 2^23) {
-  features <- length(fit$schema$names)
-  if (!is.null(fit$schema$formula)) newdata <- formula_features(fit$schema, newdata, "newdata")
-  rows <- nrow(newdata)
-  step <- max(cells %/% (features * as.double(fit$objective$outputs)), 1)
-  totals <- numeric(features)
-  for (first in seq(1, rows, step)) {
+  schema <- fit$schema
+  features <- length(schema$names)
+  outputs <- fit$objective$outputs
+  if (!is.null(schema$formula)) newdata <- formula_features(schema, newdata, "newdata")
+  rows <- dim(newdata)[[1L]]
+  step <- max(cells %/% (features * as.double(outputs)), 1)
+  totals <- 0
+  for (first in seq.int(1, rows, step)) {
     piece <- if (step >= rows) newdata else take_rows(newdata, first:min(first + step - 1, rows))
-    totals <- totals + rowSums(colSums(abs(shap_array(fit, encode_table(fit$schema, piece, "newdata"), ...))))
+    encoded <- encode_table(schema, piece, "newdata")
+    sizes <- abs(predict_encoded(fit, encoded, "shap", ...))
+    totals <- totals + .colSums(sizes, encoded$rows, (features + 1) * outputs)
   }
-  totals / rows
+  .rowSums(totals, features + 1L, outputs)[seq_len(features)] / rows
 }
 
 permutation_importance <- function(fit, newdata, labels, metric, repeats, rounds, device, threads) {

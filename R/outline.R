@@ -51,7 +51,8 @@ merge_outlines <- function(outline, more, earlier) {
   })
   outline$rows <- outline$rows + more$rows
   if (more$largest > outline$largest) outline[c("largest", "formula")] <- more[c("largest", "formula")]
-  if (is.null(outline$schema)) outline else merge_features(outline, more, earlier)
+  features <- c("schema", "blank", "orders")
+  if (identical(outline[features], more[features])) outline else merge_features(outline, more, earlier)
 }
 
 # What scale(), poly() and the like found in the rows is part of the code of their terms.

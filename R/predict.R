@@ -38,11 +38,11 @@
 #' @export
 predict.emberboost <- function(object, newdata, type = "response", rounds = NULL, offset = NULL, device = "auto",
                                threads = NULL, ...) {
-  check_no_dots(c("newdata", "type", "rounds", "offset", "device", "threads"), ...)
+  if (...length()) check_no_dots(c("newdata", "type", "rounds", "offset", "device", "threads"), ...)
   pointer <- check_predictor(object)
   if (missing(newdata)) stop_input("{.arg newdata} is needed: a model keeps none of its training data.")
   object <- unclass(object)
-  check_choice(type, names(result_codes), "type")
+  if (!missing(type)) check_choice(type, names(result_codes), "type")
   encoded <- encode_features(object$schema, newdata)
   if (is.null(offset) && type != "leaf") offset <- default_offset(object, newdata)
   predict_encoded(object, encoded, type, rounds, offset, device, threads, pointer)
@@ -74,9 +74,8 @@ predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offs
   threads <- resolve_threads(threads)
   if (!is.null(offset)) offset <- prediction_offset(offset, encoded$rows, objective$outputs)
   code <- result_codes[[type]]
-  run <- function(index) {
-    .Call(ffi_predict, pointer, encoded, code, rounds, offset, if (type == "response") objective, index, threads)
-  }
+  link <- if (type == "response") objective
+  run <- function(index) .Call(ffi_predict, pointer, encoded, code, rounds, offset, link, index, threads)
   values <- if (!identical(device, "auto")) {
     run(resolve_device(device))
   } else if (.Call(ffi_card_is_faster, pointer, encoded$rows, code, rounds, threads)) {
@@ -85,7 +84,7 @@ predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offs
   } else {
     run(-1L)
   }
-  attributes(values) <- result_shape(fit, type, encoded$rows, rounds)
+  if (code > 0L || objective$outputs > 1L) attributes(values) <- result_shape(fit, type, encoded$rows, rounds)
   if (type == "class") likeliest_class(values, objective$levels) else values
 }
 
@@ -122,5 +121,5 @@ result_shape <- function(fit, type, rows, rounds) {
 # A tie goes to the earlier class.
 likeliest_class <- function(scores, levels) {
   codes <- if (is.matrix(scores)) max.col(scores, ties.method = "first") else 1L + (scores > 0)
-  structure(codes, levels = levels, class = "factor")
+  `attributes<-`(codes, list(levels = levels, class = "factor"))
 }

@@ -10,13 +10,14 @@
 #' @export
 print.emberboost <- function(x, ...) {
   check_booster(x)
-  write_facts(paste("An emberboost model, trained on the", device_noun(x$device)), c(
-    Objective = objective_line(x$objective),
-    Rows = rows_line(x$rows, x$omitted),
-    Features = features_line(x$schema),
-    Rounds = rounds_line(x),
-    tree_lines(x),
-    scores_lines(x)
+  fit <- unclass(x)
+  write_facts(sprintf("An emberboost model, trained on the %s", device_noun(fit$device)), c(
+    Objective = objective_line(fit$objective),
+    Rows = rows_line(fit$rows, fit$omitted),
+    Features = features_line(fit$schema),
+    Rounds = rounds_line(fit),
+    tree_lines(fit),
+    scores_lines(fit)
   ))
   invisible(x)
 }
@@ -24,48 +25,51 @@ print.emberboost <- function(x, ...) {
 #' @rdname print.emberboost
 #' @export
 print.ember_dataset <- function(x, ...) {
-  present <- c("weights", "offset", "group")[!vapply(x[c("weights", "offset", "group")], is.null, NA)]
-  write_facts(paste("An emberboost dataset, binned on the", device_noun(x$device)), c(
-    Rows = rows_line(x$rows, x$omitted),
-    Features = features_line(x$schema),
-    Response = response_line(x$y),
-    With = if (length(present)) toString(present),
-    Bins = if (is_alive(x)) paste("at most", x$max_bins, "a column") else "gone; rebuild it with ember_dataset()"
+  data <- unclass(x)
+  present <- c("weights", "offset", "group")[c(!is.null(data$weights), !is.null(data$offset), !is.null(data$group))]
+  write_facts(sprintf("An emberboost dataset, binned on the %s", device_noun(data$device)), c(
+    Rows = rows_line(data$rows, data$omitted),
+    Features = features_line(data$schema),
+    Response = response_line(data$y),
+    With = if (length(present)) listed(present),
+    Bins = if (is_alive(data)) sprintf("at most %d a column", data$max_bins) else "gone; rebuild it with ember_dataset()"
   ))
   invisible(x)
 }
 
 # A fact without a name continues the one before.
 write_facts <- function(title, facts) {
-  labels <- paste0(names(facts), c("", ":")[nzchar(names(facts)) + 1L])
-  writeLines(c(title, paste0("  ", labels, strrep(" ", max(nchar(labels)) + 1L - nchar(labels)), facts)))
+  labels <- names(facts)
+  widths <- nchar(labels)
+  writeLines(c(title, sprintf("  %s%-*s%s", labels, max(widths) + 2L - widths, c("", ":")[(widths > 0L) + 1L], facts)))
 }
+
+# toString() takes several times as long.
+listed <- function(words) paste(words, collapse = ", ")
 
 device_noun <- function(device) if (identical(device, "cpu")) "CPU" else "GPU"
 
 with_commas <- function(count) group_digits(sprintf("%.0f", count))
 
 # Commas in the whole part of numbers. format()'s own `big.mark` takes many times as long.
-group_digits <- function(text) {
-  if (all(nchar(text) < 4L)) text else gsub("[^0-9-].*(*SKIP)(*F)|(?<=\\d)(?=(\\d{3})+\\b)", ",", text, perl = TRUE)
-}
+group_digits <- function(text) .Call(ffi_group_digits, text)
 
 # The first few, quoted so that a name with a comma or a newline stays one name.
 some_labels <- function(labels, most = 5L) {
   shown <- encodeString(labels[seq_len(min(length(labels), most))], quote = "\"")
-  toString(c(shown, if (length(labels) > most) "..."))
+  listed(c(shown, if (length(labels) > most) "..."))
 }
 
 objective_line <- function(objective) {
   labels <- objective$levels
   detail <- if (length(labels) == 2L && objective$outputs == 1L) {
-    paste(some_labels(labels[[2L]]), "against", some_labels(labels[[1L]]))
+    paste(encodeString(labels[2:1], quote = "\""), collapse = " against ")
   } else if (length(labels)) {
     paste0(with_commas(length(labels)), " classes: ", some_labels(labels))
   } else if (objective$outputs > 1L) {
     paste0(with_commas(objective$outputs), " outputs: ", some_labels(objective$output_names))
   }
-  paste0(objective$name, if (length(detail)) paste0(" (", detail, ")"))
+  if (is.null(detail)) objective$name else sprintf("%s (%s)", objective$name, detail)
 }
 
 response_line <- function(y) {
@@ -81,28 +85,29 @@ response_line <- function(y) {
 }
 
 rows_line <- function(rows, omitted) {
-  paste0(with_commas(rows), if (omitted > 0L) paste0(" (", with_commas(omitted), " with a missing response left out)"))
+  count <- with_commas(rows)
+  if (omitted > 0L) sprintf("%s (%s with a missing response left out)", count, with_commas(omitted)) else count
 }
 
 features_line <- function(schema) {
   counts <- tabulate(match(schema$kind, names(kind_nouns)), length(kind_nouns))
-  kinds <- replace(names(kind_nouns), names(kind_nouns) == "number", "numeric")[counts > 0L]
-  counts <- counts[counts > 0L]
-  if (length(counts) == 1L) {
-    return(paste(with_commas(counts), kinds))
-  }
-  paste0(with_commas(sum(counts)), " (", toString(paste(with_commas(counts), kinds)), ")")
+  kinds <- names(kind_nouns)[counts > 0L]
+  kinds[kinds == "number"] <- "numeric"
+  numbers <- with_commas(c(sum(counts), counts[counts > 0L]))
+  each <- paste(numbers[-1L], kinds, collapse = ", ")
+  if (length(kinds) == 1L) each else sprintf("%s (%s)", numbers[[1L]], each)
 }
 
+round_reasons <- c(
+  "held out" = ", chosen by early stopping on held-out rows, then refitted on all rows",
+  "too few rows" = ", a fixed number: there is too little data to hold some out",
+  "no metric" = ", a fixed number: choosing it for an objective function takes a metric",
+  validation = ", by early stopping on the validation rows"
+)
+
 rounds_line <- function(fit) {
-  reasons <- c(
-    "held out" = ", chosen by early stopping on held-out rows, then refitted on all rows",
-    "too few rows" = ", a fixed number: there is too little data to hold some out",
-    "no metric" = ", a fixed number: choosing it for an objective function takes a metric",
-    validation = ", by early stopping on the validation rows"
-  )
   paste0(
-    with_commas(fit$rounds), if (isTRUE(fit$chosen %in% names(reasons))) reasons[[fit$chosen]],
+    with_commas(fit$rounds), if (any(fit$chosen == names(round_reasons))) round_reasons[[fit$chosen]],
     if (fit$best_round != fit$rounds) paste0("; predictions use the best, ", with_commas(fit$best_round))
   )
 }
@@ -114,9 +119,9 @@ tree_lines <- function(fit) {
     return(c(Trees = trees_line(settings)))
   }
   named <- c("l2", "min_rows", "row_fraction")
-  shared <- toString(c(rate_words(settings), paste(named, settings[named])))
+  shared <- listed(c(rate_words(settings), paste(named, settings[named])))
   kind_line <- function(kind) {
-    toString(c(
+    listed(c(
       shape_words(kind), if (kind$extra_trees) "random thresholds",
       if (kind$node_fraction < 1) paste("node_fraction", kind$node_fraction)
     ))
@@ -129,9 +134,9 @@ tree_lines <- function(fit) {
   c(stats::setNames(lines, c("Trees", rep("", length(lines) - 1L))), Settings = shared)
 }
 
-trees_line <- function(settings) toString(c(rate_words(settings), shape_words(settings)))
+trees_line <- function(settings) listed(c(rate_words(settings), shape_words(settings)))
 
-rate_words <- function(settings) paste("learning rate", format(settings$learning_rate))
+rate_words <- function(settings) sprintf("learning rate %.7g", settings$learning_rate)
 
 shape_words <- function(settings) {
   c(
@@ -143,8 +148,13 @@ shape_words <- function(settings) {
 # Each set's metrics at the round that predictions use.
 scores_lines <- function(fit) {
   history <- unclass(fit$history)
-  best <- which(history$round == fit$best_round)
-  scores <- paste(history$metric[best], vapply(history$value[best], format, "", digits = 4L))
-  sets <- c(Training = "train", Validation = "validation")
-  vapply(sets[sets %in% history$set[best]], function(set) toString(scores[history$set[best] == set]), "")
+  lines <- character()
+  for (k in which(history$round == fit$best_round)) {
+    set <- if (history$set[[k]] == "train") "Training" else "Validation"
+    value <- history$value[[k]]
+    is_long <- !is.na(value) && abs(value) >= 9999.5 && abs(value) < 1e15
+    score <- sprintf(if (is_long) "%s %.0f" else "%s %.4g", history$metric[[k]], value)
+    lines[[set]] <- if (is.na(lines[set])) score else listed(c(lines[[set]], score))
+  }
+  lines
 }

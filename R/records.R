@@ -14,9 +14,14 @@ check_records <- function(fit) {
 }
 
 history_fits <- function(history) {
-  is.data.frame(history) && all(
-    are_whole(history[["round"]], 0, Inf), is.numeric(history[["value"]]), lengths(history) == nrow(history),
-    is_text(history[["metric"]], nrow(history)), is_text(history[["set"]], nrow(history))
+  if (!is.data.frame(history) || !is.list(history)) {
+    return(FALSE)
+  }
+  rows <- nrow(history)
+  history <- unclass(history)
+  all(
+    are_whole(history[["round"]], 0, Inf), is.numeric(history[["value"]]), lengths(history) == rows,
+    is_text(history[["metric"]], rows), is_text(history[["set"]], rows)
   ) && all(history$set %in% c("train", "validation"))
 }
 
@@ -25,7 +30,7 @@ settings_fit <- function(settings, features) {
     return(FALSE)
   }
   checked <- tryCatch(check_settings(settings), ember_error_input = function(error) NULL)
-  needed <- c(intersect(model_settings, names(Filter(Negate(is.null), default_settings))), "learning_rate", "min_rows")
+  needed <- c(model_settings[lengths(default_settings[model_settings]) > 0L], "learning_rate", "min_rows")
   monotone <- checked[["monotone"]]
   all(needed %in% names(checked)) &&
     (is.null(monotone) || length(monotone) == features && are_whole(monotone, -1, 1)) &&

@@ -12,7 +12,7 @@
 size_limits <- c(rows = 2e9, columns = 2^23)
 
 check_size <- function(x, name, size = dim(x)) {
-  if (length(size) == 2L && any(size > size_limits)) {
+  if (length(size) == 2L && (size[[1L]] > size_limits[[1L]] || size[[2L]] > size_limits[[2L]])) {
     k <- which.max(size > size_limits)
     stop_input(paste0(
       "{.arg {name}} has ", with_commas(size[[k]]), " ", names(size_limits)[[k]], ", and the limit is ",
@@ -23,17 +23,14 @@ check_size <- function(x, name, size = dim(x)) {
 
 # A data frame, a numeric matrix or a dgCMatrix.
 as_table <- function(x, name) {
-  check_size(x, name)
-  if (is.double(x) && is.matrix(x) && !is.object(x)) {
+  is_formal <- isS4(x) && (isNamespaceLoaded("Matrix") || requireNamespace("Matrix", quietly = TRUE))
+  is_sparse <- is_formal && .Call(ffi_is_sound_sparse, x)
+  check_size(x, name, if (is_sparse) x@Dim else dim(x))
+  if (is_sparse || is.double(x) && is.matrix(x) && !is.object(x)) {
     return(x)
   }
-  if (isS4(x) && (isNamespaceLoaded("Matrix") || requireNamespace("Matrix", quietly = TRUE))) {
-    if (class(x)[[1L]] == "dgCMatrix" && .Call(ffi_is_sound_sparse, x)) {
-      return(x)
-    }
-    if (methods::is(x, "Matrix")) {
-      return(converted_matrix(x, name))
-    }
+  if (is_formal && methods::is(x, "Matrix")) {
+    return(converted_matrix(x, name))
   }
   if (is.data.frame(x) || is.matrix(x) && column_kind(x) %in% c("number", "logical")) {
     return(x)
@@ -56,8 +53,10 @@ converted_matrix <- function(x, name) {
   methods::as(methods::as(methods::as(x, "CsparseMatrix"), "generalMatrix"), "dMatrix")
 }
 
-# is.data.frame() alone is slow to tell that a sparse matrix is none.
-given_names <- function(x) if (is.list(x) && is.data.frame(x)) names(x) else dimnames(x)[[2L]]
+# Generics are slow on a sparse matrix, whose slots are attributes.
+given_names <- function(x) {
+  if (is.list(x) && is.data.frame(x)) names(x) else (attr(x, "Dimnames") %||% dimnames(x))[[2L]]
+}
 
 # Columns without a name are V1, V2 and so on, by position.
 column_names <- function(x, prefix = "V") {

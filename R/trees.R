@@ -62,7 +62,8 @@ checked_forest <- function(fit) {
 
 # A data frame from columns of equal length, without data.frame()'s copies and renaming.
 new_table <- function(columns, class = NULL, ...) {
-  structure(columns, row.names = .set_row_names(length(columns[[1]])), class = c(class, "data.frame"), ...)
+  rows <- .set_row_names(length(columns[[1L]]))
+  `attributes<-`(columns, list(names = names(columns), row.names = rows, class = c(class, "data.frame"), ...))
 }
 
 are_whole <- function(x, lowest, highest) {

@@ -97,12 +97,25 @@ eb_model *r_model(SEXP pointer) {
 
 SEXP ffi_forest_handle(void) { return R_MakeExternalPtr(NULL, handle_tag(), R_NilValue); }
 
+static bool is_handle(SEXP handle) { return TYPEOF(handle) == EXTPTRSXP && R_ExternalPtrTag(handle) == handle_tag(); }
+
 // A booster's handle remembers the last model made through it. It does so by a weak reference, whose contents
 // saveRDS() leaves out; an ordinary one would write the forest twice.
+static SEXP kept_model(SEXP handle) {
+  return is_handle(handle) && R_ExternalPtrAddr(handle) ? R_WeakRefValue(R_ExternalPtrProtected(handle)) : R_NilValue;
+}
+
+// The booster's model, if its attribute `check` is this very booster; otherwise NULL.
+SEXP ffi_known_model(SEXP booster, SEXP check) {
+  SEXP kept = kept_model(r_field(booster, "pointer"));
+  const bool is_known = kept != R_NilValue && R_ExternalPtrProtected(kept) == r_field(booster, "forest") &&
+                        R_compute_identical(Rf_getAttrib(kept, check), booster, IDENT_USE_CLOENV);
+  return is_known ? kept : R_NilValue;
+}
+
 SEXP ffi_forest_model(SEXP handle, SEXP list) {
-  if (TYPEOF(handle) != EXTPTRSXP || R_ExternalPtrTag(handle) != handle_tag()) return new_model(list);
-  SEXP reference = R_ExternalPtrProtected(handle);
-  SEXP kept = R_ExternalPtrAddr(handle) ? R_WeakRefValue(reference) : R_NilValue;
+  if (!is_handle(handle)) return new_model(list);
+  SEXP reference = R_ExternalPtrProtected(handle), kept = kept_model(handle);
   if (kept != R_NilValue && R_ExternalPtrProtected(kept) == list) return kept;
   SEXP pointer = PROTECT(new_model(list));
   if (kept != R_NilValue) {

@@ -14,6 +14,10 @@
   X(ffi_audit, 2) \
   X(ffi_first_outside, 4) \
   X(ffi_used_levels, 3) \
+  X(ffi_are_inert, 1) \
+  X(ffi_are_ascending, 1) \
+  X(ffi_order_down, 1) \
+  X(ffi_all_equal_to, 2) \
   X(ffi_split_integer64, 1) \
   X(ffi_are_plain_numbers, 1) \
   X(ffi_is_sound_sparse, 1) \
@@ -65,16 +69,16 @@
   /* forests and prediction */ \
   X(ffi_forest_handle, 0) \
   X(ffi_forest_model, 2) \
+  X(ffi_known_model, 2) \
   X(ffi_predict, 8) \
   X(ffi_card_is_faster, 5) \
   X(ffi_split_totals, 3) \
   /* files */ \
+  X(ffi_group_digits, 1) \
   X(ffi_file_kind, 1) \
   X(ffi_save, 3) \
   X(ffi_load, 1) \
   X(ffi_export, 8) \
-  X(ffi_are_inert, 1) \
-  X(ffi_are_ascending, 1) \
   /* end */
 // clang-format on
 

@@ -114,3 +114,30 @@ SEXP ffi_are_inert(SEXP list) {
   UNPROTECT(1);
   return result;
 }
+
+// Whether every string is this ASCII word.
+SEXP ffi_all_equal_to(SEXP strings, SEXP word) {
+  SEXP wanted = STRING_ELT(word, 0);
+  const SEXP *each = STRING_PTR_RO(strings);
+  R_xlen_t left = XLENGTH(strings);
+  while (left && each[left - 1] == wanted) left--;
+  return Rf_ScalarLogical(!left);
+}
+
+static int by_value_down(const void *first, const void *second) {
+  const double *a = *(const double *const *)first, *b = *(const double *const *)second;
+  const int order = (*a < *b) - (*a > *b) + (isnan(*a) != 0) - (isnan(*b) != 0);
+  return order ? order : (a > b) - (a < b);
+}
+
+// As order(-values) for doubles, which takes longer to choose its method than to sort a model's features.
+SEXP ffi_order_down(SEXP values) {
+  const int count = LENGTH(values);
+  const double *first = REAL_RO(values), **sorted = (const double **)R_alloc((size_t)count + 1, sizeof *sorted);
+  for (int i = 0; i < count; i++) sorted[i] = first + i;
+  qsort((void *)sorted, (size_t)count, sizeof *sorted, by_value_down);
+  SEXP result = Rf_allocVector(INTSXP, count);
+  int *places = INTEGER(result);
+  for (int i = 0; i < count; i++) places[i] = (int)(sorted[i] - first) + 1;
+  return result;
+}

@@ -6,20 +6,34 @@ static void require(bool holds) {
 }
 
 // The read-only accessors matter: asking to write would copy a vector that R has wrapped.
-static eb_input values_from(SEXP vector, R_xlen_t first) {
+static eb_input values_of(SEXP vector) {
   switch (TYPEOF(vector)) {
-  case INTSXP: return (eb_input){.type = EB_INT32, .values = INTEGER_RO(vector) + first};
-  case LGLSXP: return (eb_input){.type = EB_INT32, .values = LOGICAL_RO(vector) + first};
+  case INTSXP: return (eb_input){.type = EB_INT32, .values = INTEGER_RO(vector)};
+  case LGLSXP: return (eb_input){.type = EB_INT32, .values = LOGICAL_RO(vector)};
   default:
     require(TYPEOF(vector) == REALSXP);
-    return (eb_input){.type = Rf_inherits(vector, "integer64") ? EB_INT64 : EB_DOUBLE,
-                      .values = REAL_RO(vector) + first};
+    return (eb_input){.type = Rf_inherits(vector, "integer64") ? EB_INT64 : EB_DOUBLE, .values = REAL_RO(vector)};
   }
 }
 
-static eb_input dense_column(SEXP part, R_xlen_t column, int32_t rows) {
-  require((column + 1) * rows <= Rf_xlength(part));
-  return values_from(part, column * rows);
+// A part's first values, from which all of its columns are found. Asking R again for each would take longer than
+// predicting a row.
+typedef struct {
+  eb_input first;
+  R_xlen_t entries, columns;
+  const int *starts, *indices; // of a sparse matrix
+} part_view;
+
+static eb_input moved(eb_input input, R_xlen_t count) {
+  input.values = (const char *)input.values + count * (input.type == EB_INT32 ? sizeof(int32_t) : sizeof(double));
+  return input;
+}
+
+static part_view dense_view(SEXP part) { return (part_view){.first = values_of(part), .entries = XLENGTH(part)}; }
+
+static eb_input dense_column(const part_view *part, R_xlen_t column, int32_t rows) {
+  require((column + 1) * rows <= part->entries);
+  return moved(part->first, column * rows);
 }
 
 static bool are_rows_in_order(const int *indices, int32_t count, int32_t rows) {
@@ -28,34 +42,25 @@ static bool are_rows_in_order(const int *indices, int32_t count, int32_t rows) {
   return !unsorted && (!count || (indices[0] >= 0 && indices[count - 1] < rows));
 }
 
-typedef struct {
-  SEXP matrix, values;
-  const int *starts, *indices;
-  R_xlen_t columns, entries;
-} sparse_slots;
-
-static sparse_slots read_slots(SEXP matrix) {
+static part_view sparse_view(SEXP matrix) {
   SEXP starts = R_do_slot(matrix, Rf_install("p")), indices = R_do_slot(matrix, Rf_install("i"));
-  SEXP values = R_do_slot(matrix, Rf_install("x"));
   require(TYPEOF(starts) == INTSXP && TYPEOF(indices) == INTSXP);
-  return (sparse_slots){.matrix = matrix,
-                        .values = values,
-                        .starts = INTEGER_RO(starts),
-                        .indices = INTEGER_RO(indices),
-                        .columns = XLENGTH(starts) - 1,
-                        .entries = EB_MIN(XLENGTH(indices), Rf_xlength(values))};
+  const part_view values = dense_view(R_do_slot(matrix, Rf_install("x")));
+  return (part_view){.first = values.first,
+                     .entries = EB_MIN(XLENGTH(indices), values.entries),
+                     .columns = XLENGTH(starts) - 1,
+                     .starts = INTEGER_RO(starts),
+                     .indices = INTEGER_RO(indices)};
 }
 
-// `last` spares looking the slots up for every column.
-static eb_input sparse_column(SEXP part, R_xlen_t column, int32_t rows, sparse_slots *last) {
-  if (last->matrix != part) *last = read_slots(part);
-  require(column < last->columns);
-  const int32_t first = last->starts[column], end = last->starts[column + 1];
-  require(first >= 0 && first <= end && end <= last->entries);
+static eb_input sparse_column(const part_view *part, R_xlen_t column, int32_t rows) {
+  require(column < part->columns);
+  const int32_t first = part->starts[column], end = part->starts[column + 1];
+  require(first >= 0 && first <= end && end <= part->entries);
 
-  eb_input input = values_from(last->values, first);
+  eb_input input = moved(part->first, first);
   input.sparse = true;
-  input.rows = last->indices + first;
+  input.rows = part->indices + first;
   input.stored = end - first;
   require(are_rows_in_order(input.rows, input.stored, rows));
   return input;
@@ -77,7 +82,8 @@ static eb_input binned_column(SEXP part, int32_t rows) {
 // A part from recoded_factor().
 static eb_input recoded_column(SEXP part, int32_t rows, int32_t levels) {
   SEXP recode = r_field(part, "recode");
-  eb_input input = dense_column(r_field(part, "column"), 0, rows);
+  const part_view codes = dense_view(r_field(part, "column"));
+  eb_input input = dense_column(&codes, 0, rows);
   require(input.type == EB_INT32 && levels > 0 && TYPEOF(recode) == INTSXP && XLENGTH(recode) > 0);
   input.recode = INTEGER_RO(recode);
   input.own_levels = LENGTH(recode) - 1;
@@ -101,18 +107,24 @@ eb_table r_table(SEXP encoded) {
   const int *levels = per_feature(encoded, "levels", features);
 
   eb_input *inputs = (eb_input *)R_alloc((size_t)features, sizeof *inputs);
-  sparse_slots slots = {0};
-  for (int32_t j = 0; j < features; j++) {
-    require(part[j] >= 1 && part[j] <= XLENGTH(parts) && column[j] >= 1 && levels[j] >= 0);
-    SEXP source = VECTOR_ELT(parts, part[j] - 1);
-    if (TYPEOF(source) == S4SXP) {
-      inputs[j] = sparse_column(source, column[j] - 1, rows, &slots);
-    } else if (Rf_inherits(source, "ember_binned")) {
-      inputs[j] = binned_column(source, rows);
-    } else if (Rf_inherits(source, "ember_recoded")) {
-      inputs[j] = recoded_column(source, rows, levels[j]);
-    } else {
-      inputs[j] = dense_column(source, column[j] - 1, rows);
+  part_view view = {0};
+  for (int32_t j = 0, viewed = NA_INTEGER; j < features; j++) {
+    require(part[j] >= 1 && column[j] >= 1 && levels[j] >= 0);
+    if (part[j] != viewed) {
+      require(part[j] <= XLENGTH(parts));
+      SEXP source = VECTOR_ELT(parts, part[j] - 1);
+      const bool is_list = TYPEOF(source) == VECSXP;
+      if (is_list && Rf_inherits(source, "ember_binned")) {
+        inputs[j] = binned_column(source, rows);
+      } else if (is_list && Rf_inherits(source, "ember_recoded")) {
+        inputs[j] = recoded_column(source, rows, levels[j]);
+      } else {
+        view = TYPEOF(source) == S4SXP ? sparse_view(source) : dense_view(source);
+        viewed = part[j];
+      }
+    }
+    if (part[j] == viewed) {
+      inputs[j] = view.starts ? sparse_column(&view, column[j] - 1, rows) : dense_column(&view, column[j] - 1, rows);
     }
     inputs[j].levels = levels[j];
   }
@@ -139,8 +151,9 @@ static bool do_names_fit(SEXP names, const int *size) {
   return fit;
 }
 
-// Whether a dgCMatrix is surely valid. methods::validObject() takes longer than predicting a row.
+// Whether an S4 object is a dgCMatrix that is surely valid. methods::validObject() takes longer than predicting a row.
 SEXP ffi_is_sound_sparse(SEXP x) {
+  if (strcmp(CHAR(Rf_asChar(Rf_getAttrib(x, R_ClassSymbol))), "dgCMatrix") != 0) return Rf_ScalarLogical(false);
   SEXP dim = Rf_getAttrib(x, Rf_install("Dim")), starts = Rf_getAttrib(x, Rf_install("p"));
   SEXP indices = Rf_getAttrib(x, Rf_install("i")), values = Rf_getAttrib(x, Rf_install("x"));
   if (!Rf_isInteger(dim) || XLENGTH(dim) != 2 || !Rf_isInteger(starts) || !Rf_isInteger(indices) ||

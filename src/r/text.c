@@ -116,3 +116,21 @@ void r_text_integer(r_text *text, int64_t value) {
   *to = '-';
   text->size = (size_t)(put_whole(to + (value < 0), (uint64_t)llabs(value)) - text->bytes);
 }
+
+// Puts commas in the whole part of each number that is written out.
+SEXP ffi_group_digits(SEXP numbers) {
+  SEXP grouped = PROTECT(Rf_shallow_duplicate(numbers));
+  for (R_xlen_t i = 0; i < XLENGTH(numbers); i++) {
+    const char *from = CHAR(STRING_ELT(numbers, i));
+    const size_t sign = *from == '-', end = sign + strspn(from + sign, "0123456789"), length = strlen(from);
+    if (end - sign < 4 || from[end] == 'e') continue;
+    char *bytes = R_alloc(2, (int)length), *to = bytes;
+    for (size_t k = 0; k < length; k++) {
+      if (k > sign && k < end && (end - k) % 3 == 0) *to++ = ',';
+      *to++ = from[k];
+    }
+    SET_STRING_ELT(grouped, i, Rf_mkCharLenCE(bytes, (int)(to - bytes), Rf_getCharCE(STRING_ELT(numbers, i))));
+  }
+  UNPROTECT(1);
+  return grouped;
+}

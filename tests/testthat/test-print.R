@@ -29,3 +29,11 @@ test_that("commas go where format() puts them", {
     expect_identical(number_labels(values), format(values, digits = 13L, big.mark = ",", scientific = 4L, trim = TRUE))
   }
 })
+
+test_that("commas go in the whole part of a number, and a large score keeps that part", {
+  plain <- c("0", "999", "-999", "1000", "-123456", "1234567.12345", "0.00012345", "1e+100", "NA", "Inf")
+  grouped <- c("0", "999", "-999", "1,000", "-123,456", "1,234,567.12345", "0.00012345", "1e+100", "NA", "Inf")
+  expect_identical(group_digits(plain), grouped)
+  history <- data.frame(round = 1L, set = "train", metric = c("a", "b", "c"), value = c(0.123456, 123456.7, NA))
+  expect_identical(scores_lines(list(history = history, best_round = 1L)), c(Training = "a 0.1235, b 123457, c NA"))
+})
