@@ -32,7 +32,7 @@ print.ember_dataset <- function(x, ...) {
     Features = features_line(data$schema),
     Response = response_line(data$y),
     With = if (length(present)) listed(present),
-    Bins = if (is_alive(data)) sprintf("at most %d a column", data$max_bins) else "gone; rebuild it with ember_dataset()"
+    Bins = if (is_alive(data)) paste("at most", data$max_bins, "a column") else "gone; rebuild it with ember_dataset()"
   ))
   invisible(x)
 }

@@ -71,7 +71,8 @@ EB_INLINE char *put_significant(char *to, double value, int digits) {
   const int exponent = (int)(bits / one), next = ((exponent - 1023) * 1233 + 5 * 4096) / 4096; // log10(2)
   int before = next - 4 + (value >= powers[next]); // digits before the point
   // The value is scaled / 2^shift / 10^(digits - before), exactly.
-  const wide scaled = (wide)(one + bits % one) * (fives[before + 3] * (digits == 7 ? 5 : 48828125));
+  const uint64_t factor = fives[before + 3] * (digits == 7 ? 5 : 48828125); // 5^(digits - before)
+  const wide scaled = (wide)(one + bits % one) * factor;
   const int shift = 1075 - exponent - (digits - before);
   const wide to_even = ((wide)1 << (shift - 1)) - 1 + (scaled >> shift & 1);
   uint64_t rounded = (uint64_t)((scaled + to_even) >> shift);

@@ -69,3 +69,14 @@ test_that("gains of any size are written to seven digits", {
   lines <- readLines(ember_export(fit, withr::local_tempfile()))
   expect_identical(grep("^split_gain", lines, value = TRUE), paste0("split_gain=", spaced(sprintf("%.7g", gains))))
 })
+
+test_that("gains are spelt as printf spells them to seven digits", {
+  withr::local_seed(1)
+  fit <- quick_fit(y ~ ., varied_rows(), rounds = 100)
+  splits <- fit$forest$input >= 0L
+  edges <- c(outer(10^(-5:8), c(1, 1 - 4e-8, 1 - 6e-8)), 0, 0.5, 123456.25, 123456.75)
+  gains <- c(edges, 10^stats::runif(sum(splits) - length(edges), -6, 8))
+  fit$forest$gain[splits] <- gains
+  lines <- grep("^split_gain=", readLines(ember_export(fit, withr::local_tempfile())), value = TRUE)
+  expect_identical(unlist(strsplit(sub(".*=", "", lines), " ")), sprintf("%.7g", gains))
+})
