@@ -76,7 +76,7 @@ table_batches <- function(read, reference, close = NULL) {
         if (is.data.frame(batch)) "Data frames need a formula: {.code ember_dataset(y ~ ., batches = )}."
       ))
     }
-    unknown <- setdiff(names(batch), c("x", label_names))
+    unknown <- names(batch)[!names(batch) %in% c("x", label_names)]
     if (length(unknown)) {
       stop_input("There is an unknown element {.val {unknown[[1]]}}.{suggest(unknown[[1]], label_names)}")
     }

@@ -30,7 +30,7 @@ outline_of <- function(training, learn) {
 }
 
 empty_labels <- function(data) {
-  lapply(stats::setNames(nm = label_names), function(role) take_rows(data[[role]], integer()))
+  lapply(stats::setNames(nm = label_names), function(role) if (!is.null(data[[role]])) take_rows(data[[role]], 0L))
 }
 
 is_blank <- function(column) is.atomic(column) && is.na(take_rows(column, 1L)[[1L]]) && all(is.na(column))
@@ -40,7 +40,7 @@ merge_outlines <- function(outline, more, earlier) {
   if (is.null(outline) || is.null(more)) {
     return(outline %||% more)
   }
-  check_alike(list(describe_form(outline$labels), describe_form(more$labels)), function(role, parts, forms) {
+  check_alike(lapply(unique(list(outline$labels, more$labels)), describe_form), function(role, parts, forms) {
     stop_input("{.arg {role}} is {forms[[2]]}, but it is {forms[[1]]} in {earlier}.")
   })
   check_alike(lapply(list(outline$formula, more$formula), formula_terms), function(term, parts, codes) {

@@ -9,7 +9,7 @@ label_names <- c("y", "weights", "offset", "group")
 training_from_table <- function(x, labels, reference = NULL, name = "x", partial = is_one_rank()) {
   if (inherits(labels$y, "formula")) stop_input("The formula comes first, as in {.code emberboost(y ~ ., data)}.")
   x <- as_table(x, name)
-  training <- c(list(x = x, omitted = 0L), Filter(Negate(is.null), labels))
+  training <- c(list(x = x, omitted = 0L), labels[!vapply(labels, is.null, NA)])
   training$y <- as_response(labels$y)
   training$text_classes <- is_text_response(labels$y)
   formula <- training$formula <- reference$formula
@@ -127,8 +127,9 @@ check_training <- function(training, partial = is_one_rank()) {
   if (!is.null(training$weights)) training$weights <- as_numbers(training$weights, "weights")
   if (!is.null(training$offset)) training$offset <- as_numbers(training$offset, "offset", matrix = TRUE)
   if (!is.null(training$group)) training$group <- identified_groups(training$group)
-  for (name in label_names) check_length(training[[name]], name, rows)
-  for (name in c("y", "offset", "group")) check_finite(training[[name]], name, training$source_rows)
+  given <- label_names[label_names %in% names(training)]
+  for (name in given) check_length(training[[name]], name, rows)
+  for (name in given[given != "weights"]) check_finite(training[[name]], name, training$source_rows)
   training$counted <- counted_rows(training$weights, training$source_rows, partial)
   training
 }
