@@ -118,13 +118,23 @@ typedef struct {
 } eb_bin_sums;
 EB_INLINE eb_sums eb_sums_of_bin(const eb_bin_sums *bin) { return eb_sums_of(bin->g, bin->h, bin->n); }
 
+// The first of these ascending bins whose key is at least `key`, which is seldom far.
+EB_INLINE const eb_bin_sums *eb_first_bin_from(const eb_bin_sums *bin, const eb_bin_sums *end, uint32_t key) {
+  enum { LEAP = 8 };
+  while (end - bin > LEAP && bin[LEAP].key <= key) bin += LEAP;
+  while (bin < end && bin->key < key) bin++;
+  return bin;
+}
+
 // Improves on `best` from one column's bins that have rows in the node, ascending.
 void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, const eb_bin_sums *bins, int count,
                       eb_split *best);
 
-// sparse_search.c. `list` is ascending, has no zero bins and, below the root, only columns that the tree drew. It
-// loses the bins that the node's descendants cannot use.
-eb_split eb_search_list(const eb_tree *tree, int32_t id, eb_bin_sums *list, int64_t *length);
+// sparse_search.c. A list is ascending, has no zero bins, and may have empty ones. To be searched, it must have only
+// columns that the tree drew. `above_zero` promises that no bin is below zero, or for missing values.
+eb_split eb_search_list(const eb_tree *tree, int32_t id, const eb_bin_sums *list, int64_t count, bool above_zero);
+// Drops the bins that neither the node nor its descendants can use, and returns how many are left.
+int64_t eb_prune_list(const eb_tree *tree, int32_t id, eb_bin_sums *list, int64_t count);
 
 // dense.c and sparse.c. A search improves on the `split` of the nodes that need one.
 typedef struct eb_dense eb_dense;

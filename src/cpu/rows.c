@@ -88,17 +88,21 @@ void eb_list_rows(eb_tree *tree) {
 
 // ---- Splits ----
 
-// Rows ascend, so the search for each one gallops on from the last.
+// Rows ascend in both the node and the column, so each in turn skips to the other's next.
 static void read_sparse_bins(const eb_column *column, const eb_entry *rows, int32_t count, uint8_t *bins) {
+  enum { LEAP = 16 };
+  memset(bins, column->zero_bin, (size_t)count);
   int64_t at = eb_find_row(column->rows, column->stored, rows->row);
-  for (int32_t i = 0; i < count; i++) {
+  for (int32_t i = 0; at < column->stored && column->rows[at] <= rows[count - 1].row;) {
+    while (i + LEAP < count && rows[i + LEAP].row <= column->rows[at]) i += LEAP;
+    while (rows[i].row < column->rows[at]) i++;
     const int32_t row = rows[i].row;
     while (at < column->stored && column->rows[at] < row) {
       int64_t stride = 1;
       while (at + 2 * stride < column->stored && column->rows[at + 2 * stride] < row) stride *= 2;
       at += stride;
     }
-    bins[i] = at < column->stored && column->rows[at] == row ? column->bins[at] : column->zero_bin;
+    if (at < column->stored && column->rows[at] == row) bins[i] = column->bins[at++];
   }
 }
 

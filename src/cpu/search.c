@@ -197,7 +197,7 @@ static eb_split search_bundles(const eb_tree *tree, int32_t id, const eb_panel *
       list[length] = (eb_bin_sums){sums.g, sums.h, sums.n, keys[bin]};
       length += sums.n > 0 && eb_tree_may_use(tree, (int32_t)(keys[bin] / EB_BINS));
     }
-    const eb_split split = eb_search_list(tree, id, list, &length);
+    const eb_split split = eb_search_list(tree, id, list, length, false);
     if (split.key > best.key) best = split;
   }
   return best;

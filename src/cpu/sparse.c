@@ -1,7 +1,8 @@
 // Sums sparse columns, in time and memory that grow with their stored entries.
 //
 // A node's histogram is a sorted list of the bins in which it has rows, without zero bins. The smaller child's comes
-// from its rows, and the larger one's by subtraction. The columns are cut into strips, one for each thread.
+// from its rows, and the larger one's by subtraction, which may leave some empty. The columns are cut into strips, one
+// for each thread.
 // Ranks exchange the bins in the parent's lists, which are the same on all of them however they cut their strips.
 #include "cpu/exchange.h"
 #include "cpu/tick.h"
@@ -10,10 +11,11 @@
 
 enum { WORD = 64 };
 
-// From eb_heap_alloc(), since threads make them.
 typedef struct {
   eb_bin_sums *bins;
   int64_t count;
+  int32_t rows; // that its node had when it was last without empty bins
+  bool on_heap; // from eb_heap_alloc(), since threads make them; otherwise the strip's `root_bins`
 } bin_list;
 
 typedef struct {
@@ -25,6 +27,8 @@ typedef struct {
   eb_sums *spills;                  // [cell]: what full ticks held; seldom touched
   uint64_t *spilled, *touched;      // a bit for each cell
   bin_list *lists;                  // [node]
+  eb_bin_sums *root_bins;           // [cell], where the root is summed by column; or NULL
+  bool above_zero;                  // as in eb_search_list()
   eb_split splits[2 * EB_BATCH];
   int64_t first_words[EB_BATCH]; // of each family, in the exchange
   size_t refused_bytes;
@@ -48,14 +52,17 @@ static void index_strip(void *context, int64_t index, int thread) {
   (void)thread;
   const eb_sparse *sparse = context;
   const eb_bins *bins = &sparse->tree->job->bins;
-  const strip *s = &sparse->strips[index];
+  strip *s = &sparse->strips[index];
+  bool below_zero = false;
   const eb_column *first = bins->columns + s->first_column, *end = bins->columns + s->end_column;
   // Counts sit two places on, so that filling leaves each row's start in its own place.
   for (const eb_column *column = first; column < end; column++) {
     for (int32_t k = 0; k < entries_of(column); k++) {
       s->row_starts[(int64_t)column->rows[k] + 2] += column->bins[k] != column->zero_bin;
+      below_zero |= column->bins[k] < column->zero_bin;
     }
   }
+  s->above_zero = !below_zero && !sparse->tree->device->team;
   for (int64_t row = 0; row < bins->rows; row++) s->row_starts[row + 2] += s->row_starts[row + 1];
   uint32_t cell = 0;
   for (const eb_column *column = first; column < end; column++) {
@@ -69,8 +76,13 @@ static void index_strip(void *context, int64_t index, int thread) {
   }
 }
 
+static void drop_list(bin_list *list) {
+  if (list->on_heap) eb_heap_free(list->bins);
+  *list = (bin_list){0};
+}
+
 static void free_lists(void *lists, size_t bytes) {
-  for (size_t i = 0; i < bytes / sizeof(bin_list); i++) eb_heap_free(((bin_list *)lists)[i].bins);
+  for (size_t i = 0; i < bytes / sizeof(bin_list); i++) drop_list((bin_list *)lists + i);
 }
 
 // Takes columns until their entries and cells reach `size`.
@@ -90,6 +102,8 @@ static void open_strip(eb_device *device, const eb_tree *tree, strip *s, int32_t
   s->touched = eb_alloc(device, words_of(s), sizeof *s->touched);
   s->lists = eb_alloc(device, tree->node_capacity, sizeof *s->lists);
   eb_cpu_on_release(s->lists, free_lists);
+  // Going by row jumps among the cells, which costs the most where each has few entries.
+  if (s->cell_count > s->entries / 8) s->root_bins = eb_alloc(device, s->cell_count, sizeof *s->root_bins);
 }
 
 eb_sparse *eb_sparse_open(eb_device *device, const eb_tree *tree) {
@@ -112,11 +126,6 @@ eb_sparse *eb_sparse_open(eb_device *device, const eb_tree *tree) {
   }
   if (eb_ok(device)) eb_cpu_run(eb_tree_team(tree, sparse->entries), sparse->strip_count, index_strip, sparse);
   return sparse;
-}
-
-static void drop_list(bin_list *list) {
-  eb_heap_free(list->bins);
-  *list = (bin_list){NULL, 0};
 }
 
 void eb_sparse_forget(eb_sparse *sparse, int32_t id) {
@@ -148,6 +157,8 @@ EB_INLINE void sum_rows(const strip *s, const eb_entry *rows, int32_t count, boo
     __builtin_prefetch(starts + rows[i + EB_AHEAD / 4].row);
     const uint32_t *ahead = starts + rows[i + EB_AHEAD / 8].row;
     for (int64_t k = 0; k < 4; k++) __builtin_prefetch(cells + ahead[0] + (ahead[1] - ahead[0]) * k / 3);
+    const uint32_t *soon = starts + rows[i + 2].row;
+    for (uint32_t k = soon[0]; k < soon[1]; k++) __builtin_prefetch(ticks + cells[k]);
     const uint64_t amount = eb_tick_for(rows[i].packed);
     for (const uint32_t *cell = cells + starts[rows[i].row], *end = cells + starts[rows[i].row + 1]; cell < end;
          cell++) {
@@ -168,7 +179,7 @@ EB_INLINE void count_cells(const strip *s, bool marked, size_t *count) {
 }
 EB_FOR_EACH_ISA(count_cells, (const strip *s, bool marked, size_t *count), (s, marked, count))
 
-static eb_bin_sums take_cell(const strip *s, int64_t cell) {
+EB_INLINE eb_sums take_cell(const strip *s, int64_t cell) {
   eb_sums sums = eb_tick_sums(s->ticks[cell], eb_tick_n(s->ticks[cell]));
   s->ticks[cell] = 0;
   if (s->spilled[cell / WORD] >> cell % WORD & 1) {
@@ -176,11 +187,41 @@ static eb_bin_sums take_cell(const strip *s, int64_t cell) {
     s->spills[cell] = eb_sums_of(0, 0, 0);
     s->spilled[cell / WORD] ^= (uint64_t)1 << cell % WORD;
   }
-  return (eb_bin_sums){sums.g, sums.h, sums.n, s->keys[cell]};
+  return sums;
+}
+
+static bin_list new_list(strip *s, size_t room) {
+  const bin_list list = {.bins = eb_heap_alloc(room * sizeof *list.bins), .on_heap = true};
+  if (!list.bins) s->refused_bytes = room * sizeof *list.bins;
+  if (list.bins) eb_ask_for_huge_pages((char *)list.bins, room * sizeof *list.bins);
+  return list;
+}
+
+// Each column in turn borrows the strip's first cells.
+static bin_list list_by_column(const eb_tree *tree, const strip *s) {
+  const uint32_t *packed = tree->job->packed + (int64_t)tree->index * tree->job->bins.rows;
+  uint64_t *ticks = s->ticks;
+  eb_bin_sums *next = s->root_bins;
+  for (int32_t index = s->first_column; index < s->end_column; index++) {
+    const eb_column column = tree->job->bins.columns[index];
+    if (!column.rows || !eb_tree_may_use(tree, index)) continue;
+    for (int32_t k = 0; k < column.stored; k++) {
+      const uint32_t row = packed[column.rows[k]];
+      const uint64_t amount = eb_tick_for(row) & -(uint64_t)(row != EB_LEFT_OUT);
+      if (eb_tick_add(&ticks[column.bins[k]], amount)) spill(s, column.bins[k]);
+    }
+    for (int32_t bin = 0; bin < cells_of(&column); bin++) {
+      const eb_sums sums = take_cell(s, bin);
+      *next = (eb_bin_sums){sums.g, sums.h, sums.n, (uint32_t)(index * EB_BINS + bin)};
+      next += (sums.n > 0) & (bin != column.zero_bin);
+    }
+  }
+  return (bin_list){.bins = s->root_bins, .count = next - s->root_bins};
 }
 
 // Marking cells costs more than looking at them all afterwards, unless the node has few entries.
 static bin_list list_bins(const eb_tree *tree, strip *s, int32_t id) {
+  if (id == 0 && s->root_bins) return list_by_column(tree, s);
   eb_row_reader reader = {.tree = tree, .node = id, .wanted = eb_own_rows(tree, id)};
   const bool mark = (double)s->entries * reader.wanted / EB_MAX(tree->job->bins.rows, 1) < (double)s->cell_count / 2;
   while (reader.wanted) {
@@ -190,41 +231,58 @@ static bin_list list_bins(const eb_tree *tree, strip *s, int32_t id) {
   }
   size_t room = 1;
   count_cells_for[tree->isa](s, mark, &room);
-  bin_list list = {eb_heap_alloc(room * sizeof *list.bins), 0};
-  if (!list.bins) s->refused_bytes = room * sizeof *list.bins;
+  bin_list list = new_list(s, room);
   for (int64_t word = 0, words = words_of(s); word < words && list.bins; word++) {
     for (; s->touched[word]; s->touched[word] &= s->touched[word] - 1) {
-      list.bins[list.count++] = take_cell(s, WORD * word + __builtin_ctzll(s->touched[word]));
+      list.bins[list.count++].key = (uint32_t)(WORD * word + __builtin_ctzll(s->touched[word]));
     }
+  }
+  // In a loop of their own, many of the cells' cache misses are under way at once.
+  for (int64_t i = 0; i < list.count; i++) {
+    const uint32_t cell = list.bins[i].key, ahead = list.bins[EB_MIN(i + EB_AHEAD, list.count - 1)].key;
+    __builtin_prefetch(s->ticks + ahead);
+    __builtin_prefetch(s->keys + ahead);
+    const eb_sums sums = take_cell(s, cell);
+    list.bins[i] = (eb_bin_sums){sums.g, sums.h, sums.n, s->keys[cell]};
   }
   return list;
 }
 
-// `part` loses the bins that `from` has dropped. Bins of `from` that lose all their rows stay until it is searched.
+// `part` loses the bins that `from` has dropped.
 static void subtract_list(bin_list from, bin_list *part) {
-  enum { LEAP = 8 };
-  int64_t at = 0, kept = 0;
+  eb_bin_sums *at = from.bins, *end = from.count ? at + from.count : at;
+  int64_t kept = 0;
   for (int64_t i = 0; i < part->count; i++) {
     const eb_bin_sums bin = part->bins[i];
-    while (at + LEAP < from.count && from.bins[at + LEAP].key <= bin.key) at += LEAP;
-    while (at < from.count && from.bins[at].key < bin.key) at++;
-    if (at == from.count || from.bins[at].key != bin.key) continue;
-    from.bins[at].g -= bin.g;
-    from.bins[at].h -= bin.h;
-    from.bins[at++].n -= bin.n;
+    at += eb_first_bin_from(at, end, bin.key) - at;
+    __builtin_prefetch(at + EB_MIN(end - at, EB_AHEAD));
+    if (at == end || at->key != bin.key) continue;
+    at->g -= bin.g;
+    at->h -= bin.h;
+    at++->n -= bin.n;
     part->bins[kept++] = bin;
   }
   part->count = kept;
+}
+
+// Empty bins cost less to search than to drop, until half of the rows are gone. Ranks would have to exchange them.
+static bool needs_pruning(const eb_tree *tree, int32_t id, const bin_list *list) {
+  const eb_rules *rules = &tree->job->rules;
+  if (id == 0 && rules->tree_features < rules->features) return true;
+  if (!eb_children_need_search(tree, id)) return false;
+  return list->rows ? tree->device->team || tree->nodes[id].sums.n < list->rows / 2 : rules->min_rows > 1;
 }
 
 static eb_split search_node(const eb_tree *tree, const strip *s, int32_t id) {
   eb_split best = {.key = 0};
   if (id < 0) return best;
   bin_list *list = &s->lists[id];
-  if (list->count && eb_needs_search(tree, id)) best = eb_search_list(tree, id, list->bins, &list->count);
+  const bool prunes = list->count && needs_pruning(tree, id, list);
+  if (prunes) list->count = eb_prune_list(tree, id, list->bins, list->count);
+  if (prunes || !list->rows) list->rows = tree->nodes[id].sums.n;
+  if (list->count && eb_needs_search(tree, id)) best = eb_search_list(tree, id, list->bins, list->count, s->above_zero);
   if (!list->count || !eb_children_need_search(tree, id)) drop_list(list);
-  // Giving back the rest keeps all lists together within the stored entries.
-  eb_bin_sums *smaller = list->count ? realloc(list->bins, (size_t)list->count * sizeof *smaller) : NULL;
+  eb_bin_sums *smaller = prunes && list->on_heap ? realloc(list->bins, (size_t)list->count * sizeof *smaller) : NULL;
   if (smaller) list->bins = smaller;
   return best;
 }
@@ -261,8 +319,7 @@ static bin_list exchanged_bins(const eb_sparse *sparse, strip *s, int64_t i) {
   const int64_t *cells = sparse->exchange.words + s->first_words[i];
   size_t room = 1;
   for (int64_t at = 0; at < possible; at++) room += eb_cell_sums(cells + at * words, words).n > 0;
-  bin_list list = {eb_heap_alloc(room * sizeof *list.bins), 0};
-  if (!list.bins) s->refused_bytes = room * sizeof *list.bins;
+  bin_list list = new_list(s, room);
   for (int64_t at = 0; at < possible && list.bins; at++) {
     const eb_sums sums = eb_cell_sums(cells + at * words, words);
     if (sums.n) list.bins[list.count++] = (eb_bin_sums){sums.g, sums.h, sums.n, possible_key(s, family, at)};
@@ -296,7 +353,7 @@ static void search_strip(void *context, int64_t index, int thread) {
     }
     if (family.parent >= 0) {
       s->lists[family.large] = s->lists[family.parent];
-      s->lists[family.parent] = (bin_list){NULL, 0};
+      s->lists[family.parent] = (bin_list){0};
       subtract_list(s->lists[family.large], &s->lists[family.small]);
     }
     s->splits[2 * i] = search_node(tree, s, family.small);

@@ -147,6 +147,28 @@ test_that("a sparse matrix and its dense copy give the same model", {
   }
 })
 
+test_that("so do counts and amounts, in short and long columns of which some are copies", {
+  local_lattice()
+  dense <- function(case) lattice_fit(case, x = as.matrix(case$x))
+  for (number in lattice_numbers("40")) {
+    set.seed(number)
+    rows <- pick(400, 3000, 9000)
+    values <- list(1, 1:3, stats::rexp(rows), stats::rexp(rows), c(-1, stats::rnorm(rows)), c(NA, 1:9))
+    values <- values[[number %% 6 + 1]]
+    stored <- ceiling(rows / 7 / seq_len(30)^pick(0, 0.5, 2))
+    x <- Matrix::sparseMatrix(
+      unlist(lapply(stored, sample.int, n = rows)), rep(seq_along(stored), stored),
+      x = values[sample.int(length(values), sum(stored), TRUE)], dims = c(rows, 30)
+    )[, sample.int(30, 40, TRUE)]
+    colnames(x) <- paste0("x", 1:40)
+    y <- drop(replace(as.matrix(x), is.na(as.matrix(x)), 3) %*% stats::rnorm(40)) + stats::rnorm(rows)
+    settings <- c(lattice_tree_settings(colnames(x), colnames(x)), rounds = 3)
+    settings$max_leaves <- min(settings$max_leaves, 200)
+    case <- list(number = number, name = "squared", x = x, y = y, settings = settings)
+    expect_same_models(case, list(sparse = function(case) lattice_fit(case, threads = 2), dense = dense))
+  }
+})
+
 # Runs of columns that no row has two of, with any values. In half the cases one last row spoils a run.
 exclusive_columns <- function(rows) {
   run <- function(columns) {
