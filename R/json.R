@@ -1,8 +1,19 @@
-# What src/r/json.h leaves to R when it writes and reads values.
+# Plain R values as JSON, by way of the trees that src/r/json.h describes. jsonlite's own serializer would also build
+# functions and load packages.
 
-write_json <- function(model, path) write_atomically(path, function(draft) .Call(ffi_save, model, draft, path))
+encode_value <- function(value) .Call(ffi_json_encode, value)
 
-read_json <- function(path) .Call(ffi_load, path)
+decode_value <- function(tree) .Call(ffi_json_decode, tree)
+
+write_json_tree <- function(tree, path) write_atomically(path, function(draft) .Call(ffi_json_draft, tree, draft, path))
+
+# jsonlite::read_json() takes quadratic time over a long string.
+read_json_tree <- function(path) jsonlite::parse_json(.Call(ffi_read_text, path))
+
+# Of the keys and values alone, so that spacing, the order of keys and the spelling of numbers do not matter.
+tree_checksum <- function(tree) cli::hash_raw_md5(.Call(ffi_json_tokens, tree))
+
+# ---- What those leave to R ----
 
 stop_unstorable <- function(value) {
   stop_model("The model holds {describe_value(value)}, which JSON cannot store. Use {.fn saveRDS} for it.")
@@ -39,5 +50,3 @@ code_text <- function(code) {
   text <- write()
   if (identical(str2lang(text), code)) text else write("hexNumeric")
 }
-
-md5_digest <- function(bytes) cli::hash_raw_md5(bytes)

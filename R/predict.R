@@ -75,7 +75,12 @@ predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offs
   if (!is.null(offset)) offset <- prediction_offset(offset, encoded$rows, objective$outputs)
   code <- result_codes[[type]]
   link <- if (type == "response") objective
-  run <- function(index) .Call(ffi_predict, pointer, encoded, code, rounds, offset, link, index, threads)
+  # The result is shaped here: once it has passed through tryCatch(), R would copy it first.
+  run <- function(index) {
+    values <- .Call(ffi_predict, pointer, encoded, code, rounds, offset, link, index, threads)
+    if (code > 0L || objective$outputs > 1L) attributes(values) <- result_shape(fit, type, encoded$rows, rounds)
+    values
+  }
   values <- if (!identical(device, "auto")) {
     run(resolve_device(device))
   } else if (.Call(ffi_card_is_faster, pointer, encoded$rows, code, rounds, threads)) {
@@ -84,7 +89,6 @@ predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offs
   } else {
     run(-1L)
   }
-  if (code > 0L || objective$outputs > 1L) attributes(values) <- result_shape(fit, type, encoded$rows, rounds)
   if (type == "class") likeliest_class(values, objective$levels) else values
 }
 

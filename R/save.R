@@ -1,5 +1,11 @@
 # A model as one JSON file.
 
+format_name <- "emberboost"
+format_version <- 1L
+
+# In bytes: as base64, this still fits in one R string.
+largest_saved <- 1.4e9
+
 #' Save and load a model
 #'
 #' `ember_save()` writes a whole model to one JSON file: trees, column names, levels, formula, cuts, objective,
@@ -42,8 +48,13 @@ ember_save <- function(fit, path) {
     ))
   }
   fields <- unclass(fit)[names(fit) != "pointer"]
+  if (utils::object.size(fields[c("forest", "cuts")]) > largest_saved) {
+    stop_model("The model is too large for one JSON file, which holds about 30 million nodes. Use {.fn saveRDS}.")
+  }
   fields$objective$fn <- NULL
-  write_json(fields, target)
+  model <- encode_value(fields)
+  document <- list(format = format_name, format_version = format_version, checksum = tree_checksum(model))
+  write_json_tree(c(document, list(model = model)), target)
   invisible(path)
 }
 
@@ -52,16 +63,29 @@ ember_save <- function(fit, path) {
 ember_load <- function(path, trust = FALSE) {
   source <- check_path(path)
   trust <- check_flag(trust, "trust")
+  if (!file.exists(source)) stop_input("There is no file {.val {path}}.")
+  if (file.access(source, 4L) != 0L) stop_input("Cannot read {.val {path}}: permission is denied.")
   fit <- tryCatch(read_model(source), error = function(error) {
-    if (!file.exists(source)) stop_input("There is no file {.val {path}}.")
-    if (file.access(source, 4L) != 0L) stop_input("Cannot read {.val {path}}: permission is denied.")
     stop_model("Cannot load {.val {path}}: {conditionMessage(error)}")
   })
   if (trust) fit else without_unknown_code(fit, path)
 }
 
+# Any error here means a damaged file.
 read_model <- function(path) {
-  fields <- restore_types(read_json(path))
+  document <- tryCatch(suppressWarnings(read_json_tree(path)), error = function(error) {
+    stop("it is cut short, or is not JSON (", sub("\n.*", "", conditionMessage(error), useBytes = TRUE), ").")
+  })
+  if (!is.list(document) || !identical(document[["format"]], format_name)) stop("it was not written by ember_save().")
+  version <- document[["format_version"]]
+  if (!is_count(version, 1, Inf)) stop("it has no valid format version.")
+  if (version > format_version) {
+    stop("it has format version ", version, ", and this emberboost reads up to ", format_version, ". Update it.")
+  }
+  if (!identical(document[["checksum"]], tree_checksum(document[["model"]]))) {
+    stop("it was edited or damaged after it was saved, since its checksum does not match.")
+  }
+  fields <- restore_types(decode_value(document[["model"]]))
   fit <- structure(c(list(pointer = new_forest_pointer()), fields[names(fields) != "pointer"]), class = "emberboost")
   check_booster(fit)
   fit

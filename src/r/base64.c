@@ -47,12 +47,14 @@ static SEXP little_endian(SEXP vector) {
   return vector;
 }
 
+size_t base64_letters(SEXP vector) { return ((size_t)XLENGTH(vector) * size_of((SEXPTYPE)TYPEOF(vector)) + 2) / 3 * 4; }
+
 void base64_encode(r_text *text, SEXP vector) {
   size_t size = (size_t)XLENGTH(vector) * size_of((SEXPTYPE)TYPEOF(vector));
   if (!size) return;
   fill_tables();
   const uint8_t *bytes = DATAPTR_RO(PROTECT(little_endian(vector)));
-  char *letters = r_text_extend(text, (size + 2) / 3 * 4);
+  char *letters = r_text_extend(text, base64_letters(vector));
 #pragma GCC unroll 4
   for (; size > 3; size -= 3, bytes += 3, letters += 4) spell(bytes, letters);
   uint8_t last[4] = {0};

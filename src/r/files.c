@@ -2,6 +2,7 @@
 #include "r/text.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,20 +16,23 @@ SEXP ffi_file_kind(SEXP path) {
   return Rf_mkString(S_ISREG(facts.st_mode) ? "file" : S_ISDIR(facts.st_mode) ? "folder" : "special");
 }
 
-r_text r_read_file(eb_device *host, SEXP path) {
-  const char *name = file_name(path);
+static SEXP read_text(eb_device *host, const SEXP *path) {
+  const char *name = file_name(*path);
   struct stat facts;
+  const int64_t size = stat(name, &facts) == 0 ? facts.st_size : 0;
+  if (size > INT_MAX) r_stop(EB_ERROR_MODEL, "it is too long");
   r_text text = {.host = host};
-  const size_t size = stat(name, &facts) == 0 ? (size_t)facts.st_size : 0;
-  r_text_grow(&text, size);
+  r_text_grow(&text, (size_t)size);
   FILE *file = fopen(name, "rb");
   if (!file) r_stop(EB_ERROR_INPUT, "%s", strerror(errno));
-  (void)setvbuf(file, NULL, _IONBF, 0);
-  text.size = fread(text.bytes, 1, size, file);
-  text.bytes[text.size] = 0;
+  text.size = fread(text.bytes, 1, (size_t)size, file);
   (void)fclose(file);
-  return text;
+  if (memchr(text.bytes, 0, text.size)) r_stop(EB_ERROR_MODEL, "it is not text");
+  return Rf_ScalarString(Rf_mkCharLenCE(text.bytes, (int)text.size, CE_UTF8));
 }
+
+// A file as one string. Marking it as UTF-8 in R would copy and hash it a second time.
+SEXP ffi_read_text(SEXP path) { return r_with_texts(read_text, &path); }
 
 SEXP r_write_draft(SEXP draft, SEXP path, const r_text *parts, int count) {
   const char *name = file_name(draft), *target = file_name(path);

@@ -76,8 +76,11 @@
   /* files */ \
   X(ffi_group_digits, 1) \
   X(ffi_file_kind, 1) \
-  X(ffi_save, 3) \
-  X(ffi_load, 1) \
+  X(ffi_read_text, 1) \
+  X(ffi_json_encode, 1) \
+  X(ffi_json_decode, 1) \
+  X(ffi_json_tokens, 1) \
+  X(ffi_json_draft, 3) \
   X(ffi_export, 8) \
   /* end */
 // clang-format on

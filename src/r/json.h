@@ -1,46 +1,26 @@
 // Plain R values as JSON, exactly. docs/model-format.md describes the forms.
+//
+// Between a value and its text stands a tree: NULL, a list (an object if it has names) or a scalar, as
+// jsonlite::parse_json() gives them. In a tree that is to be written, any other vector is an array of its elements, and
+// a pairlist of one vector stands for the string that is its base64.
 #ifndef EB_R_JSON_H
 #define EB_R_JSON_H
 
 #include "r/text.h"
 
-typedef enum { JSON_NULL, JSON_LOGICAL, JSON_INTEGER, JSON_DOUBLE, JSON_STRING, JSON_ARRAY, JSON_OBJECT } json_type;
-
-// A parsed value. An array's elements follow it, as do an object's keys and values by turns.
-typedef struct {
-  json_type type;
-  size_t span;  // the nodes that it takes, with all that it holds
-  size_t count; // of elements, members or a string's bytes
-  union {
-    double number;
-    const char *bytes; // without escapes, and not ended by a zero
-  };
-} json_node;
-
-static inline const json_node *json_next(const json_node *node) { return node + node->span; }
-
-// The nodes point into `text`, which a zero byte must follow, and belong to its host.
-const json_node *json_parse(const r_text *text);
-// NULL if `object` has no such member, or is no object.
-const json_node *json_member(const json_node *object, const char *key);
-bool json_is_word(const json_node *node, const char *word);
-
-// Adds a value that is `depth` levels down.
-void json_encode(r_text *text, SEXP value, size_t depth);
-// Nearly always enough room for that.
-size_t json_likely_bytes(SEXP value);
-// Builds only vectors, lists and unevaluated code.
-SEXP json_decode(const json_node *node);
-
-// Text that is not ASCII goes to valid_text() in R, which raises an error unless it is UTF-8.
-SEXP json_valid_text(SEXP strings);
-
-// The tokens that a checksum is of, and their XXH64 digest.
-r_text json_tokens(eb_device *host, const json_node *node);
-uint64_t json_digest(eb_device *host, const json_node *node);
-
 // A raw, integer or double vector as the base64 of its little-endian bytes, and back.
 void base64_encode(r_text *text, SEXP vector);
+size_t base64_letters(SEXP vector);
 SEXP base64_decode(const char *letters, size_t count, SEXPTYPE type);
+
+// Of a logical, integer, double or character vector. NaN is not missing.
+static inline bool json_is_missing(SEXP vector, R_xlen_t i) {
+  switch (TYPEOF(vector)) {
+  case LGLSXP: return LOGICAL_ELT(vector, i) == NA_LOGICAL;
+  case INTSXP: return INTEGER_ELT(vector, i) == NA_INTEGER;
+  case REALSXP: return ISNA(REAL_ELT(vector, i));
+  default: return STRING_ELT(vector, i) == NA_STRING;
+  }
+}
 
 #endif

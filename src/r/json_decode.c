@@ -1,4 +1,4 @@
-// Builds the R values that parsed JSON stands for.
+// Turns a parsed tree into the R value that it stands for. It builds only vectors, lists and unevaluated code.
 #include "r/json.h"
 
 #include <limits.h>
@@ -7,109 +7,93 @@ static void require(bool holds) {
   if (!holds) r_stop(EB_ERROR_MODEL, "it has a value of an unknown type or form.");
 }
 
-static SEXP string_of(const json_node *node) {
-  require(node->type == JSON_STRING && node->count <= INT_MAX);
-  return Rf_mkCharLenCE(node->bytes, (int)node->count, CE_UTF8);
+static SEXP string_of(SEXP tree) {
+  require(TYPEOF(tree) == STRSXP && XLENGTH(tree) == 1);
+  return STRING_ELT(tree, 0);
 }
 
-static double double_of(const json_node *node) {
-  if (node->type == JSON_NULL) return NA_REAL;
-  if (node->type <= JSON_DOUBLE) return node->number;
-  if (json_is_word(node, "NaN")) return R_NaN;
-  require(json_is_word(node, "Inf") || json_is_word(node, "-Inf"));
-  return *node->bytes == '-' ? R_NegInf : R_PosInf;
+static double double_of(SEXP tree) {
+  if (Rf_isNull(tree)) return NA_REAL;
+  if (Rf_isNumeric(tree)) return Rf_asReal(tree);
+  const char *word = CHAR(string_of(tree));
+  if (!strcmp(word, "NaN")) return R_NaN;
+  require(!strcmp(word + (*word == '-'), "Inf"));
+  return *word == '-' ? R_NegInf : R_PosInf;
 }
 
-static int integer_of(const json_node *node, double lowest, double highest) {
-  if (node->type == JSON_NULL) return NA_INTEGER;
-  const double value = double_of(node);
+static int integer_of(SEXP tree, double lowest, double highest) {
+  if (Rf_isNull(tree)) return NA_INTEGER;
+  const double value = double_of(tree);
   require(value >= lowest && value <= highest && value == floor(value));
   return (int)value;
 }
 
-// Of `count` values in a row.
-static SEXP new_vector(SEXPTYPE type, const json_node *node, size_t count) { // NOLINT(misc-no-recursion)
-  SEXP vector = PROTECT(Rf_allocVector(type, (R_xlen_t)count));
-  for (R_xlen_t i = 0; i < (R_xlen_t)count; i++, node = json_next(node)) {
+SEXP ffi_json_decode(SEXP tree);
+
+static SEXP new_vector(SEXPTYPE type, SEXP list) { // NOLINT(misc-no-recursion)
+  SEXP vector = PROTECT(Rf_allocVector(type, XLENGTH(list)));
+  for (R_xlen_t i = 0; i < XLENGTH(list); i++) {
+    SEXP element = VECTOR_ELT(list, i);
     switch (type) {
-    case LGLSXP: SET_LOGICAL_ELT(vector, i, integer_of(node, 0, 1)); break;
-    case INTSXP: SET_INTEGER_ELT(vector, i, integer_of(node, -INT_MAX, INT_MAX)); break;
-    case REALSXP: SET_REAL_ELT(vector, i, double_of(node)); break;
-    case STRSXP: SET_STRING_ELT(vector, i, node->type == JSON_NULL ? NA_STRING : string_of(node)); break;
-    default: SET_VECTOR_ELT(vector, i, json_decode(node));
+    case LGLSXP: SET_LOGICAL_ELT(vector, i, integer_of(element, 0, 1)); break;
+    case INTSXP: SET_INTEGER_ELT(vector, i, integer_of(element, -INT_MAX, INT_MAX)); break;
+    case REALSXP: SET_REAL_ELT(vector, i, double_of(element)); break;
+    case STRSXP: SET_STRING_ELT(vector, i, Rf_isNull(element) ? NA_STRING : string_of(element)); break;
+    default: SET_VECTOR_ELT(vector, i, ffi_json_decode(element));
     }
   }
-  if (type == STRSXP) json_valid_text(vector);
   UNPROTECT(1);
   return vector;
 }
 
-// The type of vector that can hold `count` values: a list if all are null, or if numbers mix with words.
-static SEXPTYPE common_type(const json_node *node, size_t count) {
-  json_type widest = JSON_NULL;
-  for (size_t i = 0; i < count; i++, node++) {
-    if (node->type > JSON_STRING) return VECSXP;
-    if (node->type && widest && (node->type == JSON_STRING) != (widest == JSON_STRING)) return VECSXP;
-    widest = EB_MAX(widest, node->type);
+// The type of vector that can hold an array's scalars: a list if all are null, or if numbers mix with words.
+static SEXPTYPE common_type(SEXP array) {
+  SEXPTYPE widest = NILSXP;
+  for (R_xlen_t i = 0; i < XLENGTH(array); i++) {
+    const SEXPTYPE type = (SEXPTYPE)TYPEOF(VECTOR_ELT(array, i));
+    if (type == VECSXP || (type != NILSXP && widest != NILSXP && (type == STRSXP) != (widest == STRSXP))) return VECSXP;
+    widest = EB_MAX(widest, type);
   }
-  return (const SEXPTYPE[]){VECSXP, LGLSXP, INTSXP, REALSXP, STRSXP}[widest];
+  return widest == NILSXP ? VECSXP : widest;
 }
 
-static SEXP new_record(const json_node *object) { // NOLINT(misc-no-recursion)
-  SEXP list = PROTECT(Rf_allocVector(VECSXP, (R_xlen_t)object->count));
-  SEXP keys = PROTECT(Rf_allocVector(STRSXP, XLENGTH(list)));
-  const json_node *key = object + 1;
-  for (R_xlen_t i = 0; i < XLENGTH(list); i++, key = json_next(key + 1)) {
-    SET_STRING_ELT(keys, i, string_of(key));
-    SET_VECTOR_ELT(list, i, json_decode(key + 1));
+static SEXP new_contents(SEXP object, const char *name) { // NOLINT(misc-no-recursion)
+  const SEXPTYPE type = Rf_str2type(name);
+  const bool is_numeric = type == REALSXP || type == INTSXP;
+  SEXP packed = r_field(object, "base64"), values = r_field(object, "values");
+  if (!Rf_isNull(packed)) {
+    require(is_numeric || type == RAWSXP);
+    SEXP letters = string_of(packed);
+    return base64_decode(CHAR(letters), (size_t)XLENGTH(letters), type);
   }
-  json_valid_text(keys);
-  Rf_setAttrib(list, R_NamesSymbol, keys);
-  UNPROTECT(2);
-  return list;
+  require(TYPEOF(values) == VECSXP && (is_numeric || type == LGLSXP || type == STRSXP || type == VECSXP));
+  return new_vector(type, values);
 }
 
-static SEXP new_contents(const json_node *object, const json_node *name) { // NOLINT(misc-no-recursion)
-  static const struct {
-    const char *name;
-    SEXPTYPE type;
-  } types[] = {{"double", REALSXP}, {"integer", INTSXP},   {"raw", RAWSXP},
-               {"logical", LGLSXP}, {"character", STRSXP}, {"list", VECSXP}};
-  SEXPTYPE type = NILSXP;
-  for (size_t k = 0; !type && k < sizeof types / sizeof *types; k++) {
-    if (json_is_word(name, types[k].name)) type = types[k].type;
+static SEXP new_typed(SEXP object, const char *name) { // NOLINT(misc-no-recursion)
+  if (!strcmp(name, "code")) {
+    SEXP text = r_field(object, "text");
+    require(TYPEOF(text) == STRSXP);
+    return r_call("str2lang", text);
   }
-  const json_node *packed = json_member(object, "base64"), *values = json_member(object, "values");
-  if (packed) {
-    require(packed->type == JSON_STRING && (type == REALSXP || type == INTSXP || type == RAWSXP));
-    return base64_decode(packed->bytes, packed->count, type);
-  }
-  require(values && values->type == JSON_ARRAY && type && type != RAWSXP);
-  return new_vector(type, values + 1, values->count);
-}
-
-static SEXP new_typed(const json_node *object, const json_node *name) { // NOLINT(misc-no-recursion)
-  const json_node *attributes = json_member(object, "attributes"), *code = json_member(object, "text");
-  const bool is_code = code && json_is_word(name, "code");
-  SEXP value = PROTECT(is_code ? new_vector(STRSXP, code, 1) : new_contents(object, name));
-  if (is_code) {
-    value = r_call("str2lang", value);
-  } else if (attributes) {
-    SEXP both = PROTECT(Rf_allocVector(VECSXP, 2));
-    SET_VECTOR_ELT(both, 0, value);
-    SET_VECTOR_ELT(both, 1, json_decode(attributes));
-    value = r_call("with_attributes", both);
-    UNPROTECT(1);
-  }
+  SEXP attributes = r_field(object, "attributes");
+  if (Rf_isNull(attributes)) return new_contents(object, name);
+  SEXP both = PROTECT(Rf_allocVector(VECSXP, 2));
+  SET_VECTOR_ELT(both, 0, new_contents(object, name));
+  SET_VECTOR_ELT(both, 1, ffi_json_decode(attributes));
+  SEXP value = r_call("with_attributes", both);
   UNPROTECT(1);
   return value;
 }
 
-SEXP json_decode(const json_node *node) { // NOLINT(misc-no-recursion): R checks the stack
-  if (node->type == JSON_NULL) return R_NilValue;
+SEXP ffi_json_decode(SEXP tree) { // NOLINT(misc-no-recursion): R checks the stack
+  if (TYPEOF(tree) != VECSXP) return tree;
   R_CheckStack();
-  if (node->type == JSON_ARRAY) return new_vector(common_type(node + 1, node->count), node + 1, node->count);
-  if (node->type != JSON_OBJECT) return new_vector(common_type(node, 1), node, 1);
-  const json_node *type = json_member(node, "$type");
-  return type ? new_typed(node, type) : new_record(node);
+  SEXP type = r_field(tree, "$type");
+  if (!Rf_isNull(type)) return new_typed(tree, CHAR(string_of(type)));
+  SEXP keys = PROTECT(Rf_getAttrib(tree, R_NamesSymbol));
+  SEXP value = PROTECT(new_vector(Rf_isNull(keys) ? common_type(tree) : VECSXP, tree));
+  Rf_setAttrib(value, R_NamesSymbol, keys);
+  UNPROTECT(2);
+  return value;
 }

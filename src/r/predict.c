@@ -43,11 +43,18 @@ static double result_width(const eb_request *request, eb_result result) {
   return outputs * terms * (result == EB_PAIRS ? terms : 1);
 }
 
+typedef struct {
+  SEXPTYPE type;
+  double cells;
+  SEXP holder;
+} allocation;
+
+// R would count a vector that came back from a guarded call as shared, and copy it at its first change.
 static SEXP allocate_result(void *data) {
-  const prediction *call = data;
-  const double cells = call->request.table.rows * result_width(&call->request, call->result);
-  if (cells > (double)R_XLEN_T_MAX) return R_NilValue;
-  return Rf_allocVector(call->result == EB_LEAVES ? INTSXP : REALSXP, (R_xlen_t)cells);
+  const allocation *wish = data;
+  if (wish->cells > (double)R_XLEN_T_MAX) return R_NilValue;
+  SET_VECTOR_ELT(wish->holder, 0, Rf_allocVector(wish->type, (R_xlen_t)wish->cells));
+  return R_NilValue;
 }
 
 static SEXP no_result(SEXP condition, void *data) {
@@ -60,7 +67,12 @@ static SEXP no_result(SEXP condition, void *data) {
 static SEXP new_result(prediction *call) {
   const double cells = call->request.table.rows * result_width(&call->request, call->result);
   r_require(cells * (call->result == EB_LEAVES ? sizeof(int) : sizeof(double)), "The result for these rows");
-  SEXP result = cells < 1e7 ? allocate_result(call) : R_tryCatchError(allocate_result, call, no_result, NULL);
+  allocation wish = {call->result == EB_LEAVES ? INTSXP : REALSXP, cells, PROTECT(Rf_allocVector(VECSXP, 1))};
+  if (cells < 1e7) allocate_result(&wish);
+  else R_tryCatchError(allocate_result, &wish, no_result, NULL);
+  SEXP result = VECTOR_ELT(wish.holder, 0);
+  SET_VECTOR_ELT(wish.holder, 0, R_NilValue);
+  UNPROTECT(1);
   if (Rf_isNull(result)) {
     r_stop(EB_ERROR_MEMORY,
            "The result would hold %.0f numbers, which do not fit in memory. Pass fewer rows at a time.", cells);

@@ -43,8 +43,6 @@ void r_text_exact(r_text *text, double value);
 // To 7 digits.
 void r_text_rounded(r_text *text, double value);
 
-// The whole of a file, followed by a zero byte that its size leaves out.
-r_text r_read_file(eb_device *host, SEXP path);
 // Makes the draft of write_atomically() from these parts. Gives NULL, or a string that says why it failed.
 SEXP r_write_draft(SEXP draft, SEXP path, const r_text *parts, int count);
 

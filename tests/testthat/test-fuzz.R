@@ -74,9 +74,13 @@ test_that("a booster with a random edit works or is refused, in every function t
 test_that("a file with a random edit and a matching checksum works or is refused", {
   models <- fuzz_models()
   path <- withr::local_tempfile()
-  documents <- lapply(models$fits, function(fit) jsonlite::read_json(ember_save(fit, path))$model)
+  documents <- lapply(models$fits, function(fit) read_json_tree(ember_save(fit, path)))
   loaded <- vapply(fuzz_trials(90), function(seed) {
-    write_version_1(as_json(withr::with_seed(seed, mutate(documents[[seed %% 3L + 1L]]))), path)
+    document <- documents[[seed %% 3L + 1L]]
+    document$model <- withr::with_seed(seed, mutate(document$model))
+    write_json_tree(document, path)
+    document$checksum <- tree_checksum(read_json_tree(path)$model)
+    write_json_tree(document, path)
     fit <- tryCatch(suppressWarnings(ember_load(path)), ember_error_model = function(error) NULL)
     if (!is.null(fit)) use_every_way(fit, models$data, utils::tail(test_devices(), 1L), paste("seed", seed))
     !is.null(fit)

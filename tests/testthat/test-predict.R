@@ -136,3 +136,15 @@ test_that("a model that was fitted with an offset is not silently used without o
   expect_equal(predict(fit, x, offset = exposure), predict(fit, x, offset = 0) * exp(exposure))
   expect_identical(dim(predict(fit, x, type = "leaf")), c(60L, 3L))
 })
+
+test_that("a large result is allocated once", {
+  skip_if_not(capabilities("profmem"))
+  fit <- quick_fit(as.matrix(mtcars[2:5]), mtcars$mpg, rounds = 100, max_depth = 1)
+  rows <- matrix(0, 100001, 4)
+  log <- withr::local_tempfile()
+  utils::Rprofmem(log, threshold = 2e7)
+  leaves <- predict(fit, rows, "leaf")
+  utils::Rprofmem(NULL)
+  expect_identical(dim(leaves), c(100001L, 100L))
+  expect_length(grep("^[0-9]+ :", readLines(log)), 1L)
+})

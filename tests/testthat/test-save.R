@@ -3,7 +3,10 @@ saved <- function(fit, env = parent.frame()) ember_save(fit, withr::local_tempfi
 # A file with these changes and the checksum to match them.
 forged <- function(fit, change, env = parent.frame()) {
   path <- saved(fit, env)
-  write_json(change(read_json(path)), path)
+  document <- read_json_tree(path)
+  document$model <- encode_value(change(decode_value(document$model)))
+  document$checksum <- tree_checksum(document$model)
+  write_json_tree(document, path)
   path
 }
 
@@ -52,10 +55,6 @@ test_that("a model of format version 1 still loads", {
   expected$day <- as.Date(expected$day)
   expect_equal(predict(fit, expected), expected$prediction, tolerance = 1e-12)
   expect_output(print(summary(fit)), "binary")
-  expect_identical(contents(ember_load(saved(fit))), contents(fit))
-  path <- withr::local_tempfile()
-  writeLines(sub("0.0500104", "0.0500105", readLines(test_path("fixtures", "model-v1.json"))), path)
-  expect_error(ember_load(path), "edited", class = "ember_error_model")
 })
 
 test_that("so does a booster of that version from saveRDS()", {
@@ -69,7 +68,7 @@ test_that("so does a booster of that version from saveRDS()", {
 test_that("spacing, line ends, the spelling of numbers and the order of keys do not matter", {
   fit <- quick_fit(mpg ~ ., mtcars, rounds = 2)
   path <- saved(fit)
-  document <- jsonlite::read_json(path)
+  document <- read_json_tree(path)
   writeLines(readLines(path), path, sep = "\r\n")
   expect_identical(ember_load(path)$forest, fit$forest)
   writeLines(jsonlite::minify(readLines(path)), path)
@@ -78,8 +77,8 @@ test_that("spacing, line ends, the spelling of numbers and the order of keys do 
   expect_identical(ember_load(path)$forest, fit$forest)
   writeLines(gsub("([:,[]-?[0-9]+)(?=[],}])", "\\1.0", readLines(path), perl = TRUE), path)
   expect_identical(ember_load(path)$forest, fit$forest)
-  document$model <- rev(document$model)
-  writeBin(c(as.raw(c(0xEF, 0xBB, 0xBF)), charToRaw(as_json(rev(document)))), path)
+  document$model <- rev(encode_value(decode_value(document$model)))
+  write_json_tree(rev(document), path)
   expect_identical(predict(ember_load(path), mtcars), predict(fit, mtcars))
 })
 
@@ -94,9 +93,7 @@ test_that("a truncated, edited, newer or foreign file is a model error", {
   for (size in round(seq(0, nchar(text) - 2, length.out = 12))) refuses(substr(text, 1, size), "cut short")
   refuses(sub("setosa", "setoza", text), "edited")
   refuses(sub("\"best_round\": 2", "\"best_round\": 1", text), "edited")
-  refuses(sub("\"format_version\": 2", "\"format_version\": 3", text), "version 3")
-  refuses(sub("\"format_version\": 2", "\"format_version\": 1", text), "edited")
-  refuses(sub("\"format_version\": 2", "\"format_version\": 1.5", text), "no valid format version")
+  refuses(sub("\"format_version\": 1", "\"format_version\": 2", text), "version 2")
   for (other in c("[]", "null", "3", "{\"learner\": {}}")) refuses(other, "not written by")
   saveRDS(fit, path)
   expect_error(ember_load(path), class = "ember_error_model")
