@@ -30,8 +30,9 @@ typedef struct {
   void (*copy)(eb_device *device, void *to, const void *from, size_t bytes);
   // Host memory to fill, whose contents `send` then moves to `to`. On the CPU it is `to` itself.
   void *(*stage)(eb_device *device, void *to, size_t bytes);
-  // With `ahead`, the move need not wait for queued work. NULL if `stage` returns `to`.
+  // With `ahead`, the move and queued work do not wait for each other until `join`. NULL if `stage` returns `to`.
   void (*send)(eb_device *device, void *to, size_t bytes, bool ahead);
+  void (*join)(eb_device *device);
   void (*wait)(eb_device *device); // NULL where work is done when its call returns
   // For a library that adds work of its own: the queue, as a CUDA stream, and whether it holds any. NULL as `wait` is.
   void *(*queue)(eb_device *device);

@@ -83,7 +83,6 @@ static void keep_cuts_and_bins(void *context, const eb_host_piece *from, const e
     memcpy(kept, b->host_cuts + lane * stride, (size_t)b->host_counts[lane] * sizeof *kept);
     eb_feature *feature = &b->dataset->features[from->lane[lane].feature];
     feature->cuts = (eb_cuts){kept, b->host_counts[lane]};
-    // One that was taken for small numbers has a column already.
     if (!feature->bins || eb_feature_columns(feature) > 1) b->listed[lacking++] = from->lane[lane].feature;
   }
   if (lacking) eb_dataset_allocate(b->dataset, b->listed, lacking);
@@ -238,10 +237,11 @@ bool eb_dataset_add(eb_dataset *dataset, const eb_table *table) {
   return eb_ok(device);
 }
 
-static void allocate_factors(eb_dataset *dataset) {
+// Allocates at once for all factors, or all numbers, that have no bins yet.
+static void allocate_kind(eb_dataset *dataset, bool factors) {
   int32_t *listed = eb_host_alloc(&dataset->device, dataset->feature_count, sizeof *listed), count = 0;
   for (int32_t f = 0; listed && f < dataset->feature_count; f++) {
-    if (dataset->features[f].levels) listed[count++] = f;
+    if (!dataset->features[f].bins && (dataset->features[f].levels > 0) == factors) listed[count++] = f;
   }
   if (count) eb_dataset_allocate(dataset, listed, count);
   eb_release(&dataset->device, listed);
@@ -261,8 +261,9 @@ static void build_with_new_cuts(eb_dataset *dataset, const eb_table *table, cons
     eb_release_pieces(b.conveyor.device, &b.conveyor.pieces);
     b = plan(dataset, &load, kept - (double)small.count * table->rows);
   }
+  if (eb_columns_for(max_bins) == 1) allocate_kind(dataset, false); // otherwise their room depends on their cuts
   bin_numbers(&b, &load);
-  allocate_factors(dataset);
+  allocate_kind(dataset, true);
   bin_factors(dataset, table);
   eb_release(&dataset->device, ways);
   dataset->filled = table->rows;

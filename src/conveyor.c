@@ -94,6 +94,7 @@ void eb_conveyor_run(eb_conveyor *conveyor, eb_piece_step *queue, eb_piece_step 
     const double *in_place = device->index == EB_CPU ? eb_values_in_place(from) : NULL;
     double *buffer = conveyor->values[overlaps ? k % 2 : 0];
     if (!in_place && !(overlaps && k)) eb_send_values(device, from, buffer, false);
+    eb_join(device);
     const eb_piece piece = with_weights(conveyor, from, in_place ? in_place : buffer);
     queue(context, from, &piece);
     if (overlaps && k + 1 < pieces->count) eb_send_values(device, from + 1, conveyor->values[(k + 1) % 2], true);

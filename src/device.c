@@ -61,6 +61,10 @@ void eb_send_filled(eb_device *device, void *to, int64_t count, size_t size, eb_
   }
 }
 
+void eb_join(eb_device *device) {
+  if (eb_ok(device) && device->backend->join) device->backend->join(device);
+}
+
 static void fill_bytes(const void *source, int64_t first, int64_t count, void *out) {
   memcpy(out, (const char *)source + first, (size_t)count);
 }

@@ -98,9 +98,10 @@ bool eb_fetch(eb_device *device, void *host, const void *from, int64_t count, si
 // Writes elements first .. first + count - 1 to `out`. Several threads call it at once.
 typedef void eb_filler(const void *source, int64_t first, int64_t count, void *out);
 // Sends elements that are made on the way, so that the host never holds them all. With `ahead`, the caller promises
-// that no unfinished work touches `to`, and the transfer overlaps that work.
+// that no unfinished work touches `to`, and the transfer overlaps all work up to the next eb_join().
 void eb_send_filled(eb_device *device, void *to, int64_t count, size_t size, eb_filler *fill, const void *source,
                     bool ahead);
+void eb_join(eb_device *device);
 
 // Runs an operation of math/ops.h on each item of each lane. Unless `tallies` is NULL, each lane's totals are merged
 // into tallies[lane], in device memory.

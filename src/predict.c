@@ -45,6 +45,7 @@ static void walk_batch(eb_device *device, const eb_request *request, eb_walk_job
     job.leaves = job.values ? NULL : (int32_t *)out + at;
     eb_send_codes(device, request->model, &request->table, first + (int32_t)at, job.rows, codes + at * job.columns,
                   at > 0);
+    eb_join(device);
     if (eb_ok(device)) device->backend->walk(device, &job);
   }
 }

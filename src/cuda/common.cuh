@@ -20,6 +20,8 @@ struct WorkQueue {
   cudaStream_t stream;
   cudaStream_t ahead;    // for transfers that overlap the stream's work
   cudaEvent_t allocated; // after the last allocation was cleared
+  cudaEvent_t arrived;   // after the transfers that were last joined
+  bool sending;          // whether any are still to be joined
   bool chains;           // whether a kernel may start before the last has ended: see await_last_kernel()
   cudaEvent_t page_read, page_loaded[PAGE_BUFFERS]; // of its grower, if that pages
   cudaGraph_t graph;                                // of its grower, if it has one

@@ -81,6 +81,7 @@ void enter(eb_device *device) {
   WorkQueue &queue = queue_of(device);
   check(device, cudaStreamCreateWithFlags(&queue.stream, cudaStreamNonBlocking), "starting");
   check(device, cudaEventCreateWithFlags(&queue.allocated, cudaEventDisableTiming), "starting");
+  check(device, cudaEventCreateWithFlags(&queue.arrived, cudaEventDisableTiming), "starting");
   Card &card = cards[device->index];
   queue.chains = can_chain_kernels();
   make_pool(device, card);
@@ -94,6 +95,7 @@ void leave(eb_device *device) {
   if (queue.stream) cudaStreamSynchronize(queue.stream), cudaStreamDestroy(queue.stream);
   if (queue.ahead) cudaStreamSynchronize(queue.ahead), cudaStreamDestroy(queue.ahead);
   if (queue.allocated) cudaEventDestroy(queue.allocated);
+  if (queue.arrived) cudaEventDestroy(queue.arrived);
   if (queue.page_read) cudaEventDestroy(queue.page_read);
   for (const cudaEvent_t loaded : queue.page_loaded) {
     if (loaded) cudaEventDestroy(loaded);
@@ -139,7 +141,17 @@ void *allocate_bytes(eb_device *device, size_t bytes) {
   return memory;
 }
 
+void join(eb_device *device) {
+  WorkQueue &queue = queue_of(device);
+  if (!queue.sending) return;
+  queue.sending = false;
+  check(device, cudaEventRecord(queue.arrived, queue.ahead), "sending data");
+  check(device, cudaStreamWaitEvent(queue.stream, queue.arrived), "sending data");
+}
+
+// After a failure or an interrupt, data may still be on its way to this memory.
 void release(eb_device *device, void *memory) {
+  join(device);
   check(device, cards[device->index].pool ? cudaFreeAsync(memory, stream_of(device)) : cudaFree(memory),
         "freeing memory");
 }
@@ -194,7 +206,7 @@ void send(eb_device *device, void *to, size_t bytes, bool ahead) {
   if (ahead) ok(cudaStreamWaitEvent(stream, queue.allocated));
   ok(cudaMemcpyAsync(to, card.buffer[card.turn], bytes, cudaMemcpyDefault, stream));
   ok(cudaEventRecord(card.sent[card.turn], stream));
-  if (ahead) ok(cudaStreamWaitEvent(queue.stream, card.sent[card.turn]));
+  queue.sending |= ahead;
 }
 
 void wait(eb_device *device) { check(device, cudaStreamSynchronize(stream_of(device)), "running its work"); }
@@ -228,6 +240,7 @@ constexpr eb_backend backend() {
   table.copy = copy;
   table.stage = stage;
   table.send = send;
+  table.join = join;
   table.wait = wait;
   table.queue = raw_stream;
   table.busy = busy;
