@@ -61,7 +61,7 @@ static void choose_log_mean(eb_device *device, eb_objective *objective, const eb
 }
 
 static void choose_log_odds(eb_device *device, eb_objective *objective, const eb_labels *labels) {
-  const double share = eb_summarize(device, &(eb_series){.labels = labels}).mean;
+  const double share = eb_share_of_ones(device, labels);
   objective->base[0] = eb_log(EB_MAX(share, least_mean) / EB_MAX(1 - share, least_mean));
 }
 
@@ -113,7 +113,6 @@ void eb_polish_base(eb_device *device, eb_objective *objective) {
   eb_gradient *gradients = eb_alloc(device, outputs * rows, sizeof *gradients);
   eb_tally *tallies = eb_alloc(device, 2 * (int64_t)outputs, sizeof *tallies);
   eb_tally *fetched = eb_host_alloc(device, 2 * (int64_t)outputs, sizeof *fetched);
-  float *sent = eb_alloc(device, outputs, sizeof *sent), *steps = eb_host_alloc(device, outputs, sizeof *steps);
   // These steps are taken whole, so they are kept to 2, from where Newton's method cannot cycle on a logit.
   eb_objective careful = *objective;
   careful.least_curvature = 0.5F;
@@ -126,14 +125,13 @@ void eb_polish_base(eb_device *device, eb_objective *objective) {
     if (!eb_fetch(device, fetched, tallies, 2 * (int64_t)outputs, sizeof *tallies)) break;
     largest = 0;
     for (int32_t output = 0; output < outputs; output++) {
-      steps[output] = newton_step(fetched + output, outputs);
-      objective->base[output] += steps[output] * objective->unit;
-      largest = EB_MAX(largest, fabsf(steps[output]));
+      const float step = newton_step(fetched + output, outputs);
+      objective->base[output] += step * objective->unit;
+      largest = EB_MAX(largest, fabsf(step));
+      EB_MAP(device, shift_scores, 1, rows, NULL, objective->scores + output * rows, step);
     }
-    eb_send(device, sent, steps, outputs, sizeof *steps);
-    EB_MAP(device, shift_scores, outputs, rows, NULL, objective->scores, sent, rows);
     eb_poll(device);
   }
-  const void *const used[] = {gradients, tallies, fetched, sent, steps};
+  const void *const used[] = {gradients, tallies, fetched};
   for (size_t i = 0; i < sizeof used / sizeof *used; i++) eb_release(device, used[i]);
 }

@@ -66,15 +66,18 @@ static void send_labels(eb_device *device, eb_objective *objective, const eb_los
   scored->upper = interval ? y + scored->rows : y;
 }
 
-static void send_first_scores(eb_device *device, eb_objective *objective, const eb_labels *labels) {
+static void set_first_scores(eb_device *device, eb_objective *objective, const eb_labels *labels) {
   const bool offset = labels->offset && !eb_is_location(objective->scored.loss);
   for (int32_t output = 0; output < objective->outputs && eb_ok(device); output++) {
     const int64_t first = (int64_t)output * objective->rows;
-    const eb_series negated = {.labels = labels,
-                               .column = -1,
-                               .offset = offset ? labels->offset + first : NULL,
-                               .shift = objective->base[output] - objective->centre[output]};
-    if (offset || negated.shift != 0) eb_series_send(device, objective->scores + first, &negated, -1 / objective->unit);
+    const double base = objective->base[output] - objective->centre[output];
+    if (offset) {
+      const eb_series negated = {.labels = labels, .column = -1, .offset = labels->offset + first, .shift = base};
+      eb_series_send(device, objective->scores + first, &negated, -1 / objective->unit);
+    } else if (base != 0) {
+      EB_MAP(device, shift_scores, 1, objective->rows, NULL, objective->scores + first,
+             (float)(base / objective->unit));
+    }
   }
 }
 
@@ -125,7 +128,7 @@ bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss
   derive_units(objective, settings);
   objective->scored.parameters = send_parameters(device, objective, settings);
   if (labels->y || labels->classes) send_labels(device, objective, settings, labels);
-  send_first_scores(device, objective, labels);
+  set_first_scores(device, objective, labels);
   if (loss == eb_cox_loss) objective->order = eb_order_by_time(device, labels, weights.count);
   if (loss == eb_lambdarank_loss) objective->order = eb_order_by_group(device, labels, weights.count, share.first);
   if (!like) open_gradients(device, objective, settings);
@@ -144,14 +147,18 @@ eb_rules eb_rules_in_units(eb_device *device, const eb_objective *objective, con
   return rules;
 }
 
+static void add_pending(eb_device *device, const eb_objective *objective, const eb_grown *pending) {
+  if (!pending->spans) return;
+  EB_MAP(device, advance_scores, objective->outputs, objective->rows, NULL, .scored = objective->scored,
+         .pending = *pending);
+}
+
 // The pass that ends in each row's gradient, for the losses that look at one row at a time.
 static void map_rows(eb_device *device, const eb_objective *objective, const eb_gradient_job *job, eb_tally *tallies) {
   const int64_t rows = objective->rows, outputs = objective->outputs;
-  const eb_scored *scored = &job->scored;
-  switch (scored->loss) {
+  switch (job->scored.loss) {
   case eb_multiclass_loss:
-    if (job->pending.spans)
-      EB_MAP(device, advance_scores, outputs, rows, NULL, .scored = *scored, .pending = job->pending);
+    add_pending(device, objective, &job->pending);
     if (!job->guessed) {
       EB_MAP(device, softmax_rows, 1, eb_divide_up(rows, device->index == EB_CPU ? EB_CPU_SOFTMAX_RUN : 1), NULL, *job,
              objective->softmax);
@@ -160,7 +167,8 @@ static void map_rows(eb_device *device, const eb_objective *objective, const eb_
     break;
   case eb_custom_loss: EB_MAP(device, given_gradient, outputs, rows, tallies, *job, objective->given); break;
   default:
-    eb_map(device, eb_squared_gradient_id + 2 * scored->loss + (scored->weights != NULL), job, outputs, rows, tallies);
+    eb_map(device, eb_squared_gradient_id + 2 * job->scored.loss + (job->scored.weights != NULL), job, outputs, rows,
+           tallies);
   }
 }
 
@@ -183,7 +191,8 @@ bool eb_objective_can_pack(const eb_device *device, const eb_objective *objectiv
 
 void eb_objective_pack(eb_device *device, const eb_objective *objective, const eb_grown *pending,
                        const eb_packing *packing, const eb_tally *guess, eb_tally *peaks, eb_tally *totals) {
-  eb_gradient_job job = {objective->scored, *pending, .least_curvature = objective->least_curvature, *packing};
+  eb_gradient_job job = {objective->scored, *pending, .least_curvature = objective->least_curvature,
+                         .packing = *packing};
   job.packing.peaks = guess;
   map_rows(device, objective, &job, peaks);
   eb_peaks_across(device, peaks, objective->outputs);
@@ -194,9 +203,7 @@ void eb_objective_pack(eb_device *device, const eb_objective *objective, const e
 }
 
 void eb_objective_advance(eb_device *device, eb_objective *objective, eb_grown *pending) {
-  if (!pending->spans) return;
-  EB_MAP(device, advance_scores, objective->outputs, objective->rows, NULL, .scored = objective->scored,
-         .pending = *pending);
+  add_pending(device, objective, pending);
   pending->spans = NULL;
 }
 

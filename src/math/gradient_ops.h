@@ -173,15 +173,15 @@ EB_INLINE void eb_sum_gradients_op(const eb_sum_gradients_args *a, int64_t outpu
   tally->sum[1] += eb_nearest(h);
 }
 
+// One lane.
 typedef struct {
   float *scores;
-  const float *steps; // [outputs]
-  int64_t rows;
+  float step;
 } eb_shift_scores_args;
 
-EB_INLINE void eb_shift_scores_op(const eb_shift_scores_args *a, int64_t output, int64_t row, eb_tally *tally) {
-  (void)tally;
-  a->scores[output * a->rows + row] += a->steps[output];
+EB_INLINE void eb_shift_scores_op(const eb_shift_scores_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+  (void)lane, (void)tally;
+  a->scores[row] += a->step;
 }
 
 // The list of operations is made from the list of losses, by passing X through it.

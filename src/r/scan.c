@@ -3,23 +3,35 @@
 
 enum { BLOCK = 4096 };
 
-// The place, from 0, of the first value in a block that is missing or outside [low, high]; `end` if there is none.
-static int64_t first_in_block(const double *reals, const int *integers, int64_t begin, int64_t end, double low,
-                              double high) {
-  int64_t i = begin;
-  if (reals) {
-    while (i < end && reals[i] >= low && reals[i] <= high) i++;
+typedef struct {
+  const double *reals;
+  const int *integers;
+  double low, high;
+  int32_t least, most; // the same for integers, which leaves out NA
+} bounded;
+
+// Whether any value is missing or out of bounds. With no early exit, the loops vectorize.
+static bool any_outside(bounded b, int64_t begin, int64_t end) {
+  double reals = 0;
+  int32_t integers = 0;
+  if (b.reals) {
+#pragma omp simd reduction(+ : reals)
+    for (int64_t i = begin; i < end; i++)
+      reals += (b.reals[i] >= b.low ? 0.0 : 1.0) + (b.reals[i] <= b.high ? 0.0 : 1.0);
   } else {
-    while (i < end && integers[i] != NA_INTEGER && integers[i] >= low && integers[i] <= high) i++;
+#pragma omp simd reduction(| : integers)
+    for (int64_t i = begin; i < end; i++) integers |= (b.integers[i] < b.least) | (b.integers[i] > b.most);
   }
-  return i;
+  return reals > 0 || integers;
 }
 
 // The place, from 1, of the first value that is missing or outside [low, high]; 0 if there is none.
 SEXP ffi_first_outside(SEXP vector, SEXP low, SEXP high, SEXP threads) {
-  const double *reals = TYPEOF(vector) == REALSXP ? REAL_RO(vector) : NULL;
-  const int *integers = reals ? NULL : TYPEOF(vector) == LGLSXP ? LOGICAL_RO(vector) : INTEGER_RO(vector);
-  const double least = Rf_asReal(low), most = Rf_asReal(high);
+  bounded values = {
+      .reals = TYPEOF(vector) == REALSXP ? REAL_RO(vector) : NULL, .low = Rf_asReal(low), .high = Rf_asReal(high)};
+  if (!values.reals) values.integers = TYPEOF(vector) == LGLSXP ? LOGICAL_RO(vector) : INTEGER_RO(vector);
+  values.least = (int32_t)EB_CLAMP(ceil(values.low), -INT32_MAX, INT32_MAX);
+  values.most = (int32_t)EB_CLAMP(floor(values.high), -INT32_MAX, INT32_MAX);
   const int64_t count = XLENGTH(vector);
   const eb_device host = {.index = EB_CPU, .threads = Rf_asInteger(threads)};
   const int team = eb_threads(&host, count / 16);
@@ -27,11 +39,9 @@ SEXP ffi_first_outside(SEXP vector, SEXP low, SEXP high, SEXP threads) {
   int64_t first = count;
 #pragma omp parallel for num_threads(team) reduction(min : first)
   for (int64_t begin = 0; begin < count; begin += BLOCK) {
-    if (first < begin) continue;
-    const int64_t end = EB_MIN(begin + BLOCK, count);
-    const int64_t found = first_in_block(reals, integers, begin, end, least, most);
-    if (found < end) first = EB_MIN(first, found);
+    if (first > begin && any_outside(values, begin, EB_MIN(begin + BLOCK, count))) first = begin;
   }
+  while (first < count && !any_outside(values, first, first + 1)) first++;
   return Rf_ScalarReal(first < count ? (double)first + 1 : 0);
 }
 
