@@ -5,6 +5,9 @@
 #include "order.h"
 #include "team.h"
 
+// Runs of rows pay once a card has more rows than threads. Each run starts on a cache line.
+enum { CARD_THREADS = 1 << 17, LINE_ROWS = 64 };
+
 // No round moves a score by more than this, under a link on which Newton steps can run away.
 static const double longest_step = 4;
 
@@ -103,7 +106,7 @@ bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss
             "The ranks have more than 2,147,483,647 rows together, which is the limit.");
   }
   const eb_weights weights = eb_send_weights(device, labels);
-  const bool flat = loss == eb_squared_loss || loss == eb_absolute_loss || loss == eb_quantile_loss;
+  const bool flat = loss == eb_squared_loss || eb_has_quantile_leaves(loss);
   *objective = (eb_objective){.rows = rows,
                               .outputs = outputs,
                               .base = like ? like->base : eb_host_alloc(device, outputs, sizeof(double)),
@@ -153,6 +156,16 @@ static void add_pending(eb_device *device, const eb_objective *objective, const 
          .pending = *pending);
 }
 
+static void map_pointwise(eb_device *device, eb_gradient_job job, eb_tally *tallies) {
+  const eb_scored *scored = &job.scored;
+  const bool runs = device->index != EB_CPU && scored->rows * scored->outputs > CARD_THREADS;
+  const int64_t items =
+      runs ? eb_divide_up(scored->rows, (int64_t)EB_CARD_GRADIENT_RUN * LINE_ROWS) * LINE_ROWS : scored->rows;
+  job.items = (uint32_t)EB_MIN(items, scored->rows);
+  eb_map(device, eb_squared_gradient_id + 2 * scored->loss + (scored->weights != NULL), &job, scored->outputs,
+         job.items, tallies);
+}
+
 // The pass that ends in each row's gradient, for the losses that look at one row at a time.
 static void map_rows(eb_device *device, const eb_objective *objective, const eb_gradient_job *job, eb_tally *tallies) {
   const int64_t rows = objective->rows, outputs = objective->outputs;
@@ -166,9 +179,7 @@ static void map_rows(eb_device *device, const eb_objective *objective, const eb_
     EB_MAP(device, softmax_gradient, outputs, rows, tallies, *job, objective->softmax);
     break;
   case eb_custom_loss: EB_MAP(device, given_gradient, outputs, rows, tallies, *job, objective->given); break;
-  default:
-    eb_map(device, eb_squared_gradient_id + 2 * job->scored.loss + (job->scored.weights != NULL), job, outputs, rows,
-           tallies);
+  default: map_pointwise(device, *job, tallies);
   }
 }
 

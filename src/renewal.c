@@ -5,16 +5,12 @@
 
 enum { MOST_DIGIT_COPIES = 32, MOST_SUM_COPIES = 512 };
 
-static bool has_quantile_leaves(const eb_objective *objective) {
-  return objective->scored.loss == eb_absolute_loss || objective->scored.loss == eb_quantile_loss;
-}
-
 bool eb_needs_renewal(const eb_objective *objective, int32_t gradient_bits) {
-  return has_quantile_leaves(objective) || gradient_bits < EB_FINE_BITS;
+  return eb_has_quantile_leaves(objective->scored.loss) || gradient_bits < EB_FINE_BITS;
 }
 
 eb_renewal_job eb_renewal_open(eb_device *device, const eb_objective *objective, const eb_rules *rules) {
-  const bool quantiles = has_quantile_leaves(objective), cpu = device->index == EB_CPU;
+  const bool quantiles = eb_has_quantile_leaves(objective->scored.loss), cpu = device->index == EB_CPU;
   const int64_t rows = objective->rows, trees = objective->outputs, capacity = 2 * (int64_t)rules->max_leaves - 1;
   const int64_t cells = capacity * (quantiles ? EB_DIGITS : 2);
   // The copies are a power of two, and together have no more cells than there are rows.

@@ -32,6 +32,7 @@ typedef struct {
   eb_grown pending;
   eb_gradient *gradients;
   float least_curvature; // times |g|: it bounds a Newton step where the true curvature vanishes
+  uint32_t items;        // see EB_GRADIENT_RUN
 
   // On a card, `gradients` may be NULL. Each row is then packed at once: see eb_objective_pack().
   eb_packing packing;
@@ -65,23 +66,45 @@ EB_INLINE float eb_safe_curvature(const eb_gradient_job *job, float g, float h) 
   return EB_MAX(h, least);
 }
 
-EB_INLINE void eb_pointwise_gradient(const eb_gradient_job *job, int32_t loss, int64_t output, int64_t row,
-                                     float weight, eb_tally *peaks) {
-  eb_point point = eb_point_at(&job->scored, output, row, 0); // so that its loads do not wait for the score's store
-  point.score = eb_advance_score(job, output, row);
-  const eb_terms terms = eb_pointwise_terms(loss, point);
-  const float h = eb_is_location(loss) ? terms.h : eb_safe_curvature(job, terms.g, terms.h);
-  eb_put_gradient(job, output, row, terms.g, h, weight, peaks);
+// A card's thread would wait for each row's loads in turn, so an item is up to this many rows, `items` apart.
+enum { EB_CARD_GRADIENT_RUN = 4 };
+#ifdef __CUDA_ARCH__
+enum { EB_GRADIENT_RUN = EB_CARD_GRADIENT_RUN };
+#else
+enum { EB_GRADIENT_RUN = 1 };
+#endif
+
+EB_INLINE void eb_pointwise_gradient(const eb_gradient_job *job, int32_t loss, bool weighted, int64_t output,
+                                     int64_t item, eb_tally *peaks) {
+  const eb_scored *s = &job->scored;
+  float *scores = s->scores + output * s->rows, weight[EB_GRADIENT_RUN];
+  int64_t rows[EB_GRADIENT_RUN];
+  eb_point point[EB_GRADIENT_RUN];
+  for (uint32_t k = 0; k < EB_GRADIENT_RUN; k++) {
+    const int64_t row = rows[k] = k ? EB_MIN((uint32_t)item + k * job->items, (uint32_t)s->rows - 1) : item;
+    point[k] = eb_point_at(s, output, row, scores[row]);
+    weight[k] = weighted ? s->weights[row] : 1;
+  }
+  if (job->pending.spans) {
+    for (int k = 0; k < EB_GRADIENT_RUN; k++) point[k].score += eb_grown_value(&job->pending, output, rows[k]);
+  }
+  for (uint32_t k = 0; k < EB_GRADIENT_RUN; k++) {
+    if (k && (uint32_t)item + k * job->items >= (uint32_t)s->rows) return;
+    if (job->pending.spans) scores[rows[k]] = point[k].score;
+    const eb_terms terms = eb_pointwise_terms(loss, point[k]);
+    const float h = eb_is_location(loss) ? terms.h : eb_safe_curvature(job, terms.g, terms.h);
+    eb_put_gradient(job, output, rows[k], terms.g, h, weight[k], peaks);
+  }
 }
 
 // Each loss has an operation for equal weights, and one after it for others, so that neither loop has a branch.
-#define EB_DEFINE_POINTWISE_OPS(name, link)                                                                          \
-  typedef eb_gradient_job eb_##name##_gradient_args, eb_##name##_weighted_args;                                      \
-  EB_INLINE void eb_##name##_gradient_op(const eb_gradient_job *job, int64_t output, int64_t row, eb_tally *peaks) { \
-    eb_pointwise_gradient(job, eb_##name##_loss, output, row, 1, peaks);                                             \
-  }                                                                                                                  \
-  EB_INLINE void eb_##name##_weighted_op(const eb_gradient_job *job, int64_t output, int64_t row, eb_tally *peaks) { \
-    eb_pointwise_gradient(job, eb_##name##_loss, output, row, job->scored.weights[row], peaks);                      \
+#define EB_DEFINE_POINTWISE_OPS(name, link)                                                                           \
+  typedef eb_gradient_job eb_##name##_gradient_args, eb_##name##_weighted_args;                                       \
+  EB_INLINE void eb_##name##_gradient_op(const eb_gradient_job *job, int64_t output, int64_t item, eb_tally *peaks) { \
+    eb_pointwise_gradient(job, eb_##name##_loss, false, output, item, peaks);                                         \
+  }                                                                                                                   \
+  EB_INLINE void eb_##name##_weighted_op(const eb_gradient_job *job, int64_t output, int64_t item, eb_tally *peaks) { \
+    eb_pointwise_gradient(job, eb_##name##_loss, true, output, item, peaks);                                          \
   }
 EB_POINTWISE_LOSSES(EB_DEFINE_POINTWISE_OPS)
 

@@ -42,6 +42,9 @@ EB_INLINE eb_link eb_link_of(int32_t loss) {
 
 EB_INLINE bool eb_is_location(int32_t loss) { return eb_link_of(loss) <= EB_LOG_TIME; }
 
+// Their leaves are quantiles of the residuals, not Newton steps.
+EB_INLINE bool eb_has_quantile_leaves(int32_t loss) { return loss == eb_absolute_loss || loss == eb_quantile_loss; }
+
 // One row and output. `upper` ends a censored label's interval, and otherwise equals y.
 typedef struct {
   float score, y, upper, parameter;
