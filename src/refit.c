@@ -30,6 +30,9 @@ bool eb_refit_open(eb_refit *refit, const eb_forest *forest, const eb_labels *la
   eb_rules own = eb_rules_in_units(device, &refit->objective, rules);
   own.max_leaves = capacity / 2 + 1;
   refit->forest = forest;
+  refit->parts = eb_threads(device, labels->rows / 2);
+  refit->counts_apart = capacity + 16; // no shared cache line
+  refit->counts = eb_host_alloc(device, refit->parts * refit->counts_apart, sizeof *refit->counts);
   refit->weights = labels->weights;
   refit->gradients = eb_alloc(device, cells, sizeof *refit->gradients);
   refit->peaks = eb_alloc(device, trees, sizeof *refit->peaks);
@@ -45,6 +48,20 @@ bool eb_refit_open(eb_refit *refit, const eb_forest *forest, const eb_labels *la
   return eb_ok(device);
 }
 
+static void count_rows(const eb_refit *refit, const int32_t *leaves, eb_tree_node *nodes, int32_t count) {
+  const int64_t rows = refit->objective.rows, parts = refit->parts;
+#pragma omp parallel for num_threads((int)parts)
+  for (int64_t part = 0; part < parts; part++) {
+    int32_t *counts = refit->counts + part * refit->counts_apart;
+    memset(counts, 0, (size_t)count * sizeof *counts);
+    for (int64_t row = rows * part / parts, end = rows * (part + 1) / parts; row < end; row++)
+      counts[leaves[row] - 1] += !refit->weights || refit->weights[row] > 0;
+  }
+  for (int64_t part = 0; part < parts; part++) {
+    for (int32_t i = 0; i < count; i++) nodes[i].rows += refit->counts[part * refit->counts_apart + i];
+  }
+}
+
 // One tree's shape, with the number of new rows in each node.
 static void describe_tree(const eb_refit *refit, int32_t tree, const int32_t *leaves, eb_tree_node *nodes) {
   const eb_forest *forest = refit->forest;
@@ -52,9 +69,7 @@ static void describe_tree(const eb_refit *refit, int32_t tree, const int32_t *le
   for (int32_t i = 0; i < count; i++) {
     nodes[i] = (eb_tree_node){.parent = -1, .left = forest->left[first + i], .column = forest->input[first + i]};
   }
-  for (int32_t row = 0; row < refit->objective.rows; row++) {
-    nodes[leaves[row] - 1].rows += !refit->weights || refit->weights[row] > 0;
-  }
+  count_rows(refit, leaves, nodes, count);
   for (int32_t i = count - 1; i >= 0; i--) {
     if (!nodes[i].left) continue;
     eb_tree_node *children = nodes + nodes[i].left;

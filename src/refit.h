@@ -17,6 +17,8 @@ typedef struct {
   uint16_t *node_of;
   eb_tree_span *spans;
   eb_tree_node *nodes, *host_nodes; // one round's
+  int32_t *counts;                  // [part][counts_apart]: the rows in each node, of a thread's part
+  int64_t parts, counts_apart;
 } eb_refit;
 
 // The caller opens refit->device first, and closes it to free the refit. Of the `rules`, which are in the user's units,
