@@ -78,12 +78,21 @@ static void keep_cuts_and_bins(void *context, const eb_host_piece *from, const e
   int64_t total = 0;
   for (int32_t lane = 0; lane < from->lanes; lane++) total += b->host_counts[lane];
   double *kept = eb_host_alloc(&b->dataset->device, total, sizeof *kept);
+  if (!kept) {
+    share_failure(b->dataset);
+    return;
+  }
   int32_t lacking = 0;
-  for (int32_t lane = 0; kept && lane < from->lanes; kept += b->host_counts[lane], lane++) {
-    memcpy(kept, b->host_cuts + lane * stride, (size_t)b->host_counts[lane] * sizeof *kept);
+  for (int32_t lane = 0; lane < from->lanes; kept += b->host_counts[lane], lane++) {
     eb_feature *feature = &b->dataset->features[from->lane[lane].feature];
     feature->cuts = (eb_cuts){kept, b->host_counts[lane]};
     if (!feature->bins || eb_feature_columns(feature) > 1) b->listed[lacking++] = from->lane[lane].feature;
+  }
+  // Threads pay for faulting the new pages in.
+#pragma omp parallel for num_threads(eb_threads(&b->dataset->device, total))
+  for (int32_t lane = 0; lane < from->lanes; lane++) {
+    const eb_cuts *cuts = &b->dataset->features[from->lane[lane].feature].cuts;
+    memcpy((double *)cuts->values, b->host_cuts + lane * stride, (size_t)cuts->count * sizeof *cuts->values);
   }
   if (lacking) eb_dataset_allocate(b->dataset, b->listed, lacking);
   if (share_failure(b->dataset)) keep_bins(context, from, piece);

@@ -4,6 +4,7 @@
 
 enum {
   CARD_CELLS = 1 << 24,   // a piece takes about 40 bytes a cell while it is sorted
+  MOST_LANES = 1 << 12,   // whose cuts come back through one buffer
   THREAD_CELLS = 1 << 16, // on the CPU, what a core's cache holds
   CARD_SPARSE_SHARE = 32, // a column stays sparse if it stores at most one row in this many
   CPU_SPARSE_SHARE = 6
@@ -82,7 +83,8 @@ eb_pieces eb_plan_pieces(eb_device *device, const eb_table *table, const eb_way 
   for (int32_t first = 0, end = 0; first < count; first = end) {
     const bool sparse = first >= dense;
     const int32_t items = sparse ? lane[first].input->stored + 1 : table->rows;
-    const int64_t lanes = budget / EB_MAX(items, max_bins), uneven = lanes > threads ? lanes % threads : 0;
+    const int64_t lanes = EB_MIN(budget / EB_MAX(items, max_bins), MOST_LANES);
+    const int64_t uneven = lanes > threads ? lanes % threads : 0;
     const int64_t limit = EB_MIN(first + lanes - uneven, sparse ? count : dense);
     end = first + 1;
     while (end < limit && (!sparse || lane[end].input->stored >= (items - 1) / 2)) end++;
