@@ -37,7 +37,11 @@ workloads <- list(
   validation = function() fit(signal > 0, validation = 0.2, metric = c("auc", "logloss")),
   lists = function() fit(signal > 0, runif(n), group = seq_len(n) %/% 50, metric = c("ndcg@5", "average_precision")),
   concordance = function() fit(weights = runif(n), validation = 0.2, metric = "concordance", init = fit()),
-  sparse = function() fit(features = Matrix::rsparsematrix(n, 200, 0.03)),
+  sparse = function() {
+    thin <- Matrix::rsparsematrix(n, 200, 0.03)
+    fit(features = thin)
+    withr::with_envvar(c(EMBERBOOST_KEEP_SPARSE = "1"), fit(features = thin))
+  },
   gathered = function() fit(features = matrix(sample(5, n * 2000, TRUE), n), column_fraction = 0.1, max_depth = 3),
   # So many trees give a block more rows than it can count within its sums.
   crowded = function() fit(factor(sample(60, 3e4, TRUE)), features = cbind(rnorm(3e4), 1:3, 0, 1, 2), max_depth = 2),

@@ -1,5 +1,6 @@
 #include "fit.h"
 
+#include "densify.h"
 #include "math/ops.h"
 #include "team.h"
 
@@ -10,6 +11,7 @@ enum {
   NODES_A_LEAF = 16          // room for a grower to split nodes that it may later drop
 };
 static const double BATCH_SECONDS = 0.1;
+static const double COPIED_SHARE = 0.125; // of a card's free memory, for dense copies of sparse columns
 
 // The user's rules in the objective's units, with their tables on the device and the tightest cap on leaves.
 static eb_rules device_rules(eb_fit *fit) {
@@ -49,10 +51,8 @@ static bool pages_labels(eb_fit *fit) {
   const eb_bins *bins = &fit->dataset->layout.host;
   const eb_fit_settings *settings = &fit->settings;
   const int32_t loss = settings->loss.loss;
-  if (!bins->paged || loss >= eb_multiclass_loss || loss == eb_absolute_loss || loss == eb_quantile_loss) return false;
-  double bytes = eb_fit_bytes(fit->dataset, settings->loss.outputs);
-  for (int32_t k = 0; k < bins->group_count; k++)
-    bytes += bins->groups[k].tile ? (double)bins->groups[k].width * bins->rows : 0;
+  if (!bins->paged || loss >= eb_multiclass_loss || eb_has_quantile_leaves(loss)) return false;
+  const double bytes = eb_fit_bytes(fit->dataset, settings->loss.outputs) + (double)eb_tile_bytes(bins) * bins->rows;
   return eb_always_paged() || bytes > eb_available(&fit->device);
 }
 
@@ -71,7 +71,6 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
   job->all_rows = fit->objective.scored.all_rows;
   job->rules = device_rules(fit);
   job->precision = precision_for(&fit->objective, settings);
-  job->memory_share = 1;
   job->seed = settings->seed;
   job->trees = (int32_t)trees;
   job->node_capacity = EB_MIN(NODES_A_LEAF * job->rules.max_leaves, UINT16_MAX);
@@ -121,6 +120,7 @@ static void learn_columns(eb_fit *fit, const eb_tally *peaks) {
   eb_device *device = &fit->device;
   fit->layout = eb_level_stats_learn(device, &fit->level_stats, fit->dataset, fit->gradients, peaks, fit->job.trees,
                                      fit->job.seed);
+  if (device->own_memory) fit->layout = eb_densify(device, &fit->layout, COPIED_SHARE * fit->job.memory_share);
   check_same_columns(device, &fit->layout.host);
   fit->job.bins = fit->layout.device;
   fit->renewal.columns = fit->job.bins.columns;

@@ -107,6 +107,24 @@ EB_INLINE void eb_bin_look_up_op(const eb_bin_look_up_args *a, int64_t lane, int
   (void)tally;
 }
 
+// Lanes are sparse columns, which are written out in full: first every row as a zero, and then the stored ones.
+typedef struct {
+  const eb_column *columns;
+  uint8_t *dense; // [lane][rows]
+  int64_t rows;
+} eb_bin_zeros_args, eb_bin_stored_args;
+
+EB_INLINE void eb_bin_zeros_op(const eb_bin_zeros_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+  a->dense[lane * a->rows + row] = a->columns[lane].zero_bin;
+  (void)tally;
+}
+
+EB_INLINE void eb_bin_stored_op(const eb_bin_stored_args *a, int64_t lane, int64_t item, eb_tally *tally) {
+  const eb_column *column = a->columns + lane;
+  if (item < column->stored) a->dense[lane * a->rows + column->rows[item]] = column->bins[item];
+  (void)tally;
+}
+
 // Lanes are dense groups and items are rows.
 typedef struct {
   const eb_column *columns;
@@ -137,6 +155,6 @@ EB_INLINE void eb_bin_tile_op(const eb_bin_tile_args *a, int64_t lane, int64_t r
   (void)tally;
 }
 
-#define EB_BINNING_OPS(X) X(bin_values) X(bin_narrow) X(bin_seen) X(bin_look_up) X(bin_tile)
+#define EB_BINNING_OPS(X) X(bin_values) X(bin_narrow) X(bin_seen) X(bin_look_up) X(bin_zeros) X(bin_stored) X(bin_tile)
 
 #endif

@@ -198,7 +198,31 @@ test_that("dense columns that are summed as one give the model of their sparse c
   }
 })
 
-on_both <- list(cpu = lattice_fit, cuda = function(case) lattice_fit(case, "cuda"))
+test_that("so do the dense copies that a card takes of sparse columns, with room for all of them or for some", {
+  local_lattice()
+  set.seed(3)
+  x <- cbind(Matrix::rsparsematrix(3e5, 40, 0.2), Matrix::rsparsematrix(3e5, 300, 0.005))
+  x <- cbind(x, Matrix::rsparsematrix(3e5, 700, 1e-4), Matrix::rsparsematrix(3e5, 5, 0.03))
+  large <- list(number = 1, name = "large", x = x, y = Matrix::rowSums(x), settings = list(rounds = 2, max_leaves = 40))
+  small <- Filter(function(case) isS4(case$x), lapply(3000 + 1:30, lattice_case))
+  for (device in test_devices()) {
+    on_card <- function(case, cap = NULL, keep = NA) {
+      withr::local_envvar(EMBERBOOST_PRETEND_CARD = "1", EMBERBOOST_KEEP_SPARSE = keep)
+      withr::local_options(emberboost.device_memory = cap)
+      lattice_fit(case, device)
+    }
+    kept <- function(case) on_card(case, keep = "1")
+    expect_gt(card_peak(on_card(large)), card_peak(kept(large)) + 1e8)
+    expect_same_models(large, list(kept = kept, copied = on_card))
+    expect_same_models(large, list(kept = kept, capped = function(case) on_card(case, 6e8)))
+    for (case in small) expect_same_models(case, list(kept = kept, copied = on_card))
+  }
+})
+
+# A card copies small sparse data to dense columns, and its sparse kernels would then go untested.
+on_both <- list(cpu = lattice_fit, cuda = function(case) {
+  withr::with_envvar(c(EMBERBOOST_KEEP_SPARSE = "1"), lattice_fit(case, "cuda"))
+})
 
 test_that("the CPU and the GPU give the same model", {
   skip_without_gpu()
