@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/search.cuh"
+#include "cuda/work.cuh"
 
 namespace eb {
 
@@ -9,9 +10,11 @@ namespace eb {
 template <bool ROOT>
 __device__ void search_whole_task(const Grower &g, int turn, const Task &task, const GroupLane &lane) {
   const Positions all{0, lane.top_bin};
+  const bool subtracts = !ROOT && task.sibling != NO_NODE;
+  if (subtracts) in_pool(g, !turn, task.tree, task.parent_slot, lane.group).prefetch();
   search_node(g, searched_nodes[0], lane, all, in_pool(g, turn, task.tree, task.slot, lane.group),
               SharedSums{planes_of(g)});
-  if (ROOT || task.sibling == NO_NODE) return;
+  if (!subtracts) return;
   const Stored parent = in_pool(g, !turn, task.tree, task.parent_slot, lane.group);
   const Stored keep = in_pool(g, turn, task.tree, task.sibling_slot, lane.group);
   if (searched_nodes[1].total.n > MOST_NARROW_ROWS) {
@@ -21,44 +24,26 @@ __device__ void search_whole_task(const Grower &g, int turn, const Task &task, c
   }
 }
 
-// The block looks up the step's work of that number: the parts come first, and then the whole tasks.
-__device__ inline void find_task(const Grower &g, const Queue &queue, int index, Task &found) {
-  if (index >= queue.parts && thread_id() == 0) found = g.whole_tasks[index - queue.parts];
-#pragma unroll 1
-  for (int k = thread_id(); index < queue.parts && k < queue.shared_tasks; k += THREADS) {
-    Task task = g.shared_tasks[k];
-    const int part = index - task.first_part;
-    if (part < 0 || part >= task.parts) continue;
-    const int even = task.rows / task.parts, longer = task.rows % task.parts;
-    task.begin += part * even + min(part, longer);
-    task.rows = even + (part < longer);
-    found = task;
-  }
-}
-
-// Blocks take the work a group at a time, so that those running together read the same tile.
-template <bool ROOT> __device__ void build_dense(const Grower &g, const Step &step, const Queue &queue) {
-  __shared__ int next;
-  __shared__ Task task;
-  const int tasks = queue.parts + queue.whole_tasks;
-  const int64_t work = int64_t{tasks} * g.dense_groups;
-  for (int at = blockIdx.x; at < work; at = next) {
-    const int group = at / tasks;
-    const Slice slice = g.groups[group];
-    const int bins = g.places[int64_t{group} * EB_GROUP + lane_id()].bins;
+// The last warp finds the next work while the first records a split, and looks the nodes up while the others sum rows.
+template <bool ROOT> __device__ void build_dense(const Grower &g, const Step &step, const Load &load) {
+  __shared__ Dealer dealer;
+  __shared__ Work works[2];
+  if (warp_id() == WARPS - 1) dealer.open(g, load);
+  for (int side = 0;; side = !side) {
+    if (warp_id() == WARPS - 1) dealer.deal(g, step, load, works[side]);
     __syncthreads();
-    find_task(g, queue, at % tasks, task);
-    __syncthreads();
-    if (thread_id() == THREADS - 1)
-      next = work > gridDim.x ? gridDim.x + atomicAdd(&step_queue(g, step.turn).next_work, 1) : work;
-    if (!task.parts && thread_id() < 1 + (task.sibling != NO_NODE))
-      searched_nodes[thread_id()].look_up(g, task.tree, thread_id() ? task.sibling : task.node);
-    sum_task<ROOT>(g, step.page, task, slice, bins);
-    if (task.parts) {
-      add_cells_to(in_pool(g, step.turn, task.tree, task.slot, group),
-                   g.places[int64_t{group} * EB_GROUP + lane_id()].bins);
+    const Work &work = works[side];
+    const Task &task = work.task;
+    if (!work.exists) return;
+    sum_task<ROOT>(g, work.summing, [&] {
+      const int node = THREADS - 1 - thread_id();
+      if (!work.shared && node <= (task.sibling != NO_NODE))
+        searched_nodes[node].look_up(g, task.tree, node ? task.sibling : task.node);
+    });
+    if (work.shared) {
+      add_cells_to(in_pool(g, step.turn, task.tree, task.slot, work.group), work.bins[lane_id()]);
     } else {
-      search_whole_task<ROOT>(g, step.turn, task, GroupLane(g, group));
+      search_whole_task<ROOT>(g, step.turn, task, GroupLane(g, work.group));
     }
   }
 }
@@ -93,9 +78,15 @@ __device__ inline void search_shared_tasks(const Grower &g, int turn, int tasks)
     const Stored own = in_pool(g, turn, task.tree, task.slot, lane.group), none{};
     const Stored parent = in_pool(g, !turn, task.tree, task.parent_slot, lane.group);
     const Stored keep = in_pool(g, turn, task.tree, sibling ? task.sibling_slot : NO_SLOT, lane.group);
+    const Positions band{first_bin, min(first_bin + EB_BINS / pieces - 1, lane.top_bin)};
+    const Stored from = sibling ? parent : own, less = sibling ? own : none;
+    if (sibling && first_bin == 0) parent.prefetch();
     await_last_kernel();
-    search_node(g, searched_nodes[0], lane, {first_bin, min(first_bin + EB_BINS / pieces - 1, lane.top_bin)}, keep,
-                StoredDifference{sibling ? parent : own, sibling ? own : none});
+    if (searched_nodes[0].total.n > MOST_NARROW_ROWS) {
+      search_node(g, searched_nodes[0], lane, band, keep, StoredDifference<true>{from, less});
+    } else {
+      search_node(g, searched_nodes[0], lane, band, keep, StoredDifference<false>{from, less});
+    }
   }
 }
 

@@ -17,10 +17,10 @@ static_assert(FEW_BINS == WARPS);
 __device__ inline uint32_t cell_address(int bin, int place) { return (2 * bin * PLACES + place) * sizeof(int32_t); }
 
 template <int PLANES> struct Addend {
-  int32_t g, h;
-  __device__ Addend(const Grower &grower, uint32_t packed) : g(eb_packed_g(packed)), h(eb_packed_h(packed)) {
-    const bool packs = grower.packed_rows;
-    if (PLANES == 2) g = g * grower.packing_factor + packs, h = h * (packs ? 255 : 1) + packs;
+  int32_t g, h, n;
+  __device__ static Addend of(const Grower &grower, uint32_t packed) {
+    const int32_t g = eb_packed_g(packed), h = eb_packed_h(packed), packs = grower.packed_rows > 0;
+    return PLANES == 2 ? Addend{g * grower.packing_factor + packs, h * (packs ? 255 : 1) + packs, 0} : Addend{g, h, 1};
   }
   __device__ void add_to(uint32_t address) const {
     constexpr uint32_t IN_BIN = PLACES * sizeof(int32_t) - 1;
@@ -29,7 +29,7 @@ template <int PLANES> struct Addend {
     };
     atomicAdd(at(address), g);
     atomicAdd(at(address) + PLACES, h);
-    if (PLANES == 3) atomicAdd(at((address >> 1 & ~IN_BIN) | (address & IN_BIN)) + 2 * PLANE, 1);
+    if (PLANES == 3) atomicAdd(at((address >> 1 & ~IN_BIN) | (address & IN_BIN)) + 2 * PLANE, n);
   }
 };
 
@@ -51,7 +51,6 @@ __device__ inline uint32_t count_in(const Grower &g, NarrowSums words) {
 
 // Whether the cells, which hold `done` rows, are likely to hold all of them.
 __device__ inline bool will_hold(const Grower &g, int top_bin, uint32_t spread, int done, int rows) {
-  __syncthreads();
   uint32_t most = 0;
 #pragma unroll 4
   for (int bin = warp_id(); bin <= top_bin; bin += WARPS) most = max(most, count_in(g, shared_cell(2, bin, lane_id())));

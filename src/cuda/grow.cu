@@ -114,12 +114,13 @@ int reserve_shared(eb_device *device, Kernel kernel, int threads, int words) {
   return EB_MAX(resident, 1) * attribute(device, cudaDevAttrMultiProcessorCount);
 }
 
-// Routing, and sorting sparse entries, keep a count for each new node in shared memory.
+// Routing, and sorting sparse entries, keep a count for each new node in shared memory. What the blocks leave of it is
+// the cache, which holds the loads in flight.
 void size_shared_memory(eb_device *device, Launcher &launcher) {
   const int leaves = launcher.g.job.rules.max_leaves, most_words = int(shared_limit(device) / WORD);
   launcher.kernels = most_words >= 3 * CELLS ? full_group_kernels() : half_group_kernels();
   launcher.g.places_a_block = launcher.kernels.places;
-  launcher.build_words = EB_MAX(3 * EB_BINS * launcher.kernels.places, leaves);
+  launcher.build_words = EB_MAX(planes_of(launcher.g) * EB_BINS * launcher.kernels.places, leaves);
   // The routes go there too, where that leaves the cache its room.
   launcher.g.route_words = EB_MAX(EB_MIN(18 * leaves + 12, ROUTE_WORDS), leaves);
   if (launcher.build_words > most_words) {

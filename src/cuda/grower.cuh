@@ -58,8 +58,8 @@ EB_INLINE Place place_for(const eb_column *columns, int32_t column, uint32_t fir
 struct alignas(16) Task {
   int32_t tree, node, sibling;
   int32_t slot, sibling_slot, parent_slot;
-  int32_t begin, rows;       // in the list; for the root, in the page
-  int32_t first_part, parts; // of a shared task, among those of the step
+  int32_t begin, rows; // in the list; for the root, in the page
+  uint32_t start;      // of a shared task, on the line: see work.cuh
 };
 
 // For a node that is not split now, the source is `nowhere` and the rest is zero. Routing reads it as four words.
@@ -83,10 +83,16 @@ struct alignas(16) TreeState {
   eb_limits limits;
 };
 
-// One step's work, over all trees. A task has either one block for each group, or its rows in several parts.
-struct alignas(16) Queue {
-  int32_t whole_tasks, shared_tasks, parts, unfinished_trees;
-  int32_t next_work;
+// A task is *whole*, with one block for each group, or *shared* by the blocks whose stretches of the line it lies in.
+struct Load {
+  int32_t large_tasks, small_tasks; // the whole ones, from either end of their array
+  int32_t shared_tasks;
+  uint32_t whole_rows, line;
+};
+
+// One step's work, over all trees.
+struct alignas(16) Queue : Load {
+  int32_t unfinished_trees, next_work;
 };
 
 // What changes from round to round. `tree` counts from first_tree everywhere in the grower.
@@ -124,6 +130,7 @@ struct Grower {
   bool staged, sharded;
 
   int32_t dense_groups, sparse_groups;
+  bool ends_narrow;                    // the last of several dense groups is at most half as wide as the others
   int32_t pooled_groups;               // the dense ones, and among ranks the sparse ones too
   int32_t packing_factor, packed_rows; // see Addend; 0 where counts need a plane of their own
   int32_t most_chunk_rows, page_rows;
@@ -166,7 +173,7 @@ struct Grower {
 
 // A dense group has one for each band.
 EB_INLINE int64_t splits_a_node(const Grower &g) { return int64_t{g.dense_groups} * BANDS + g.sparse_groups; }
-EB_INLINE int exchanged_words(const Grower &g) { return g.job.precision.unit_hessian ? 2 : 3; }
+EB_INLINE int planes_of(const Grower &g) { return g.job.precision.unit_hessian ? 2 : 3; }
 
 using Kernel = void (*)(Grower, Step);
 

@@ -63,13 +63,14 @@ void send_groups(eb_device *device, Launcher &launcher, const eb_bins &bins) {
       if (!sparse) width += group->width;
     }
   }
+  g.ends_narrow = g.dense_groups > 1 && 2 * groups[g.dense_groups - 1].width <= g.places_a_block;
   g.groups = send_new(device, groups, slices);
   g.places = send_new(device, places, slices * EB_GROUP);
   g.place_of = send_new(device, place_of, columns);
   g.entry_starts = send_new(device, starts + g.dense_groups, g.sparse_groups);
 }
 
-// The largest factor with which 32-bit cells hold as many rows as their remainders can count: see counts.cuh. A part
+// The largest factor with which 32-bit cells hold as many rows as their remainders can count: see counts.cuh. A block
 // then gives each warp fewer rows than even the least such factor counts.
 void choose_packing(Grower &g) {
   constexpr int LEAST_FACTOR = 16;
@@ -116,7 +117,7 @@ void size_pool(Launcher &launcher, double free_bytes) {
 void size_staged_pool(eb_device *device, Grower &g, double free_bytes) {
   constexpr int64_t ENOUGH_FOR_A_TREE = 64;
   constexpr double MOST_BYTES = 8e9;
-  const int64_t leaves = g.job.rules.max_leaves, exchanged = g.sharded ? g.column_cells * exchanged_words(g) : 0;
+  const int64_t leaves = g.job.rules.max_leaves, exchanged = g.sharded ? g.column_cells * planes_of(g) : 0;
   const int64_t slot_bytes = 2 * int64_t{EB_MAX(g.pooled_groups, 1)} * sizeof(Histogram) + exchanged * sizeof(int64_t);
   int64_t negated[] = {-int64_t(fmin(free_bytes / 2, MOST_BYTES)) / slot_bytes, -trees_with_lists(g, free_bytes / 4),
                        -g.build_blocks};
@@ -155,7 +156,7 @@ double allocate_trees(eb_device *device, Grower &g, const eb_bins &bins) {
   take(g.cursors, leaves);
   take(g.planned, leaves);
   if (g.staged) take(g.counts, leaves);
-  if (g.sharded) take(g.exchange, slots * g.column_cells * exchanged_words(g));
+  if (g.sharded) take(g.exchange, slots * g.column_cells * planes_of(g));
   if (!g.sparse_groups) return bytes;
 
   int64_t entries = 0, longest = 0;

@@ -19,7 +19,6 @@ __device__ inline void clear_cells(int planes, int top_bin) {
 
 // Adds up the copies of a narrow group's columns.
 __device__ inline void fold_columns(int planes, int width, int top_bin) {
-  __syncthreads();
 #pragma unroll 1
   for (int bin = warp_id(); bin <= top_bin; bin += WARPS) {
     NarrowSums sums = shared_cell(planes, bin, lane_id());
@@ -33,6 +32,7 @@ __device__ inline void fold_columns(int planes, int width, int top_bin) {
     shared_word(0, bin, lane_id()) = sums.g, shared_word(1, bin, lane_id()) = sums.h;
     if (planes == 3) shared_word(2, bin, lane_id()) = sums.n;
   }
+  __syncthreads();
 }
 
 // Makes the value bins cumulative. Sums of cumulative cells are cumulative, so nothing scans again. Each warp takes a
@@ -60,50 +60,73 @@ template <int PLANE_NUMBER> __device__ inline int32_t cumulate_run(bool used) {
 __device__ inline void cumulate_cells(int planes, int top_bin) {
   const int last = (warp_id() + 1) * (EB_BINS / WARPS) - 1;
   const bool used = last - EB_BINS / WARPS < top_bin && lane_id() < PLACES;
-  __syncthreads();
   const int32_t g = cumulate_run<0>(used), h = cumulate_run<1>(used), n = planes == 3 ? cumulate_run<2>(used) : 0;
   __syncthreads();
-  if (used)
-    shared_word(0, last, lane_id()) = g, shared_word(1, last, lane_id()) = h, shared_word(2, last, lane_id()) = n;
+  if (used) shared_word(0, last, lane_id()) = g, shared_word(1, last, lane_id()) = h;
+  if (used && planes == 3) shared_word(2, last, lane_id()) = n;
   __syncthreads();
 }
 
-// Leaves the task's cumulative sums over one dense group in the shared cells. `bins` is that of the lane's column.
-template <bool ROOT>
-__device__ void sum_task(const Grower &g, const Page &page, const Task &task, Slice slice, int bins) {
-  // Packed counts and copies of columns save atomics on each row, but cost a pass over the cells.
-  const bool few = task.rows <= FEW_ROWS, folds = !few && slice.width < PLACES;
-  const int place_mask = (few ? slice.width : PLACES) - 1, top_bin = warp_max(uint32_t(bins));
-  bool packs = !few && g.packed_rows;
-  const uint32_t spread = packs && task.rows > g.packed_rows ? places_to_spread(bins, slice.width) : 0;
-  const int top_used = spread ? EB_BINS - 1 : top_bin;
-  const uint32_t *packed = g.job.packed + by_row(g, task.tree) + page.first;
-  slice.tile += page.buffer;
-  clear_cells(planes_of(g), top_used);
+// How a block sums some rows over one dense group. It lies in shared memory, which leaves the loop its registers.
+struct Summing {
+  const uint32_t *packed;
+  Slice slice;
+  int32_t begin, rows, place_mask, top_bin, top_used;
+  uint32_t spread;
+  bool packs, folds;
+
+  // A warp calls this. `bins` is that of the lane's column.
+  __device__ void prepare(const Grower &g, const Page &page, const Task &task, Slice whole, int bins) {
+    // Packed counts and copies of columns save atomics on each row, but cost a pass over the cells.
+    const bool few = task.rows <= FEW_ROWS, packing = !few && g.packed_rows;
+    const uint32_t spreading = packing && task.rows > g.packed_rows ? places_to_spread(bins, whole.width) : 0;
+    const int top = warp_max(uint32_t(bins));
+    if (lane_id()) return;
+    *this = {g.job.packed + by_row(g, task.tree) + page.first,
+             {whole.tile + page.buffer, whole.width, whole.pitch},
+             task.begin,
+             task.rows,
+             (few ? whole.width : PLACES) - 1,
+             top,
+             spreading ? EB_BINS - 1 : top,
+             spreading,
+             packing,
+             !few && whole.width < PLACES};
+  }
+};
+
+// Leaves the cumulative sums in the shared cells. No thread waits for `meanwhile` until the rows are summed.
+template <bool ROOT, class Meanwhile> __device__ void sum_task(const Grower &g, const Summing &s, Meanwhile meanwhile) {
+  clear_cells(planes_of(g), s.top_used);
+  __syncthreads();
+  meanwhile();
   await_last_kernel();
 
-  int done = 0, added = 0;
-  for (int run = packs ? min(task.rows, g.packed_rows) : task.rows; run; run = task.rows - done) {
+  bool packs = s.packs;
+  for (int done = 0, added = 0; done < s.rows;) {
+    const int run = packs && !done ? min(s.rows, g.packed_rows) : s.rows - done;
     const auto sum = [&](auto planes) {
-      return slice.width >= 16
-                 ? sum_rows<planes(), ROOT, 4>(g, packed, task.begin + done, run, slice, place_mask, spread)
-                 : sum_rows<planes(), ROOT, 1>(g, packed, task.begin + done, run, slice, place_mask, spread);
+      return s.slice.width >= 16
+                 ? sum_rows<planes(), ROOT, 4>(g, s.packed, s.begin + done, run, s.slice, s.place_mask, s.spread)
+                 : sum_rows<planes(), ROOT, 1>(g, s.packed, s.begin + done, run, s.slice, s.place_mask, s.spread);
     };
-    __syncthreads();
     if (packs || planes_of(g) == 2) {
       added += sum(cuda::std::integral_constant<int, 2>{});
     } else {
       sum(cuda::std::integral_constant<int, 3>{});
     }
     done += run;
-    if (!packs || (done < task.rows && will_hold(g, top_bin, spread, done, task.rows))) continue;
+    __syncthreads();
+    if (!packs || (done < s.rows && will_hold(g, s.top_bin, s.spread, done, s.rows))) continue;
     packs = false;
-    if (unpack_counts(g, top_used, spread, added, done > g.packed_rows)) continue;
-    clear_cells(3, top_bin);
-    done = 0;
+    if (!unpack_counts(g, s.top_used, s.spread, added, done > g.packed_rows)) {
+      clear_cells(3, s.top_bin);
+      done = 0;
+    }
+    __syncthreads();
   }
-  if (folds) fold_columns(planes_of(g), slice.width, top_bin);
-  cumulate_cells(planes_of(g), top_bin);
+  if (s.folds) fold_columns(planes_of(g), s.slice.width, s.top_bin);
+  cumulate_cells(planes_of(g), s.top_bin);
 }
 
 // `bins` is that of the lane's column. Blocks start at different bins, so that they do not queue for the same cells.

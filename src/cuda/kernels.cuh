@@ -27,7 +27,8 @@ __global__ __launch_bounds__(THREADS) void plant_trees(const __grid_constant__ G
   clear_shared_tasks<THREADS, true>(g, 0, next.trees);
 }
 
-// Below the root, the tasks were planned before the routing that is still under way.
+// With over 1 KB of static shared memory, two blocks would take half of Hopper's remaining cache, and gather rows 30%
+// more slowly. Below the root, the tasks were planned before the routing that is still under way.
 template <bool ROOT> EB_KERNEL(build_dense_groups, THREADS, 1024 / THREADS) {
   if (ROOT) await_last_kernel();
   __shared__ Queue queue;

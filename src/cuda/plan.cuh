@@ -46,7 +46,7 @@ struct Planner {
       scheduled = {};
     }
     for (int word = thread_id(); word < rules.set_words; word += THREADS) sets(0)[word] = ~uint64_t{0};
-    const Task task{tree, 0, NO_NODE, slot_wish(g, root), 0, NO_SLOT, 0, g.job.bins.rows, 0, 0};
+    const Task task{tree, 0, NO_NODE, slot_wish(g, root), 0, NO_SLOT, 0, g.job.bins.rows, 0};
     schedule_tasks(g, turn, 0, &task, searched, g.job.bins.rows, scheduled);
   }
 
@@ -142,7 +142,6 @@ struct Planner {
                                               parent_slot,
                                               begin,
                                               rows[side],
-                                              0,
                                               0};
       if (g.dense_groups) route.flags |= LIST_LEFT << side;
     }

@@ -1,4 +1,4 @@
-// Adds rows to a block's shared cells. This loop is most of the time on large data, and is bound by its instructions.
+// Adds rows to a block's shared cells. This loop is most of the time on large data, and is bound by its atomics.
 #pragma once
 
 #include "cuda/counts.cuh"
@@ -48,13 +48,18 @@ template <int WORDS> struct LaneOrder {
     }
   }
 
-  // `bins` have been swapped.
+  template <int PLANES> __device__ RowBins<WORDS> arranged(RowBins<WORDS> bins) const {
+    bins = bins.swapped(swap);
+    for (int k = 0; PLANES == 2 && k < WORDS; k++) bins.word[k] |= copies[k];
+    return bins;
+  }
+
+  // `bins` have been arranged.
   template <int PLANES> __device__ void add(RowBins<WORDS> bins, Addend<PLANES> addend) const {
     for (int k = 0; k < WORDS; k++) {
-      const uint32_t word = PLANES == 2 ? bins.word[k] | copies[k] : bins.word[k];
       for (int step = 0; step < 4; step++) {
         uint32_t address;
-        asm("prmt.b32 %0, %1, %2, %3;" : "=r"(address) : "r"(word), "r"(places[k]), "r"(picks[step]));
+        asm("prmt.b32 %0, %1, %2, %3;" : "=r"(address) : "r"(bins.word[k]), "r"(places[k]), "r"(picks[step]));
         addend.add_to(address / (EB_GROUP / PLACES));
       }
     }
@@ -62,45 +67,54 @@ template <int WORDS> struct LaneOrder {
 };
 
 // Returns how many cells the thread added a row to.
+//
+// A thread cannot wait for one load and leave later ones in flight. So each turn takes all that has arrived, starts the
+// loads of the next rows' bins and of the entries after those, and then adds. It has no branch, at which the compiler
+// would wait too: loads past the end repeat the last row, and add zeros.
 template <int PLANES, bool ROOT, int WORDS>
 __device__ inline int sum_rows(const Grower &g, const uint32_t *packed, int begin, int rows, Slice slice,
                                int place_mask, uint32_t spread) {
   constexpr int LOADS = LOADS_IN_FLIGHT;
   const int width_bits = __ffs(slice.width) - 1;
-  const int own_row = lane_id() * 4 * WORDS >> width_bits, stride = THREADS * 4 * WORDS >> width_bits;
+  const uint32_t a_warp = WARP * 4 * WORDS >> width_bits, a_turn = a_warp * WARPS * LOADS;
+  const uint32_t last = uint32_t(begin) + rows - 1;
   const uint8_t *bytes = slice.tile + (lane_id() * 4 * WORDS & (slice.width - 1));
-  // Loads past the end repeat the last row: a branch among the loads would make each wait for the one before.
-  const auto entry = [&](int at) {
-    const uint32_t place = begin + min(at, rows - 1);
+  const auto entry = [&](uint32_t at) {
+    const uint32_t place = min(at, last);
     return ROOT ? ListedRow{place, __ldg(packed + place)} : g.list[place];
   };
-  const auto bins_of = [&](ListedRow row) {
-    return RowBins<WORDS>::load(bytes + uint64_t{row.row} * uint32_t(slice.pitch));
-  };
 
-  // Each turn of a ring has a row's bins in flight, and the entry of the row after that.
   ListedRow next[LOADS];
   RowBins<WORDS> bins[LOADS];
   uint32_t gradients[LOADS];
-  int at = thread_id() * 4 * WORDS >> width_bits, added = 0;
-  for (int k = 0; k < LOADS; k++) next[k] = entry(at + k * stride);
-  const LaneOrder<WORDS> order(place_mask, spread);
-  for (int k = 0; k < LOADS; k++) bins[k] = bins_of(next[k]), gradients[k] = next[k].packed;
-  for (int k = 0; k < LOADS; k++) next[k] = entry(at + (LOADS + k) * stride);
-  for (;;) {
-#pragma unroll
-    for (int k = 0; k < LOADS; k++, at += stride) {
-      if (at - own_row >= rows) return 4 * WORDS * added;
-      const RowBins<WORDS> own = bins[k].swapped(order.swap);
-      const uint32_t gradient = gradients[k];
-      bins[k] = bins_of(next[k]);
+  const auto start_loads = [&](uint32_t ahead) {
+    for (int k = 0; k < LOADS; k++) {
+      bins[k] = RowBins<WORDS>::load(bytes + uint64_t{next[k].row} * uint32_t(slice.pitch));
       gradients[k] = next[k].packed;
-      next[k] = entry(at + 2 * LOADS * stride);
-      if (at >= rows || (ROOT && gradient == EB_LEFT_OUT)) continue;
-      order.add(own, Addend<PLANES>(g, gradient));
-      added++;
+      next[k] = entry(ahead + k * a_warp);
     }
-  }
+  };
+  uint32_t at = begin + warp_id() * LOADS * a_warp + (lane_id() * 4 * WORDS >> width_bits);
+  if (at > last) return 0;
+  for (int k = 0; k < LOADS; k++) next[k] = entry(at + k * a_warp);
+  const LaneOrder<WORDS> order(place_mask, spread);
+  start_loads(at + a_turn);
+  int added = 0;
+#pragma unroll 1
+  do {
+    RowBins<WORDS> own[LOADS];
+    Addend<PLANES> addends[LOADS];
+    for (int k = 0; k < LOADS; k++) {
+      const bool counts = at + k * a_warp <= last && (!ROOT || gradients[k] != EB_LEFT_OUT);
+      own[k] = order.template arranged<PLANES>(bins[k]);
+      addends[k] = counts ? Addend<PLANES>::of(g, gradients[k]) : Addend<PLANES>{0, 0, 0};
+      added += counts;
+    }
+    at += a_turn;
+    start_loads(at + a_turn);
+    for (int k = 0; k < LOADS; k++) order.add(own[k], addends[k]);
+  } while (at <= last);
+  return 4 * WORDS * added;
 }
 
 } // namespace eb

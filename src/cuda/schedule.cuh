@@ -1,18 +1,23 @@
-// Queues one tree's planned tasks: cuts the large ones into parts, and hands out the pool's slots.
+// Queues one tree's planned tasks: has several blocks share the large ones, and hands out the pool's slots.
 #pragma once
 
 #include "cuda/sums.cuh"
 
 namespace eb {
 
-// The rows of a part, such that `copies` times the work fills the card in whole waves.
-__device__ inline int even_chunk(const Grower &g, float copies, int tasks, int listed) {
-  const float work = float(listed) * copies;
-  const float wave = float(g.build_blocks);
-  const float blocks = ceilf(work / (float(g.most_chunk_rows) * wave)) * wave;
-  // Each task's last part is short, so it takes a block beyond its share of the rows.
-  const float even = work / fmaxf(blocks - fminf(float(tasks) * copies, blocks / 4), 1) + 1;
-  return max(int(fminf(even, float(g.most_chunk_rows))), MIN_CHUNK);
+// The most rows of a whole task: so few that one block is done with it about when the card is done with the step.
+__device__ inline int most_whole_rows(const Grower &g, float copies, int tasks, int listed) {
+  const float a_block = (float(listed) + float(tasks) * SEARCH_ROWS) * copies / float(g.build_blocks);
+  const int rows = max(int(fminf(a_block - SEARCH_ROWS, MOST_NARROW_ROWS)), MIN_CHUNK);
+  // Every shared task needs a slot.
+  return min(max(rows, tasks > g.slots ? (listed - 1) / g.slots + 1 : 1), g.most_chunk_rows);
+}
+
+// Puts a shared task at the end of the line.
+__device__ inline void line_up(Task &task, uint32_t *line) { task.start = atomicAdd(line, task.rows + TASK_GAP); }
+
+__device__ inline Task &whole_task(const Grower &g, bool large, int index) {
+  return g.whole_tasks[large ? index : g.trees_at_once * g.job.rules.max_leaves - 1 - index];
 }
 
 // In a planned task, a slot is WIDE or not, and KEPT if the node's children will be searched and are large enough that
@@ -26,22 +31,20 @@ __device__ inline int slot_wish(const Grower &g, const eb_node &node) {
 
 // Counts of the tree's slots and, for a launch of one tree, its queue. The block clears them before it plans.
 struct Scheduled {
-  Queue queue;
+  Load load;
   int shared_slots, spare_slots;
 };
 
-// The whole block calls this. A staged grower has a slot for each new node, and cuts parts a page at a time.
+// The whole block calls this. A staged grower has a slot for each new node, and lines tasks up for each page.
 __device__ inline void schedule_tasks(const Grower &g, int turn, int first_new, const Task *planned, int tasks,
                                       int listed, Scheduled &own) {
   if (!tasks || !g.pooled_groups) return;
-  Queue *queue = launch.trees == 1 ? &own.queue : &step_queue(g, turn);
+  Load *load = launch.trees == 1 ? &own.load : &step_queue(g, turn);
   const float copies = float(launch.trees) * float(g.dense_groups);
 #pragma unroll 1
   for (int k = thread_id(); k < tasks; k += THREADS) {
     Task task = planned[k];
-    // Every shared task needs a slot.
-    const int fitting = min(tasks > g.slots ? (listed - 1) / g.slots + 1 : 1, g.most_chunk_rows);
-    const int chunk = max(even_chunk(g, copies, tasks, listed), fitting);
+    const int chunk = most_whole_rows(g, copies, tasks, listed);
     // With processors to spare, they search a node and its sibling sooner than one block would.
     const bool idle = 2 * tasks <= g.slots && float(tasks) * copies <= float(g.build_blocks) / 4;
     const bool shared = g.staged || task.rows > chunk || (idle && task.sibling != NO_NODE);
@@ -58,16 +61,17 @@ __device__ inline void schedule_tasks(const Grower &g, int turn, int first_new, 
     task.slot = slot(task.node, task.slot, shared);
     task.sibling_slot = slot(task.sibling, task.sibling_slot, false);
     if (shared) {
-      task.parts = g.staged ? 0 : (task.rows - 1) / chunk + 1;
-      task.first_part = atomicAdd(&queue->parts, task.parts);
+      line_up(task, &load->line);
+      g.shared_tasks[atomicAdd(&load->shared_tasks, 1)] = task;
+    } else {
+      const bool large = task.sibling != NO_NODE || task.rows > chunk / 4;
+      atomicAdd(&load->whole_rows, task.rows);
+      whole_task(g, large, atomicAdd(large ? &load->large_tasks : &load->small_tasks, 1)) = task;
     }
-    (shared ? g.shared_tasks : g.whole_tasks)[atomicAdd(shared ? &queue->shared_tasks : &queue->whole_tasks, 1)] = task;
   }
   if (launch.trees > 1) return;
   __syncthreads();
-  Queue &step = step_queue(g, turn);
-  if (thread_id() == 0)
-    step.whole_tasks = queue->whole_tasks, step.shared_tasks = queue->shared_tasks, step.parts = queue->parts;
+  if (thread_id() == 0) static_cast<Load &>(step_queue(g, turn)) = *load;
 }
 
 } // namespace eb

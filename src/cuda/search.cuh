@@ -36,6 +36,7 @@ struct SearchedNode {
   }
 };
 static __shared__ SearchedNode searched_nodes[2];
+static __shared__ uint64_t warp_best[WARPS];
 
 template <class S> struct Candidates {
   eb_search search;
@@ -185,7 +186,6 @@ __device__ void record_split(const Grower &g, const SearchedNode &node, const Gr
 template <class Read>
 __device__ void search_node(const Grower &g, const SearchedNode &node, const GroupLane &lane, Positions band,
                             Stored keep, Read read) {
-  __shared__ uint64_t warp_best[WARPS];
   const Place place = lane.place;
   Positions tried = g.restricted ? allowed_positions(g, node, place) : Positions{1, place.bins};
   uint32_t factors = __ballot_sync(ALL_LANES, tried.last && place.is_factor && band.first == 0);

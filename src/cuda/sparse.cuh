@@ -80,16 +80,19 @@ __device__ inline void sum_entries(const Grower &g, const GroupLane &lane, const
   const int chunk = stored ? MOST_NARROW_ROWS : count;
   for (int first = 0; first < count; first += chunk) {
     __syncthreads();
-    clear_cells(3, lane.top_bin);
+    clear_cells(planes_of(g), lane.top_bin);
     __syncthreads();
     const int end = first + min(chunk, count - first);
     for (int at = first + thread_id(); at < end; at += LOADS * THREADS) {
       ListedRow own[LOADS];
       for (int k = 0; k < LOADS; k++) own[k] = entries[min(at + k * THREADS, end - 1)];
       for (int k = 0; k < LOADS; k++) {
-        if (at + k * THREADS < end) Addend<3>(g, own[k].packed).add_to(own[k].row);
+        if (at + k * THREADS >= end) continue;
+        planes_of(g) == 2 ? Addend<2>::of(g, own[k].packed).add_to(own[k].row)
+                          : Addend<3>::of(g, own[k].packed).add_to(own[k].row);
       }
     }
+    __syncthreads();
     cumulate_cells(planes_of(g), lane.top_bin);
     if (stored) add_cells_to(stored, lane.place.bins);
   }

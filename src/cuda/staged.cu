@@ -64,8 +64,7 @@ void add_other_ranks(eb_device *device, const Launcher &launcher, const Step &st
   const Grower &g = launcher.g;
   if (!g.sharded || !tasks) return;
   chain(device, launcher.kernels.exchange[false], launcher.search_blocks, THREADS, 0, g, step);
-  if (check_launch(device, "growing trees"))
-    eb_sum_across(device, g.exchange, tasks * g.column_cells * exchanged_words(g));
+  if (check_launch(device, "growing trees")) eb_sum_across(device, g.exchange, tasks * g.column_cells * planes_of(g));
   if (eb_ok(device)) chain(device, launcher.kernels.exchange[true], launcher.search_blocks, THREADS, 0, g, step);
 }
 
@@ -77,8 +76,7 @@ void open_pages(eb_device *device, Launcher &launcher, double bytes) {
   Pages &pages = launcher.pages = {1, 1};
   const eb_bins &bins = launcher.bins;
   g.page_rows = bins.rows;
-  int64_t width = 0;
-  for (int k = 0; k < bins.group_count; k++) width += bins.groups[k].tile ? bins.groups[k].width : 0;
+  const int64_t width = eb_tile_bytes(&bins);
   if (!bins.paged || !width || !bins.rows) return;
 
   const double listed = double(g.trees_at_once) * sizeof(ListedRow);

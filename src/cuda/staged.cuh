@@ -6,31 +6,22 @@
 
 namespace eb {
 
-// One block gives each task its room in the list, from the rows that routing has counted in the page, and cuts it into
-// parts.
+// One block gives each task its room in the list and on the line, from the rows that routing has counted in the page.
 template <bool ROOT> __device__ void share_page(const Grower &g, const Step &step) {
-  __shared__ int listed, parts;
+  __shared__ uint32_t listed, line;
   Queue &queue = step_queue(g, step.turn);
-  const int tasks = queue.shared_tasks;
-  if (thread_id() == 0) listed = parts = 0;
+  if (thread_id() == 0) listed = line = 0;
   __syncthreads();
-  for (int k = thread_id(); k < tasks; k += THREADS) {
+  for (int k = thread_id(); k < queue.shared_tasks; k += THREADS) {
     Task &task = g.shared_tasks[k];
     const int64_t at = by_new_node(g, task.tree) + task.node - g.states[task.tree].first_new;
     task.rows = ROOT ? step.page.rows : g.counts[at];
-    const int begin = atomicAdd(&listed, task.rows);
-    g.cursors[at] = task.begin = ROOT ? 0 : begin;
+    g.cursors[at] = task.begin = ROOT ? 0 : int32_t(atomicAdd(&listed, task.rows));
     g.counts[at] = 0;
+    line_up(task, &line);
   }
   __syncthreads();
-  const int chunk = even_chunk(g, float(g.dense_groups), tasks, listed);
-  for (int k = thread_id(); k < tasks; k += THREADS) {
-    Task &task = g.shared_tasks[k];
-    task.parts = int(eb_divide_up(task.rows, chunk));
-    task.first_part = atomicAdd(&parts, task.parts);
-  }
-  __syncthreads();
-  if (thread_id() == 0) queue.parts = parts, queue.next_work = 0;
+  if (thread_id() == 0) queue.line = line;
 }
 
 // The queue's order differs from rank to rank, but trees and node ids do not.
@@ -47,7 +38,7 @@ __device__ inline int agreed_place(const Grower &g, const Task &task, int tasks)
 // Copies the bins that each column has from the tasks' histograms to g.exchange, or BACK. On the way back a sparse
 // column gets the rows that it does not store.
 template <bool BACK> __device__ void exchange_sums(const Grower &g, int turn) {
-  const int tasks = step_queue(g, turn).shared_tasks, words = exchanged_words(g);
+  const int tasks = step_queue(g, turn).shared_tasks, words = planes_of(g);
   for (int at = blockIdx.x; at < tasks * g.pooled_groups; at += gridDim.x) {
     const Task task = g.shared_tasks[at / g.pooled_groups];
     const GroupLane lane(g, at % g.pooled_groups);

@@ -19,8 +19,6 @@ using NarrowSums = SumsOf<int32_t, uint32_t>;
 
 __device__ inline int cell_at(int bin, int place) { return bin * EB_GROUP + place; }
 
-__device__ inline int planes_of(const Grower &g) { return g.job.precision.unit_hessian ? 2 : 3; }
-
 // In shared memory the planes of g and h alternate, a bin at a time, so that one instruction makes a cell's address.
 __device__ inline int32_t &shared_word(int plane, int bin, int place) {
   const int first = plane < 2 ? (2 * bin + plane) * PLACES : 2 * PLANE + bin * PLACES;
@@ -42,6 +40,12 @@ struct Stored {
   __device__ int32_t *word(int plane, int cell) const { return n + CELLS + (plane * CELLS + cell << wide); }
   __device__ int64_t *long_word(int plane, int cell) const {
     return reinterpret_cast<int64_t *>(n + CELLS) + plane * CELLS + cell;
+  }
+
+  __device__ void prefetch() const {
+#pragma unroll 1
+    for (int word = thread_id() * WARP; word < words(); word += THREADS * WARP)
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(n + word));
   }
 
   // The low 32 bits, which are all that a difference with few rows needs.
@@ -109,11 +113,16 @@ template <bool WIDE> struct ParentMinusShared {
 };
 
 // There need be no `less`.
-struct StoredDifference {
-  static constexpr int LOADS = 2;
+template <bool WIDE> struct StoredDifference {
+  static constexpr int LOADS = EB_BINS / BANDS / WARPS; // more would pass the end of a band
   Stored from, less;
-  __device__ Sums operator()(int bin, int place) const {
-    return from.whole(cell_at(bin, place)) - (less ? less.whole(cell_at(bin, place)) : Sums{});
+  __device__ auto operator()(int bin, int place) const {
+    const int cell = cell_at(bin, place);
+    if constexpr (WIDE) {
+      return from.whole(cell) - (less ? less.whole(cell) : Sums{});
+    } else {
+      return from.low(cell) - (less ? less.low(cell) : NarrowSums{});
+    }
   }
 };
 

@@ -7,7 +7,7 @@ namespace eb {
 // Two blocks share a multiprocessor, so one sums rows while the other searches. With one, "tall" at depth 10 takes 9%
 // longer.
 constexpr int THREADS = 512, SEARCH_BLOCKS = 2;
-// For each lane that sums rows. Three are no faster.
+// For each lane that sums rows. With one, the root of "tall" takes 6% longer.
 constexpr int LOADS_IN_FLIGHT = 2;
 
 // Routing is bound by latency: with two blocks a processor "tall" takes 10% longer. At fewer than 64 registers it
@@ -18,8 +18,10 @@ constexpr int LEAST_ROUTED = 512;
 // The most shared memory that routing takes for its table, which leaves the rest as cache.
 constexpr int ROUTE_WORDS = 8192;
 
-// The fewest rows in a part of a task. 512 is no faster on "small", and 4,096 is slower.
+// The shortest stretch of the line. 512 is no faster on "small", and 2,048 is slower.
 constexpr int MIN_CHUNK = 1024;
+// In the time of so many rows, a block hands in its sums of a shared task, or searches those of a whole one.
+constexpr int TASK_GAP = 2048, SEARCH_ROWS = 3072;
 // The fewest rows in a node that is stored for subtraction. Its histogram has the bytes of 3,072 rows of a tile, and is
 // both written and read. With 8,192, "wide" at depth 10 takes 5% longer.
 constexpr int KEEP_ROWS = 4096;

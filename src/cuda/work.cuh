@@ -1,0 +1,117 @@
+// Deals a step's dense work out to the blocks, so that all of them end together.
+//
+// The shared tasks' rows lie along a line, once for each group. The first blocks each take an equal stretch of that.
+// Whole tasks go to the other blocks and then to any that is free, the large ones first.
+#pragma once
+
+#include "cuda/histogram.cuh"
+#include "cuda/schedule.cuh"
+
+namespace eb {
+
+// Rows of one task, to sum over one group.
+struct Work {
+  Task task;
+  Summing summing;
+  int32_t group;
+  bool exists, shared;
+  int16_t bins[EB_GROUP];
+};
+
+// One warp of a block calls the methods, of a copy in shared memory.
+struct Dealer {
+  int64_t end;         // of the block's stretch, counted over all groups' lines
+  uint32_t offset;     // where the rest of the stretch starts, on the line of
+  int32_t group;       // this group
+  int32_t own_item;    // the whole task and group that the block starts on, if it has no stretch
+  int32_t free_blocks; // how many have none
+
+  __device__ static int whole_items(const Grower &g, const Load &load) {
+    return (load.large_tasks + load.small_tasks) * g.dense_groups;
+  }
+
+  // A narrow group's rows take half the time, and so half the room.
+  __device__ static int squeeze(const Grower &g, int group) { return g.ends_narrow && group == g.dense_groups - 1; }
+
+  __device__ void open(const Grower &g, const Load &load) {
+    const int last = g.dense_groups - 1, items = whole_items(g, load);
+    const int64_t length = int64_t{load.line} * last + (load.line + squeeze(g, last) >> squeeze(g, last));
+    const float whole = float(load.whole_rows) * float(g.dense_groups) + float(items) * SEARCH_ROWS;
+    const int spared =
+        min(min(int(__fdividef(whole, whole + float(length) + 1) * float(gridDim.x)), items), int(gridDim.x) - 1);
+    const int64_t stretch = EB_MAX(eb_divide_up(length, gridDim.x - spared), MIN_CHUNK), first = stretch * blockIdx.x;
+    const int takers = int(eb_divide_up(length, stretch));
+    const int first_group = first < length ? int(first / load.line) : g.dense_groups;
+    if (lane_id() == 0) {
+      *this = {first + stretch, uint32_t(first - int64_t{load.line} * first_group) << squeeze(g, first_group),
+               first_group, int(blockIdx.x) - takers, int(gridDim.x) - takers};
+    }
+    __syncwarp();
+  }
+
+  __device__ static int task_at(const Grower &g, const Load &load, uint32_t offset) {
+    uint32_t found = 0;
+#pragma unroll 2
+    for (int k = lane_id(); k < load.shared_tasks; k += WARP)
+      found = offset - g.shared_tasks[k].start < uint32_t(g.shared_tasks[k].rows) + TASK_GAP ? k : found;
+    return int(warp_max(found));
+  }
+
+  // Each returns the group, or -1 if there is no more.
+  __device__ int next_shared(const Grower &g, const Load &load, Task &task) {
+    int at = group;
+    uint32_t from = offset;
+    int64_t rows = 0;
+    while (rows <= 0 && at < g.dense_groups) {
+      const int64_t stop = (end - int64_t{load.line} * at) * (1 + squeeze(g, at));
+      if (from >= stop) return -1;
+      if (from >= load.line) {
+        at++, from = 0;
+        continue;
+      }
+      const Task &next = g.shared_tasks[task_at(g, load, from)];
+      const int64_t done = from - next.start, left = next.rows - done;
+      rows = EB_MIN(EB_MIN(left, stop - from), g.most_chunk_rows);
+      from += uint32_t(rows < left ? rows : left + TASK_GAP);
+      if (lane_id() == 0) task = next, task.begin = int32_t(uint32_t(next.begin) + done), task.rows = int32_t(rows);
+    }
+    __syncwarp();
+    if (lane_id() == 0) group = at, offset = from;
+    return rows > 0 ? at : -1;
+  }
+
+  __device__ int next_whole(const Grower &g, int turn, const Load &load, Task &task) {
+    const int items = whole_items(g, load);
+    int item = items;
+    if (lane_id() == 0) {
+      if (own_item >= 0) {
+        item = own_item;
+      } else if (items > free_blocks) {
+        item = free_blocks + atomicAdd(&step_queue(g, turn).next_work, 1);
+      }
+      own_item = -1;
+      group = g.dense_groups;
+    }
+    item = __shfl_sync(ALL_LANES, item, 0);
+    if (item >= items) return -1;
+    const int index = item / g.dense_groups;
+    if (lane_id() == 0)
+      task = whole_task(g, index < load.large_tasks, index < load.large_tasks ? index : index - load.large_tasks);
+    return item % g.dense_groups;
+  }
+
+  __device__ void deal(const Grower &g, const Step &step, const Load &load, Work &work) {
+    const int shared_group = next_shared(g, load, work.task);
+    __syncwarp();
+    const int dealt = shared_group >= 0 ? shared_group : next_whole(g, step.turn, load, work.task);
+    if (lane_id() == 0) work.exists = dealt >= 0;
+    if (dealt < 0) return;
+    const Slice slice = g.groups[dealt];
+    const int bins = work.bins[lane_id()] = g.places[int64_t{dealt} * EB_GROUP + lane_id()].bins;
+    if (lane_id() == 0) work.group = dealt, work.shared = shared_group >= 0;
+    __syncwarp();
+    work.summing.prepare(g, step.page, work.task, slice, bins);
+  }
+};
+
+} // namespace eb
