@@ -31,8 +31,9 @@ seconds <- function(code, scope, is_first) {
   if (once > if (is_first) 1 else 0.4) {
     return(once)
   }
-  tries <- replicate(if (once > 0.05) 1 else if (job$device == "cpu") 5 else 2, time_calls(code, scope, 0.02))
-  min(tries, once[once > 0.05])
+  best <- min(time_calls(code, scope, 0.02), once[once > 0.05])
+  more <- if (best > 0.05) 0 else if (job$device == "cpu") 4 else 1
+  min(best, vapply(seq_len(more), function(try) time_calls(code, scope, 0.02), 0))
 }
 
 spliced <- function(code, scope) do.call(bquote, list(code, scope, splice = TRUE))
