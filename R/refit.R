@@ -80,12 +80,7 @@ refit_rows <- function(fit, x, labels, settings) {
   if (!has_same_bins(x, fit)) {
     stop_input("The dataset's cuts or levels differ from the model's. Build it with {.code reference = fit}.")
   }
-  c(unclass(x), leaves_of = function(part) {
-    # With each tree as an output of its own, and each node's number as its value, the scores are the leaves.
-    sizes <- diff(part$forest$tree_start)
-    part$forest[c("base", "value")] <- list(numeric(length(sizes)), as.double(sequence(sizes)))
-    as.integer(binned_scores(x, part$forest, settings$threads))
-  })
+  c(unclass(x), leaves_of = function(part) .Call(ffi_binned_leaves, x$pointer, part$forest, settings$threads))
 }
 
 table_rows <- function(fit, training, settings) {

@@ -92,3 +92,13 @@ void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_fore
   }
   eb_fetch(device, scores, args.scores, cells, sizeof *scores);
 }
+
+void eb_binned_leaves(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, int32_t *leaves) {
+  const int64_t cells = (int64_t)forest->trees * dataset->rows;
+  int32_t *found = device->index == EB_CPU ? leaves : eb_alloc(device, cells, sizeof *found);
+  const eb_tree_node *nodes = send_nodes(device, dataset, forest);
+  const int32_t *tree_start = eb_send_new(device, forest->tree_start, forest->trees, sizeof *tree_start);
+  const eb_column *columns = columns_with_tables(device, dataset, forest).device.columns;
+  EB_MAP(device, find_leaves, forest->trees, dataset->rows, NULL, nodes, tree_start, columns, found, dataset->rows);
+  if (found != leaves) eb_fetch(device, leaves, found, cells, sizeof *leaves);
+}

@@ -11,4 +11,7 @@
 void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *places,
                      int64_t rows, double *scores);
 
+// leaves[trees][rows], counting a tree's nodes from 1.
+void eb_binned_leaves(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, int32_t *leaves);
+
 #endif

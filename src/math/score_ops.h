@@ -81,6 +81,20 @@ EB_INLINE void eb_add_forest_op(const eb_add_forest_args *a, int64_t output, int
   a->scores[output * a->rows + row] = score;
 }
 
-#define EB_SCORE_OPS(X) X(walk_trees) X(add_rounds) X(add_forest)
+// Lanes are a finished forest's trees and items are rows: writes each row's leaf, counting a tree's nodes from 1.
+typedef struct {
+  const eb_tree_node *nodes;
+  const int32_t *tree_start;
+  const eb_column *columns;
+  int32_t *leaves; // [tree][row]
+  int64_t rows;
+} eb_find_leaves_args;
+
+EB_INLINE void eb_find_leaves_op(const eb_find_leaves_args *a, int64_t tree, int64_t row, eb_tally *tally) {
+  (void)tally;
+  a->leaves[tree * a->rows + row] = eb_leaf_of_row(a->nodes + a->tree_start[tree], a->columns, (int32_t)row) + 1;
+}
+
+#define EB_SCORE_OPS(X) X(walk_trees) X(add_rounds) X(add_forest) X(find_leaves)
 
 #endif

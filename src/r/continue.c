@@ -1,4 +1,4 @@
-// Scores from bins: those that a continued fit starts from, and those of a fold's held-out rows.
+// Walks a forest over bins: for the scores that a continued fit starts from, a fold's held-out rows, and a refit.
 #include "binned_forest.h"
 
 #include "r/forest.h"
@@ -20,12 +20,30 @@ static SEXP score(void *data) {
   return scores;
 }
 
-// The forest's link scores on the dataset's rows: all of them, or those in `places`.
-SEXP ffi_score_binned(SEXP dataset_pointer, SEXP places, SEXP forest, SEXP threads) {
+static SEXP find_leaves(void *data) {
+  scoring *job = data;
+  SEXP leaves = PROTECT(Rf_allocMatrix(INTSXP, job->dataset->rows, job->forest.trees));
+  eb_ask_for_huge_pages((char *)INTEGER(leaves), (size_t)XLENGTH(leaves) * sizeof(int));
+  eb_binned_leaves(&job->device, job->dataset, &job->forest, INTEGER(leaves));
+  UNPROTECT(1);
+  return leaves;
+}
+
+static SEXP walk_bins(SEXP (*walk)(void *), SEXP dataset_pointer, SEXP places, SEXP forest, SEXP threads) {
   scoring job = {.dataset = r_dataset(dataset_pointer), .forest = r_forest(forest), .places = places};
   bool same = job.forest.features == job.dataset->feature_count;
   for (int32_t f = 0; same && f < job.forest.features; f++)
     same = job.forest.levels[f] == job.dataset->features[f].levels;
   if (!same) r_stop(EB_ERROR_MODEL, "The trees of `init` do not fit its features.");
-  return r_with_device(&job.device, job.dataset->device.index, Rf_asInteger(threads), score, &job);
+  return r_with_device(&job.device, job.dataset->device.index, Rf_asInteger(threads), walk, &job);
+}
+
+// The forest's link scores on the dataset's rows: all of them, or those in `places`.
+SEXP ffi_score_binned(SEXP dataset_pointer, SEXP places, SEXP forest, SEXP threads) {
+  return walk_bins(score, dataset_pointer, places, forest, threads);
+}
+
+// Each row's leaf in each tree.
+SEXP ffi_binned_leaves(SEXP dataset_pointer, SEXP forest, SEXP threads) {
+  return walk_bins(find_leaves, dataset_pointer, R_NilValue, forest, threads);
 }

@@ -66,6 +66,7 @@
   X(ffi_fit_close, 1) \
   X(ffi_measure, 5) \
   X(ffi_score_binned, 4) \
+  X(ffi_binned_leaves, 3) \
   /* forests and prediction */ \
   X(ffi_forest_handle, 0) \
   X(ffi_forest_model, 2) \

@@ -212,7 +212,12 @@ test_that("so do the dense copies that a card takes of sparse columns, with room
       lattice_fit(case, device)
     }
     kept <- function(case) on_card(case, keep = "1")
-    expect_gt(card_peak(on_card(large)), card_peak(kept(large)) + 1e8)
+    peaks <- vapply(c(NA, "1"), function(keep) {
+      withr::local_envvar(EMBERBOOST_PRETEND_CARD = "1", EMBERBOOST_KEEP_SPARSE = keep)
+      dataset <- ember_dataset(x, large$y, device = device)
+      card_peak(emberboost(dataset, rounds = 1, max_depth = 2))
+    }, 0)
+    expect_gt(peaks[[1]], peaks[[2]] + 1e8)
     expect_same_models(large, list(kept = kept, copied = on_card))
     expect_same_models(large, list(kept = kept, capped = function(case) on_card(case, 6e8)))
     for (case in small) expect_same_models(case, list(kept = kept, copied = on_card))
