@@ -8,7 +8,9 @@ decode_value <- function(tree) .Call(ffi_json_decode, tree)
 write_json_tree <- function(tree, path) write_atomically(path, function(draft) .Call(ffi_json_draft, tree, draft, path))
 
 # jsonlite::read_json() takes quadratic time over a long string.
-read_json_tree <- function(path) jsonlite::parse_json(.Call(ffi_read_text, path))
+read_json_tree <- function(path) {
+  jsonlite::parse_json(`Encoding<-`(rawToChar(readBin(path, raw(), file.size(path))), "UTF-8"))
+}
 
 # Of the keys and values alone, so that spacing, the order of keys and the spelling of numbers do not matter.
 tree_checksum <- function(tree) cli::hash_raw_md5(.Call(ffi_json_tokens, tree))

@@ -1,8 +1,7 @@
-// Reads and writes whole files, for R/files.R. R's connections would copy the bytes and ask the system more.
+// Looks at paths and writes drafts, for R/files.R.
 #include "r/text.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,24 +14,6 @@ SEXP ffi_file_kind(SEXP path) {
   if (stat(file_name(path), &facts) != 0) return Rf_mkString("none");
   return Rf_mkString(S_ISREG(facts.st_mode) ? "file" : S_ISDIR(facts.st_mode) ? "folder" : "special");
 }
-
-static SEXP read_text(eb_device *host, const SEXP *path) {
-  const char *name = file_name(*path);
-  struct stat facts;
-  const int64_t size = stat(name, &facts) == 0 ? facts.st_size : 0;
-  if (size > INT_MAX) r_stop(EB_ERROR_MODEL, "it is too long");
-  r_text text = {.host = host};
-  r_text_grow(&text, (size_t)size);
-  FILE *file = fopen(name, "rb");
-  if (!file) r_stop(EB_ERROR_INPUT, "%s", strerror(errno));
-  text.size = fread(text.bytes, 1, (size_t)size, file);
-  (void)fclose(file);
-  if (memchr(text.bytes, 0, text.size)) r_stop(EB_ERROR_MODEL, "it is not text");
-  return Rf_ScalarString(Rf_mkCharLenCE(text.bytes, (int)text.size, CE_UTF8));
-}
-
-// A file as one string. Marking it as UTF-8 in R would copy and hash it a second time.
-SEXP ffi_read_text(SEXP path) { return r_with_texts(read_text, &path); }
 
 SEXP r_write_draft(SEXP draft, SEXP path, const r_text *parts, int count) {
   const char *name = file_name(draft), *target = file_name(path);

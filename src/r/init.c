@@ -77,7 +77,6 @@
   /* files */ \
   X(ffi_group_digits, 1) \
   X(ffi_file_kind, 1) \
-  X(ffi_read_text, 1) \
   X(ffi_json_encode, 1) \
   X(ffi_json_decode, 1) \
   X(ffi_json_tokens, 1) \
