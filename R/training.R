@@ -151,14 +151,17 @@ group_codes <- function(group) {
     stop_input("{.arg group} must be a vector with each row's group, not {describe_value(group)}.")
   }
   ids <- if (inherits(group, "integer64")) .Call(ffi_split_integer64, group) else as.vector(unclass(group))
-  distinct <- unique(ids)
-  match(ids, distinct[!is.na(distinct)])
+  # A group's rows are usually together, and hashing them all would take longer than binning them on a card.
+  starts <- .Call(ffi_run_starts, ids)
+  distinct <- unique(ids[starts])
+  rep.int(match(ids[starts], distinct[!is.na(distinct)]), diff(c(starts, length(ids) + 1L)))
 }
 
 # With each code's value as `ids`, by which ranks find a group that they share.
 identified_groups <- function(group) {
   codes <- group_codes(group)
-  ids <- take_rows(group, which(!duplicated(codes)))
+  starts <- .Call(ffi_run_starts, codes)
+  ids <- take_rows(group, starts[!duplicated(codes[starts])])
   structure(codes, ids = if (inherits(ids, "integer64")) .Call(ffi_split_integer64, ids) else as.vector(ids))
 }
 

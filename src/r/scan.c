@@ -91,3 +91,27 @@ SEXP ffi_split_integer64(SEXP vector) {
   }
   return result;
 }
+
+static size_t element_size(SEXP vector) {
+  switch (TYPEOF(vector)) {
+  case RAWSXP: return 1;
+  case REALSXP: return sizeof(double);
+  case CPLXSXP: return sizeof(Rcomplex);
+  case STRSXP: return sizeof(SEXP);
+  default: return sizeof(int);
+  }
+}
+
+// The places, from 1, at which an atomic vector's element is not the very bytes of the one before.
+SEXP ffi_run_starts(SEXP vector) {
+  const size_t size = element_size(vector);
+  const int length = LENGTH(vector);
+  const char *bytes = length ? DATAPTR_RO(vector) : NULL;
+  int *places = (int *)R_alloc((size_t)length + 1, sizeof *places), count = 0;
+  for (int i = 0; i < length; i++) {
+    if (i == 0 || memcmp(bytes + (i - 1) * size, bytes + i * size, size) != 0) places[count++] = i + 1;
+  }
+  SEXP starts = Rf_allocVector(INTSXP, count);
+  if (count) memcpy(INTEGER(starts), places, (size_t)count * sizeof *places);
+  return starts;
+}
