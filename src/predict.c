@@ -107,7 +107,8 @@ void eb_predict_leaves(eb_device *device, const eb_request *request, int32_t *le
   walk(device, request, false, EB_NO_LOSS, (char *)leaves);
 }
 
-// Rough costs in seconds; docs/prediction.md has the measurements. Coding the values takes the same on both devices.
+// Rough costs in seconds; docs/prediction.md has the measurements. Coding the values takes the same on both devices,
+// and the codes reach a card meanwhile.
 static const double start_cuda = 0.5, use_card = 1e-3, card_byte = 1e-10;
 static const double cpu_level = 0.9e-9, cpu_split = 3e-9; // for one row on one thread
 static const double card_threads = 100;                   // what a modest card is worth
@@ -120,13 +121,13 @@ bool eb_card_is_faster(const eb_device *host, const eb_request *request, eb_resu
   const struct {
     double seconds_a_row, bytes_a_row, bytes_a_node;
   } costs[] = {[EB_SCORES] = {cpu_level * trees * depth, 8.0 * forest->outputs, 16},
-               [EB_LEAVES] = {cpu_level * trees * depth, 4.0 * trees, 8},
+               [EB_LEAVES] = {cpu_level * trees * (depth + 1), 4.0 * trees, 8},
                [EB_SHAP] = {cpu_split * nodes / 2, sums, 32},
                [EB_PAIRS] = {cpu_split * nodes / 2 * depth / 2, sums * players / 2, 32}};
   // On the CPU, a few rows' SHAP values cost nearly as much as a whole group's.
   const double one_thread =
       (result >= EB_SHAP ? EB_MAX(rows, EB_SHAP_LANES / 2.0) : rows) * costs[result].seconds_a_row;
-  const double bytes = rows * (players + costs[result].bytes_a_row) + nodes * costs[result].bytes_a_node;
+  const double bytes = rows * costs[result].bytes_a_row + nodes * costs[result].bytes_a_node;
   const double on_card =
       (eb_cuda_started() ? 0 : start_cuda) + use_card + bytes * card_byte + one_thread / card_threads;
   if (on_card >= one_thread) return false;
