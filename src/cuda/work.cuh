@@ -25,6 +25,7 @@ struct Dealer {
   int32_t group;       // this group
   int32_t own_item;    // the whole task and group that the block starts on, if it has no stretch
   int32_t free_blocks; // how many have none
+  bool done;           // there is surely no more, so that a short step does not wait for the asking
 
   __device__ static int whole_items(const Grower &g, const Load &load) {
     return (load.large_tasks + load.small_tasks) * g.dense_groups;
@@ -43,8 +44,12 @@ struct Dealer {
     const int takers = int(eb_divide_up(length, stretch));
     const int first_group = first < length ? int(first / load.line) : g.dense_groups;
     if (lane_id() == 0) {
-      *this = {first + stretch, uint32_t(first - int64_t{load.line} * first_group) << squeeze(g, first_group),
-               first_group, int(blockIdx.x) - takers, int(gridDim.x) - takers};
+      *this = {first + stretch,
+               uint32_t(first - int64_t{load.line} * first_group) << squeeze(g, first_group),
+               first_group,
+               int(blockIdx.x) - takers,
+               int(gridDim.x) - takers,
+               false};
     }
     __syncwarp();
   }
@@ -62,6 +67,7 @@ struct Dealer {
     int at = group;
     uint32_t from = offset;
     int64_t rows = 0;
+    bool over = false;
     while (rows <= 0 && at < g.dense_groups) {
       const int64_t stop = (end - int64_t{load.line} * at) * (1 + squeeze(g, at));
       if (from >= stop) return -1;
@@ -74,9 +80,10 @@ struct Dealer {
       rows = EB_MIN(EB_MIN(left, stop - from), g.most_chunk_rows);
       from += uint32_t(rows < left ? rows : left + TASK_GAP);
       if (lane_id() == 0) task = next, task.begin = int32_t(uint32_t(next.begin) + done), task.rows = int32_t(rows);
+      over = from >= stop;
     }
     __syncwarp();
-    if (lane_id() == 0) group = at, offset = from;
+    if (lane_id() == 0) group = over ? g.dense_groups : at, offset = from;
     return rows > 0 ? at : -1;
   }
 
@@ -101,6 +108,10 @@ struct Dealer {
   }
 
   __device__ void deal(const Grower &g, const Step &step, const Load &load, Work &work) {
+    if (done) {
+      if (lane_id() == 0) work.exists = false;
+      return;
+    }
     const int shared_group = next_shared(g, load, work.task);
     __syncwarp();
     const int dealt = shared_group >= 0 ? shared_group : next_whole(g, step.turn, load, work.task);
@@ -108,7 +119,10 @@ struct Dealer {
     if (dealt < 0) return;
     const Slice slice = g.groups[dealt];
     const int bins = work.bins[lane_id()] = g.places[int64_t{dealt} * EB_GROUP + lane_id()].bins;
-    if (lane_id() == 0) work.group = dealt, work.shared = shared_group >= 0;
+    if (lane_id() == 0) {
+      work.group = dealt, work.shared = shared_group >= 0;
+      done = group == g.dense_groups && whole_items(g, load) <= free_blocks;
+    }
     __syncwarp();
     work.summing.prepare(g, step.page, work.task, slice, bins);
   }
