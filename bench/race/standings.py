@@ -11,7 +11,7 @@ from cases import CORE
 from runner import Result
 
 OURS = "emberboost"
-REFERENCE_SEED = 7
+REFERENCE_SEED = 23
 NEAR = 1.5  # a stored peer within this factor of the fastest could be the fastest at equal rounds
 HEADER = "case    shape     ingest_s ms_per_round test_loss  speed ingest   loss  fastest peer"
 LEGEND = f"""\
