@@ -83,3 +83,28 @@ test_that("a response too small to square is refused", {
   data <- mixed_frame()
   expect_input_error(seeded_fit(I(y * 1e-200) ~ ., data), "rescale")
 })
+
+test_that("groups get the same codes whether or not their rows are together", {
+  withr::local_seed(4)
+  together <- rep(c(3, NA, 0, -0, 7, 3, NaN), c(4, 2, 1, 2, 5, 1, 1))
+  for (numbers in list(together, sample(together), 1, numeric())) {
+    expected <- match(numbers, unique(numbers[!is.na(numbers)]))
+    for (as_type in c(as.double, as.integer, as.complex, function(x) factor(as.integer(x)))) {
+      expect_identical(group_codes(as_type(numbers)), expected)
+    }
+  }
+  accented <- c("caf\u00e9", iconv("caf\u00e9", "UTF-8", "latin1"), "tea", "tea")
+  expect_identical(group_codes(accented), c(1L, 1L, 2L, 2L))
+})
+
+test_that("the first value out of range is found in any block, and for integers as for doubles", {
+  for (as_type in c(as.double, as.integer)) {
+    values <- as_type(rep(1:2, 2e5))
+    expect_identical(first_outside(values, 0.5, 2.5), 0)
+    expect_identical(c(first_outside(values, 1.5), first_outside(values, high = 1.5)), c(1, 2))
+    for (place in c(1, 4096, 4097, 4e5)) {
+      expect_identical(first_outside(replace(values, c(place, 4e5), as_type(3)), 1, 2), place)
+      expect_identical(first_outside(replace(values, place, NA), -Inf, Inf), place)
+    }
+  }
+})
