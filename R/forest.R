@@ -10,7 +10,7 @@ forest_pointer <- function(fit) .Call(ffi_forest_model, fit$pointer, fit$forest)
 
 # Checks a whole booster. Returns forest_pointer(), invisibly, which keeps the last booster that passed each check.
 check_booster <- function(fit) {
-  pointer <- .Call(ffi_known_model, fit, quote(booster))
+  pointer <- .Call(ffi_known_model, fit, "booster")
   if (is.null(pointer)) {
     pointer <- check_predictor(fit)
     check_records(unclass(fit))
@@ -20,7 +20,7 @@ check_booster <- function(fit) {
 }
 
 # As check_booster(), for the forest and all else that predictions rely on.
-check_predictor <- function(fit) .Call(ffi_known_model, fit, quote(predictor)) %||% check_new_predictor(fit)
+check_predictor <- function(fit) .Call(ffi_known_model, fit, "predictor") %||% check_new_predictor(fit)
 
 check_new_predictor <- function(fit) {
   if (!inherits(fit, "emberboost") || !is.list(fit)) {

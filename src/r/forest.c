@@ -108,8 +108,9 @@ static SEXP kept_model(SEXP handle) {
 // The booster's model, if its attribute `check` is this very booster; otherwise NULL.
 SEXP ffi_known_model(SEXP booster, SEXP check) {
   SEXP kept = kept_model(r_field(booster, "pointer"));
-  const bool is_known = kept != R_NilValue && R_ExternalPtrProtected(kept) == r_field(booster, "forest") &&
-                        R_compute_identical(Rf_getAttrib(kept, check), booster, IDENT_USE_CLOENV);
+  const bool is_known =
+      kept != R_NilValue && R_ExternalPtrProtected(kept) == r_field(booster, "forest") &&
+      R_compute_identical(Rf_getAttrib(kept, Rf_installChar(STRING_ELT(check, 0))), booster, IDENT_USE_CLOENV);
   return is_known ? kept : R_NilValue;
 }
 

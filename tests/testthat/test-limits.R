@@ -1,8 +1,8 @@
 # Each limit in docs/limits.md is refused before the work or the memory that it would take.
 
 expect_cheap_refusal <- function(code, regexp) {
-  audit()
   before <- sum(gc(reset = TRUE)[, 2L])
+  audit() # after the collection, which may free earlier datasets
   expect_input_error(code, regexp)
   usage <- gc()
   testthat::expect_lt(sum(usage[, ncol(usage)]) - before, 200)
