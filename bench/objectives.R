@@ -8,7 +8,8 @@ library(emberboost)
 here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
 real <- new.env()
 sys.source(file.path(here, "real", "cases.R"), real)
-rounds <- 200
+peers <- new.env()
+sys.source(file.path(here, "truth", "peers.R"), peers)
 
 with_split <- function(x, y, group = NULL) {
   units <- if (is.null(group)) seq_len(nrow(x)) else group
@@ -66,84 +67,41 @@ ndcg_shortfall <- function(y, p, parameter, group) {
   1 - mean(ndcg, na.rm = TRUE)
 }
 
-task <- function(sets, loss, xgboost, lightgbm, ...) {
-  list(sets = sets, loss = loss, xgboost = xgboost, lightgbm = lightgbm, settings = list(...))
-}
+task <- function(sets, loss, ..., ours = list()) list(sets = sets, loss = loss, settings = list(...), ours = ours)
 logistic <- function(score, y) list(stats::plogis(score) - y, stats::dlogis(score))
 amounts <- c("diamonds", "delay")
 tasks <- list(
-  squared = task(c(amounts, "two_times"), root_mean_square, "reg:squarederror", "regression"),
-  absolute = task(amounts, function(y, p, ...) mean(abs(y - p)), "reg:absoluteerror", "regression_l1"),
-  huber = task(amounts, huber, NULL, "huber"),
-  quantile = task(amounts, pinball, "reg:quantileerror", "quantile", quantiles = c(0.1, 0.5, 0.9)),
-  poisson = task(c("cancellations", "minutes_late"), deviance_of(stats::poisson()), "count:poisson", "poisson"),
-  gamma = task(c("diamonds", "air_time"), deviance_of(stats::Gamma()), "reg:gamma", "gamma"),
-  tweedie = task(c("cancellations", "minutes_late"), tweedie, "reg:tweedie", "tweedie"),
-  binary = task("late", log_loss, "binary:logistic", "binary"),
-  multiclass = task("satellite", log_loss, "multi:softprob", "multiclass"),
-  cox = task(c("flchain", "nafld"), cox, "survival:cox", NULL, min_rows = 1, min_hessian = 1),
-  aft = task(c("flchain", "nafld"), aft, "survival:aft", NULL, min_rows = 1, min_hessian = 1),
-  lambdarank = task("punctuality", ndcg_shortfall, "rank:ndcg", "lambdarank"),
-  custom = task("late", log_loss, "binary:logistic", "binary", objective = logistic)
+  squared = task(c(amounts, "two_times"), root_mean_square),
+  absolute = task(amounts, function(y, p, ...) mean(abs(y - p))),
+  huber = task(amounts, huber),
+  quantile = task(amounts, pinball, quantiles = c(0.1, 0.5, 0.9)),
+  poisson = task(c("cancellations", "minutes_late"), deviance_of(stats::poisson())),
+  gamma = task(c("diamonds", "air_time"), deviance_of(stats::Gamma())),
+  tweedie = task(c("cancellations", "minutes_late"), tweedie),
+  binary = task("late", log_loss),
+  multiclass = task("satellite", log_loss),
+  cox = task(c("flchain", "nafld"), cox, ours = peers$xgboost_leaves),
+  aft = task(c("flchain", "nafld"), aft, ours = peers$xgboost_leaves),
+  lambdarank = task("punctuality", ndcg_shortfall),
+  custom = task("late", log_loss, objective = "binary", ours = list(objective = logistic))
 )
-
-rows_of <- function(set, kept) {
-  y <- if (is.matrix(set$y)) set$y[kept, ] else set$y[kept]
-  list(x = set$x[kept, ], y = y, group = set$group[kept])
-}
-
-run_xgboost <- function(objective, train, x, parameter) {
-  y <- if (is.factor(train$y)) as.integer(train$y) - 1 else train$y
-  data <- switch(objective,
-    "survival:cox" = xgboost::xgb.DMatrix(train$x, label = y[, 1L] * (2 * y[, 2L] - 1)),
-    "survival:aft" = xgboost::xgb.DMatrix(train$x, label_lower_bound = y[, 1L], label_upper_bound = y[, 1L] / y[, 2L]),
-    xgboost::xgb.DMatrix(train$x, label = y, qid = train$group)
-  )
-  own <- switch(objective,
-    "reg:quantileerror" = list(quantile_alpha = parameter), "multi:softprob" = list(num_class = nlevels(train$y)),
-    "survival:aft" = list(aft_loss_distribution_scale = parameter),
-    "rank:ndcg" = list(lambdarank_num_pair_per_sample = 30)
-  )
-  counts_rows <- objective %in% c("reg:squarederror", "reg:absoluteerror", "reg:quantileerror", "reg:gamma")
-  settings <- c(own, list(
-    objective = objective, eta = 0.1, max_leaves = 31, max_depth = 0, grow_policy = "lossguide", max_bin = 255,
-    lambda = 1, min_child_weight = if (counts_rows) 20 else 1
-  ))
-  stats::predict(xgboost::xgb.train(settings, data, rounds), x)
-}
-
-# LightGBM takes one quantile, or one column of the response, at a time.
-run_lightgbm <- function(objective, train, x, parameter) {
-  one <- function(y, alpha) {
-    settings <- list(
-      objective = objective, learning_rate = 0.1, num_leaves = 31, max_bin = 255, lambda_l2 = 1, min_data_in_leaf = 20,
-      alpha = alpha, num_class = max(1, nlevels(y)), verbosity = -1
-    )
-    data <- lightgbm::lgb.Dataset(
-      train$x, label = if (is.factor(y)) as.integer(y) - 1 else y,
-      group = if (length(train$group)) rle(train$group)$lengths
-    )
-    stats::predict(lightgbm::lgb.train(settings, data, rounds), x)
-  }
-  columns <- if (is.matrix(train$y)) asplit(train$y, 2L) else list(train$y)
-  drop(do.call(cbind, Map(one, columns, if (objective %in% c("huber", "quantile")) parameter else 0.9)))
-}
 
 score_task <- function(name, set_name) {
   task <- tasks[[name]]
   set <- sets[[set_name]]()
-  train <- rows_of(set, !set$test)
-  test <- rows_of(set, set$test)
-  settings <- list(objective = name, rounds = rounds, learning_rate = 0.1, max_leaves = 31, l2 = 1, min_rows = 20)
+  train <- peers$rows_of(set[c("x", "y", "group")], !set$test)
+  test <- peers$rows_of(set, set$test)
+  settings <- utils::modifyList(c(peers$matched, objective = name), task$settings)
   set.seed(1)
-  fit <- do.call(emberboost, c(train, utils::modifyList(settings, task$settings)))
+  fit <- do.call(emberboost, c(train, utils::modifyList(settings, task$ours)))
   parameter <- fit$objective$parameters
+  if (name == "huber") settings$huber_delta <- parameter
+  if (name == "aft") settings$aft_scale <- parameter
   loss_of <- function(p) task$loss(test$y, p, parameter, test$group)
-  peer_loss <- function(run, theirs) if (is.null(theirs)) NA else loss_of(run(theirs, train, test$x, parameter))
   predictions <- stats::predict(fit, test$x)
   ours <- loss_of(if (name == "custom") stats::plogis(predictions) else predictions)
-  peers <- c(xgboost = peer_loss(run_xgboost, task$xgboost), lightgbm = peer_loss(run_lightgbm, task$lightgbm))
-  data.frame(objective = name, data = set_name, emberboost = ours, t(peers), ratio = t(ours / peers))
+  theirs <- peers$losses(train, test$x, settings, loss_of)
+  data.frame(objective = name, data = set_name, emberboost = ours, t(theirs), ratio = t(ours / theirs))
 }
 
 chosen <- commandArgs(TRUE)
