@@ -36,7 +36,7 @@ open_fits <- function(log) {
       objective <- start_custom_objective(objective, sets$train$labels, sets$train$y, !is.null(job$settings$init))
     }
     fit <- log$fits[[k]] <- .Call(ffi_fit_new)
-    settings <- core_settings(job$settings, objective, job$seeds[[k]])
+    settings <- core_settings(job$settings, objective, job$seeds[[k]], sets$train$copies)
     .Call(ffi_fit_open, fit, sets$train$pointer, sets$train$labels, objective, settings)
     .Call(ffi_fit_watch, fit, sets$train, sets$validation)
   }
@@ -46,7 +46,7 @@ open_fits <- function(log) {
 close_fits <- function(log) for (fit in log$fits) .Call(ffi_fit_close, fit)
 
 # The settings as ffi_fit_open() reads them.
-core_settings <- function(settings, objective, seed) {
+core_settings <- function(settings, objective, seed, copies = NULL) {
   for (name in c("max_step", "l1", "l2", "min_gain", "min_hessian")) {
     settings[[name]] <- c(settings[[name]], objective[[name]], if (name == "max_step") Inf else 0)[[1L]]
   }
@@ -55,6 +55,8 @@ core_settings <- function(settings, objective, seed) {
   settings$gradient_sampling <- settings$sampling == "gradient"
   settings$first_round <- rounds_before(settings$init)
   settings$seed <- seed
+  settings$copies <- copies$factor %||% 1
+  settings$originals <- copies$originals
   settings$team <- team_pointer()
   settings
 }

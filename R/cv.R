@@ -129,6 +129,7 @@ fold_settings <- function(given, dataset) {
 cross_validate <- function(dataset, given, crew, folds) {
   settings <- fold_settings(given, dataset)
   objective <- fit_objective(given, settings, dataset)
+  dataset <- with_copies(dataset, settings$threads)
   folds <- resolve_folds(folds, dataset)
   facts <- booster_facts(dataset, objective, settings, quote(emberboost()))
   job <- new_job(settings, fold_parts(dataset, folds, objective, settings, trial = FALSE), booster_maker(facts))

@@ -15,6 +15,7 @@ stopping_settings <- function(settings) {
 
 # `facts` come from booster_facts().
 fit_by_default <- function(dataset, objective, settings, given, facts) {
+  dataset <- with_copies(dataset, settings$threads)
   effort <- search_effort(facts$rows, ncol(dataset) * objective$outputs)
   has_metric <- objective$name != "custom" || !is.null(settings$metric)
   parts <- if (has_metric) trial_parts(dataset, objective, settings, effort)
@@ -26,8 +27,8 @@ fit_by_default <- function(dataset, objective, settings, given, facts) {
 
   # A blend has a rate of its own, and is not grown round by round.
   rate <- if (!is.null(given[["learning_rate"]]) || !is.null(settings$init)) settings$learning_rate
-  may_blend <- effort$blends && is.null(rate) && length(settings$callbacks) == 0L
-  candidates <- candidate_settings(settings, given, facts$rows, effort$kinds)
+  may_blend <- !effort$large && is.null(rate) && length(settings$callbacks) == 0L
+  candidates <- candidate_settings(settings, given, facts$rows, effort$large)
   may_blend <- may_blend && length(candidates) > 1L
   trials <- run_trials(dataset, candidates, parts, effort, max(effort$rate, rate), keep_scores = may_blend)
   weights <- if (may_blend) {
@@ -48,42 +49,48 @@ fit_by_default <- function(dataset, objective, settings, given, facts) {
 
 # `width` is features times outputs, so that a round's work goes with rows times width. Gives
 #   folds, tried   the rows are dealt into `folds`, and the first `tried` are held out in turn
-#   kinds          how many of tree_kinds() are tried
+#   large          whether the data is large, so that few kinds of tree are tried and none are blended
 #   rate, rounds   the trials' learning rate, and their most rounds
 #   final_rounds   the rounds that the model may spend on a lower rate than the trials'
-#   blends         whether the model may be a blend
 search_effort <- function(rows, width) {
   work <- as.double(rows) * width
   large <- rows > 250000 || work > 2^25
   rate <- if (work > 2^18) 0.2 else 0.1
   list(
     folds = max(5L, rows %/% 100000L), tried = max(min(round(20000 / rows), round(2^21 / work), 5), 1),
-    kinds = if (large) 2L else 4L, rate = rate, rounds = min(100 / rate, max(2 * rows, 100)),
-    final_rounds = min(max(rows, 100), if (large) 1000 else 1500), blends = !large
+    large = large, rate = rate, rounds = min(100 / rate, max(2 * rows, 100)),
+    final_rounds = min(max(rows, 100), if (large) 1000 else 1500)
   )
 }
 
-# Deep or shallow, with the best thresholds of a few features or random thresholds of all. More rows bear deeper trees.
+# Deep or shallow, with the best thresholds of a few features or of all, or with random ones. More rows bear deeper
+# trees. One kind has the best of all, since a node that lacks the one strong feature can only split on noise.
 # Depths are capped because a card spends about the same time on each level, however many nodes it has.
-tree_kinds <- function(rows) {
+tree_kinds <- function(rows, large) {
   size <- findInterval(rows, c(20000, 250000)) + 1L
   deep <- list(max_depth = c(6, 8, 10)[[size]], max_leaves = c(48, 96, 256)[[size]])
   shallow <- list(max_depth = c(3, 4, 6)[[size]], max_leaves = Inf)
-  best <- list(extra_trees = FALSE, node_fraction = 0.3)
+  few <- list(extra_trees = FALSE, node_fraction = 0.3)
+  all <- list(extra_trees = FALSE, node_fraction = 1)
   random <- list(extra_trees = TRUE, node_fraction = 1)
   shared <- list(row_fraction = 0.8, l2 = 3, min_rows = as.integer(min(max(rows %/% 20L, 1L), c(5L, 10L, 20L)[[size]])))
-  list(c(deep, best, shared), c(shallow, best, shared), c(shallow, random, shared), c(deep, random, shared))
+  kinds <- if (large) {
+    list(c(deep, few), c(shallow, all))
+  } else {
+    list(c(deep, few), c(shallow, few), c(deep, all), c(shallow, random), c(deep, random))
+  }
+  lapply(kinds, c, shared)
 }
 
 # Complete settings for each kind of tree that the user's own settings leave distinct. A continued model keeps its own.
-candidate_settings <- function(settings, given, rows, count) {
+candidate_settings <- function(settings, given, rows, large) {
   if (!is.null(settings$init)) {
     return(list(settings))
   }
   kept <- names(given)
   if (any(c("max_depth", "max_leaves") %in% kept)) kept <- c(kept, "max_depth", "max_leaves")
   if ("column_fraction" %in% kept) kept <- c(kept, "node_fraction")
-  kinds <- lapply(tree_kinds(rows)[seq_len(count)], function(kind) kind[setdiff(names(kind), kept)])
+  kinds <- lapply(tree_kinds(rows, large), function(kind) kind[setdiff(names(kind), kept)])
   lapply(unique(kinds), function(kind) replace(settings, names(kind), kind))
 }
 

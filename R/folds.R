@@ -3,9 +3,11 @@
 # Every fold is a fit that stays open while the others grow.
 most_folds <- 1000L
 
-# `count` folds, or as many as there are rows or groups. Groups stay whole. Otherwise rows are dealt in order of their
-# response, so that each fold gets its share of every class and of every stretch of the numbers.
-assign_folds <- function(dataset, count) {
+# `count` folds, or as many as there are rows or groups. Groups stay whole, and so do a row's copies. Otherwise rows are
+# dealt in order of their response, so that each fold gets its share of every class and of every stretch of the numbers.
+assign_folds <- function(labels, count) by_originals(labels, function(labels) deal_folds(labels, count))
+
+deal_folds <- function(dataset, count) {
   rows <- if (is.null(dataset$weights)) seq_len(dataset$rows) else which(dataset$weights > 0)
   y <- take_rows(dataset$y, rows)
   folds <- if (is.null(dataset$group)) {
@@ -44,7 +46,7 @@ resolve_folds <- function(folds, dataset) {
   folds <- folds %||% formals(ember_cv.default)$folds
   if (is.numeric(folds) && length(folds) == 1L) {
     count <- as.integer(check_number(folds, "folds", 2, most_folds, whole = TRUE))
-    folds <- assign_folds(dataset, count)
+    folds <- assign_folds(all_labels(dataset), count)
     possible <- max(folds, na.rm = TRUE)
     if (possible < count) {
       noun <- if (is.null(dataset$group)) "row" else "group"
@@ -88,6 +90,7 @@ fold_parts <- function(dataset, folds, objective, settings, trial, chosen = seq_
   if (objective$name == "custom" && is.null(settings$metric)) {
     stop_input("With a function as {.arg objective}, the folds need a {.arg metric} to measure.")
   }
+  dataset <- with_copies(dataset, settings$threads)
   lapply(chosen, function(fold) {
     split <- split_dataset(dataset, !is.na(folds) & folds == fold)
     withCallingHandlers(

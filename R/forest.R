@@ -2,6 +2,8 @@
 
 node_fields <- c("input", "left", "threshold", "missing_left", "value", "gain", "cover", "rows")
 
+set_bytes <- 32L
+
 # A booster's `pointer`, which is empty until the booster is first used and again after readRDS().
 new_forest_pointer <- function() .Call(ffi_forest_handle)
 
@@ -117,9 +119,12 @@ append_forest <- function(first, second) {
     stop_input("A model holds at most 2,147,483,647 nodes: use fewer or smaller trees.")
   }
   second$input <- second$input + length(first$table_feature) * (second$input >= length(second$levels))
+  named_set <- second$input >= length(second$levels) & second$threshold < 0
+  second$threshold[named_set] <- second$threshold[named_set] - length(first$sets) / set_bytes
   second$tree_start <- second$tree_start[-1L] + length(first$input)
   joined <- c("tree_start", node_fields, "table_feature", "ranks")
   first[joined] <- Map(c, first[joined], second[joined])
+  first$sets <- c(raw(), first$sets, second$sets) # format 1 has none
   first$base <- first$base + second$base
   first
 }

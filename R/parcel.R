@@ -4,7 +4,7 @@
 # Training data whose `x` holds the bins, with the `reference` that gives them their meaning.
 pack_dataset <- function(dataset) {
   parcel <- unclass(dataset)[c(label_names, "omitted", "source_rows", "source_count")]
-  parcel$x <- new_bins(.Call(ffi_dataset_bins, dataset$pointer), dataset$rows)
+  parcel$x <- new_bins(.Call(ffi_dataset_bins, dataset$pointer, 1L, ncol(dataset)), dataset$rows)
   parcel$reference <- unclass(dataset)[c("schema", "cuts", "max_bins")]
   parcel
 }

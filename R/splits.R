@@ -32,10 +32,17 @@ left_levels <- function(forest, at) {
     ranks <- as.integer(forest$ranks[table_start[table[ranked[1]]] + seq_len(count)])
     is_missing <- ranks == 0L
     sets[ranked] <- lapply(ranked, function(i) {
-      which(replace(ranks <= threshold[i], is_missing, as.logical(forest$missing_left[at[i]])))
+      which(replace(ranks_go_left(forest, threshold[i], ranks), is_missing, as.logical(forest$missing_left[at[i]])))
     })
   }
   sets
+}
+
+ranks_go_left <- function(forest, threshold, ranks) {
+  if (threshold >= 0) {
+    return(ranks <= threshold)
+  }
+  as.logical(rawToBits(forest$sets[(-threshold - 1) * set_bytes + seq_len(set_bytes)]))[ranks + 1L]
 }
 
 # The columns of ember_trees() that describe a split, for the nodes `at`.

@@ -83,6 +83,7 @@ ember_tune.ember_dataset <- function(x, ..., grid = 32, folds = 5, cluster = NUL
 predict.ember_tune <- function(object, ...) predict.emberboost(object$fit, ...)
 
 tune_settings <- function(dataset, given, crew, grid, folds, call) {
+  dataset <- with_copies(dataset, resolve_threads(given[["threads"]]))
   # The folds and their seeds come first, so that a candidate scores what ember_cv() does after the same set.seed().
   folds <- resolve_folds(folds, dataset)
   seeds <- draw_seeds(max(folds, na.rm = TRUE))

@@ -42,8 +42,8 @@ sample_evenly <- function(y, fraction, is_survival) {
 
 hold_out_fraction <- function(data, fraction) {
   fraction <- check_number(fraction, "validation", 0, 1, open = c("low", "high"))
-  labels <- all_labels(data)
-  held <- from_first_rank(hold_out(labels, fraction))
+  labels <- all_labels(if (inherits(data, "ember_dataset")) with_copies(data) else data)
+  held <- from_first_rank(by_originals(labels, function(labels) hold_out(labels, fraction)))
   if (is.null(held)) {
     stop_input(paste("There are too few", if (is.null(data$group)) "rows" else "groups", "for {.arg validation}."))
   }

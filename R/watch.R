@@ -2,6 +2,7 @@
 #   name        "train" or "validation"
 #   pointer     its dataset's, and `places`: NULL, or the rows of that dataset that the set has
 #   y, labels   the response as it was given, and the result of objective_labels()
+#   copies      for training rows with factors, as with_copies() finds them
 #   milestones  NULL, or the only rounds at which it is measured, then 0
 # and what plan_metrics() adds.
 
@@ -39,9 +40,11 @@ milestones <- function(rounds) {
 
 watched_set <- function(name, dataset, objective, settings) {
   earlier <- if (!is.null(settings$init)) earlier_scores(settings$init, dataset, settings$threads)
+  has_factors <- name == "train" && any(dataset$schema$kind == "factor")
   list(
     name = name, pointer = dataset$pointer, places = dataset$places, objective = objective, y = dataset$y,
-    labels = objective_labels(objective, dataset, earlier)
+    labels = objective_labels(objective, dataset, earlier),
+    copies = if (has_factors) with_copies(dataset, settings$threads)$copies
   )
 }
 

@@ -116,6 +116,7 @@ void eb_polish_base(eb_device *device, eb_objective *objective) {
   // These steps are taken whole, so they are kept to 2, from where Newton's method cannot cycle on a logit.
   eb_objective careful = *objective;
   careful.least_curvature = 0.5F;
+  careful.flat = false;
   float largest = INFINITY;
   for (int pass = 0; pass < 60 && largest > 2e-6F && eb_ok(device); pass++) {
     eb_clear(device, tallies, 2 * (int64_t)outputs, sizeof *tallies);

@@ -1,22 +1,23 @@
 #include "binned_forest.h"
 
-#include "level_stats.h"
+#include "level_tables.h"
 #include "math/ops.h"
 
 // Trees times rows between two looks for an interrupt.
 static const int64_t CPU_WALKS = 1 << 22, CARD_WALKS = 1 << 30;
 
+// Every table's column is taken as a factor, since a set can stand for a threshold too.
 static eb_layout columns_with_tables(eb_device *device, const eb_dataset *dataset, const eb_forest *forest) {
-  eb_level_stats stats = {eb_host_alloc(device, forest->tables, sizeof *stats.tables), forest->tables};
-  if (!stats.tables) return dataset->layout;
+  eb_level_tables tables = {eb_host_alloc(device, forest->tables, sizeof *tables.table), forest->tables};
+  if (!tables.table) return dataset->layout;
   uint8_t *ranks = forest->ranks;
   for (int32_t t = 0; t < forest->tables; t++) {
     const int32_t feature = forest->table_feature[t];
     if (!dataset->features[feature].codes) eb_fail(&device->status, EB_ERROR_MODEL, "`init` has a damaged table.");
-    stats.tables[t] = (eb_level_table){.feature = feature, .bins = EB_BINS - 1, .ranks = ranks};
+    tables.table[t] = (eb_level_table){.feature = feature, .bins = EB_BINS - 1, .is_factor = true, .ranks = ranks};
     ranks += forest->levels[feature];
   }
-  return eb_ok(device) ? eb_level_stats_apply(device, &stats, dataset) : dataset->layout;
+  return eb_ok(device) ? eb_level_tables_apply(device, &tables, dataset) : dataset->layout;
 }
 
 // Each feature's first column, or -1.
@@ -35,36 +36,37 @@ static int32_t find_cut(const eb_cuts *cuts, double value) {
   return below >= 0 && below < cuts->count && cuts->values[below] == value ? below : -1;
 }
 
-// The reverse of write_rule() in fit_forest.c. False if the dataset has no such split.
+// The reverse of write_rule() in fit_forest.c, but for sets. False if the dataset has no such split.
 static bool read_rule(const eb_dataset *dataset, const int32_t *first, int32_t input, double threshold,
                       eb_tree_node *node) {
   const int32_t table = input - dataset->feature_count;
   node->column = table < 0 ? first[input] : dataset->layout.host.column_count + table;
-  if (table >= 0 || dataset->features[input].levels) {
-    node->rule = (uint32_t)EB_CLAMP(threshold, 0, UINT32_MAX);
-  } else if (threshold == INFINITY) {
-    node->rule = EB_BINS - 1;
-  } else {
+  node->last_left = EB_BINS - 1;
+  if (table < 0 && !dataset->features[input].levels && threshold < INFINITY) {
     const int32_t cut = find_cut(&dataset->features[input].cuts, threshold);
     if (cut < 0 || node->column < 0) return false;
     node->column += cut / EB_COLUMN_CUTS;
-    node->rule = (uint32_t)(cut % EB_COLUMN_CUTS + 1);
+    node->last_left = (uint32_t)(cut % EB_COLUMN_CUTS + 1);
   }
   return node->column >= 0;
 }
 
-static const eb_tree_node *send_nodes(eb_device *device, const eb_dataset *dataset, const eb_forest *forest) {
+static eb_binned_trees send_trees(eb_device *device, const eb_dataset *dataset, const eb_forest *forest) {
   const int32_t count = forest->tree_start[forest->trees];
   const int32_t *first = first_columns(device, dataset);
   eb_tree_node *nodes = eb_host_alloc(device, count, sizeof *nodes);
+  eb_bin_set *sets = eb_has_factors(dataset) ? eb_host_alloc(device, count, sizeof *sets) : NULL;
   for (int32_t at = 0; at < count && eb_ok(device); at++) {
     if (forest->input[at] < 0) continue;
     nodes[at] = (eb_tree_node){.left = forest->left[at], .missing_left = forest->missing_left[at]};
+    if (sets && forest->levels[eb_split_feature(forest, at)]) sets[at] = eb_left_codes(forest, at);
     if (!read_rule(dataset, first, forest->input[at], forest->threshold[at], nodes + at)) {
       eb_fail(&device->status, EB_ERROR_MODEL, "`init` has a threshold that is not among its own cuts.");
     }
   }
-  return eb_send_new(device, nodes, count, sizeof *nodes);
+  return (eb_binned_trees){eb_send_new(device, nodes, count, sizeof *nodes),
+                           eb_send_new(device, sets, count, sizeof *sets),
+                           columns_with_tables(device, dataset, forest).device.columns};
 }
 
 void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *places,
@@ -75,10 +77,9 @@ void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_fore
     for (int64_t row = 0; row < rows; row++) scores[output * rows + row] = forest->base[output];
   }
   const int32_t *tree_start = eb_send_new(device, forest->tree_start, forest->trees, sizeof *tree_start);
-  eb_add_forest_args args = {.nodes = send_nodes(device, dataset, forest),
+  eb_add_forest_args args = {.trees = send_trees(device, dataset, forest),
                              .values =
                                  eb_send_new(device, forest->value, forest->tree_start[forest->trees], sizeof(double)),
-                             .columns = columns_with_tables(device, dataset, forest).device.columns,
                              .places = eb_send_new(device, places, rows, sizeof *places),
                              .scores = eb_send_new(device, scores, cells, sizeof *scores),
                              .rows = rows,
@@ -96,9 +97,8 @@ void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_fore
 void eb_binned_leaves(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, int32_t *leaves) {
   const int64_t cells = (int64_t)forest->trees * dataset->rows;
   int32_t *found = device->index == EB_CPU ? leaves : eb_alloc(device, cells, sizeof *found);
-  const eb_tree_node *nodes = send_nodes(device, dataset, forest);
+  const eb_binned_trees trees = send_trees(device, dataset, forest);
   const int32_t *tree_start = eb_send_new(device, forest->tree_start, forest->trees, sizeof *tree_start);
-  const eb_column *columns = columns_with_tables(device, dataset, forest).device.columns;
-  EB_MAP(device, find_leaves, forest->trees, dataset->rows, NULL, nodes, tree_start, columns, found, dataset->rows);
+  EB_MAP(device, find_leaves, forest->trees, dataset->rows, NULL, trees, tree_start, found, dataset->rows);
   if (found != leaves) eb_fetch(device, leaves, found, cells, sizeof *leaves);
 }

@@ -13,13 +13,14 @@ eb_cutter eb_cutter_open(eb_device *device, int64_t lanes, int64_t cells, int32_
       .counts = eb_alloc(device, lanes, sizeof(int32_t)),
       .bins = eb_alloc(device, cells, sizeof(uint16_t)),
       .cells = cells,
+      .code_cuts = eb_alloc(device, lanes * EB_CODE_CUTS, sizeof(double)),
       .tallies = eb_alloc(device, (CAP_PASSES + 1) * lanes, sizeof(eb_tally)),
   };
 }
 
 void eb_cutter_close(eb_device *device, const eb_cutter *cutter) {
-  const void *blocks[] = {cutter->cuts,    cutter->counts,  cutter->bins,    cutter->keys,   cutter->runs,
-                          cutter->running, cutter->weights, cutter->tallies, device->scratch};
+  const void *blocks[] = {cutter->cuts,    cutter->counts,  cutter->bins,    cutter->keys,      cutter->runs,
+                          cutter->running, cutter->weights, cutter->tallies, cutter->code_cuts, device->scratch};
   for (size_t k = 0; k < sizeof blocks / sizeof *blocks; k++) eb_release(device, blocks[k]);
 }
 
@@ -59,11 +60,12 @@ const eb_tally *eb_rank_values(eb_device *device, eb_cutter *cutter, const eb_pi
 }
 
 void eb_find_cuts(eb_device *device, eb_cutter *cutter, const eb_piece *piece) {
-  const int32_t max_bins = cutter->max_bins;
-  const eb_tally *totals = eb_rank_values(device, cutter, piece, max_bins);
-  EB_MAP(device, cut_choose, piece->lanes, max_bins - 1, NULL, cutter->keys, cutter->runs, totals, cutter->cuts,
-         piece->items, max_bins);
-  EB_MAP(device, cut_compact, 1, piece->lanes, NULL, cutter->cuts, cutter->counts, max_bins);
+  const eb_tally *totals = eb_rank_values(device, cutter, piece, cutter->max_bins);
+  const eb_cutting cutting = {cutter->keys, cutter->runs,   totals,       cutter->code_cuts,
+                              cutter->cuts, cutter->counts, piece->items, cutter->max_bins};
+  eb_map(device, eb_cut_codes_id, &cutting, piece->lanes, EB_CODE_SEARCHES, NULL);
+  eb_map(device, eb_cut_choose_id, &cutting, piece->lanes, cutter->max_bins - 1, NULL);
+  eb_map(device, eb_cut_finish_id, &cutting, 1, piece->lanes, NULL);
 }
 
 void eb_find_bins(eb_device *device, const eb_cutter *cutter, const eb_piece *piece) {

@@ -17,6 +17,7 @@ typedef struct {
   int64_t *runs, *running;
   uint32_t *weights;
   eb_tally *tallies;
+  double *code_cuts;
 } eb_cutter;
 
 eb_cutter eb_cutter_open(eb_device *device, int64_t lanes, int64_t cells, int32_t max_bins);

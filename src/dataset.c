@@ -17,6 +17,13 @@ int32_t eb_feature_columns(const eb_feature *feature) {
   return feature->levels > EB_DIRECT_LEVELS ? 0 : eb_columns_for(feature->cuts.count + 1);
 }
 
+bool eb_has_factors(const eb_dataset *dataset) {
+  for (int32_t f = 0; f < dataset->feature_count; f++) {
+    if (dataset->features[f].levels) return true;
+  }
+  return false;
+}
+
 bool eb_dataset_start(eb_dataset *dataset, int32_t rows, int32_t features) {
   eb_device *device = &dataset->device;
   eb_host_open(&dataset->host, device->threads, device->poll);

@@ -46,6 +46,7 @@ void eb_dataset_allocate(eb_dataset *dataset, const int32_t *listed, int32_t cou
 bool eb_dataset_finish(eb_dataset *dataset);
 void eb_dataset_close(eb_dataset *dataset);
 
+bool eb_has_factors(const eb_dataset *dataset);
 // The byte columns of a feature; 0 for one with `codes`.
 int32_t eb_feature_columns(const eb_feature *feature);
 int32_t eb_columns_for(int32_t feature_bins);

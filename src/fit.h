@@ -3,7 +3,8 @@
 #define EB_FIT_H
 
 #include "forest.h"
-#include "level_stats.h"
+#include "gradient_caps.h"
+#include "level_tables.h"
 #include "objective.h"
 #include "renewal.h"
 #include "sampling.h"
@@ -14,6 +15,7 @@ typedef struct {
   double row_fraction;
   bool gradient_sampling;
   int32_t gradient_bits;
+  const int32_t *originals; // host memory, as in eb_folding
   uint32_t seed;
   int32_t first_round; // the rounds of a model that is continued, so that random numbers do not repeat
 } eb_fit_settings;
@@ -23,6 +25,7 @@ typedef struct eb_batch {
   int32_t rounds;
   eb_tree_span *spans;
   eb_tree_node *nodes;
+  eb_bin_set *level_sets; // as in eb_grow_job
   struct eb_batch *next;
 } eb_batch;
 
@@ -31,12 +34,16 @@ typedef struct {
   const eb_dataset *dataset;
   eb_fit_settings settings;
   eb_objective objective;
-  eb_level_stats level_stats;
+  const int32_t *originals; // device memory, as in eb_folding
+  eb_level_tables level_tables;
+  bool has_columns; // `layout` is made in the first round
   eb_layout layout;
   eb_grow_job job;
   void *grower;
   eb_sampler sampler;
-  eb_renewal_job renewal; // its table is NULL where leaves keep the grower's values
+  eb_caps caps;
+  bool always_renews;     // otherwise leaves keep the grower's values unless the caps are active
+  eb_renewal_job renewal; // its table is NULL until it is needed
   eb_gradient *gradients;
   uint32_t *packed;
   eb_grown pending; // trees that the training scores do not hold yet

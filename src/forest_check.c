@@ -12,6 +12,11 @@ static const char *split_problem(const eb_forest *forest, int64_t node) {
   const double threshold = forest->threshold[node];
   if (input >= (int64_t)forest->features + forest->tables) return "splits on an input that the model lacks";
   if (isnan(threshold)) return "has no threshold";
+  if (input >= forest->features && threshold < 0) {
+    return threshold == floor(threshold) && -threshold * EB_SET_BYTES <= (double)forest->set_bytes
+               ? NULL
+               : "names a set that the model lacks";
+  }
   if (input >= forest->features) return threshold >= !forest->missing_left[node] ? NULL : "sends no level left";
   if (!forest->levels[input]) return NULL;
   const bool is_set = threshold >= 0 && threshold <= UINT32_MAX && threshold == (uint32_t)threshold;
@@ -57,6 +62,7 @@ static bool check_inputs(const eb_forest *forest, int64_t ranks, eb_status *stat
     }
     ranks -= forest->levels[feature];
   }
+  if (forest->set_bytes % EB_SET_BYTES) return damaged(status, "a set of ranks is cut short");
   return ranks == 0 || damaged(status, "its ranks do not fit its factors' levels");
 }
 

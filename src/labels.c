@@ -67,6 +67,26 @@ void eb_series_send(eb_device *device, float *to, const eb_series *series, doubl
   eb_send_filled(device, to, series->labels->rows, sizeof *to, fill_floats, &scaled, false);
 }
 
+static void fill_remainders(const void *source, int64_t first, int64_t count, void *out) {
+  const scaled_series *scaled = source;
+  const double *weights = scaled->series->labels->weights;
+  double values[BLOCK];
+  for (int64_t done = 0; done < count; done += BLOCK) {
+    const int64_t size = EB_MIN(count - done, BLOCK);
+    eb_series_read(scaled->series, first + done, size, values);
+    for (int64_t i = 0; i < size; i++) {
+      const double value = values[i] * scaled->factor;
+      const bool held = fabs(value) < 1e30 && (!weights || weights[first + done + i] > 0);
+      ((float *)out)[done + i] = held ? (float)(value - (float)value) : 0;
+    }
+  }
+}
+
+void eb_series_send_remainders(eb_device *device, float *to, const eb_series *series, double factor) {
+  eb_send_filled(device, to, series->labels->rows, sizeof *to, fill_remainders, &(scaled_series){series, factor, 0},
+                 false);
+}
+
 // The sum of up to 2^31 terms within 2^62, in two halves.
 typedef struct {
   int64_t high, low;

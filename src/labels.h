@@ -29,6 +29,8 @@ void eb_series_read(const eb_series *series, int64_t first, int64_t count, doubl
 
 // Sends each value times `factor` as a float. A row of weight zero gets zero, so that its value has no effect.
 void eb_series_send(eb_device *device, float *to, const eb_series *series, double factor);
+// Likewise sends what those floats leave out.
+void eb_series_send_remainders(eb_device *device, float *to, const eb_series *series, double factor);
 
 // The weights scaled so that those above zero have a mean of 1; NULL where all are equal.
 typedef struct {

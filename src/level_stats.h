@@ -1,29 +1,33 @@
-// Turns each factor with many levels into ordered columns: smoothed statistics of a fit's first gradients.
+// Target statistics: orders a factor's levels by the smoothed mean of a fit's first gradients.
 #ifndef EB_LEVEL_STATS_H
 #define EB_LEVEL_STATS_H
 
-#include "dataset.h"
+#include "cuts.h"
+#include "math/level_ops.h"
 
-// One column's bin for each level of its feature, from all training rows; 0, as if missing, for a level with none.
+// Memory for the factor with the most levels, and the sums of the one in hand.
 typedef struct {
-  int32_t feature, bins;
-  uint8_t *ranks; // host memory, [level - 1]
-} eb_level_table;
-
-typedef struct {
-  eb_level_table *tables; // table t is column t after the dataset's own
-  int32_t count;
+  int64_t levels;
+  eb_level_sums all;
+  double prior_rows; // of the mean, added to each level's own: from 1 where levels differ greatly, to 1,000
+  eb_level_sums *sums, *host_sums;
+  eb_tally *tally;
+  double *values, *host_values;
+  uint32_t *weights, *host_weights;
+  uint16_t *host_bins;
+  eb_cutter cutter;
 } eb_level_stats;
 
-// Fills `stats`, and returns the dataset's columns followed by a column for each table. A training row's bin comes
-// from the other folds' rows, so that it does not give away the row's own label.
-eb_layout eb_level_stats_learn(eb_device *device, eb_level_stats *stats, const eb_dataset *dataset,
-                               const eb_gradient *gradients, const eb_tally *peaks, int32_t outputs, uint32_t seed);
+eb_level_stats eb_level_stats_open(eb_device *device, int64_t most_levels);
+void eb_level_stats_close(eb_device *device, const eb_level_stats *stats);
 
-// The same columns for other rows, such as validation rows, from the tables.
-eb_layout eb_level_stats_apply(eb_device *device, const eb_level_stats *stats, const eb_dataset *dataset);
+// Sums one factor's gradients by level and fold, over all ranks. Returns eb_ok().
+bool eb_level_stats_sum(eb_device *device, eb_level_stats *stats, const eb_level_source *source, int32_t rows,
+                        int32_t levels);
+int64_t eb_level_rows_summed(const eb_level_stats *stats, int64_t level); // which counts from 0
 
-// The tables that a fit with so many outputs learns.
-int64_t eb_level_table_count(const eb_dataset *dataset, int32_t outputs);
+// Bins the statistics of those sums, and returns how many bins there are. `ranks` gets each level's bin from all rows.
+// `cutter.bins` gets it without each fold, for the fold's own rows, so that no row's bin gives away its label.
+int32_t eb_level_stats_rank(eb_device *device, eb_level_stats *stats, uint8_t *ranks);
 
 #endif

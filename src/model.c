@@ -131,7 +131,8 @@ static void add_column(eb_model *model, const sorted_rule *sorted, int32_t count
     column->ranks = forest->ranks + rank_start[input - forest->features];
   } else if (is_number(forest, input)) {
     eb_set_cuts(&model->host, column, cuts, count);
-  } else if (!model->sets) {
+  }
+  if (!model->sets && !is_number(forest, input) && (input < forest->features || forest->set_bytes)) {
     model->sets = eb_host_alloc(&model->host, forest->tree_start[forest->trees], sizeof *model->sets);
   }
 }
@@ -166,12 +167,13 @@ static eb_step split_step(eb_model *model, const rule_set *set, int64_t node) {
   const uint32_t missing_right = forest->missing_left[node] ? 0 : EB_STEP_MISSING_RIGHT;
   eb_step step = {node_rule(forest, set, node)->test,
                   (uint32_t)forest->left[node] << EB_STEP_FLAG_BITS | missing_right};
-  if (input >= forest->features) {
-    step.test = eb_step_place(step) + (uint32_t)EB_MIN(forest->threshold[node], UINT8_MAX);
-  } else if (forest->levels[input]) {
+  if (eb_splits_by_set(forest, node)) {
+    step.test = eb_step_place(step) + (input < forest->features ? (uint32_t)forest->levels[input] : UINT8_MAX);
     step.link |= EB_STEP_FACTOR;
-    model->sets[node] = (uint32_t)forest->threshold[node];
+    model->sets[node] = eb_left_codes(forest, node);
+    return step;
   }
+  if (input >= forest->features) step.test = eb_step_place(step) + (uint32_t)EB_MIN(forest->threshold[node], UINT8_MAX);
   step.test -= missing_right;
   return step;
 }

@@ -27,8 +27,8 @@ typedef struct {
   int64_t readers;  // predictions that began and did not return; an interrupt lets R code run during one
   eb_device host;   // owns all that follows
 
-  eb_step *steps; // [nodes]
-  uint32_t *sets; // [nodes], or NULL
+  eb_step *steps;   // [nodes]
+  eb_bin_set *sets; // [nodes], or NULL
   eb_code_column *columns;
   int32_t column_count;
   int32_t *player_feature; // ascending

@@ -51,6 +51,13 @@ static float *allocate_rows(eb_device *device, const eb_loss_settings *settings,
   return values;
 }
 
+static void send_label_remainders(eb_device *device, const eb_objective *objective, const eb_labels *labels,
+                                  int32_t output, float *to) {
+  eb_series series = eb_label_series(objective, labels, output);
+  series.shift = objective->centre[output];
+  eb_series_send_remainders(device, to, &series, -1 / objective->label_unit);
+}
+
 static void send_labels(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,
                         const eb_labels *labels) {
   eb_scored *scored = &objective->scored;
@@ -64,6 +71,8 @@ static void send_labels(eb_device *device, eb_objective *objective, const eb_los
     if (interval) series.column = column;
     if (location) series.shift = objective->centre[output];
     eb_series_send(device, y + column * scored->rows, &series, 1 / objective->label_unit);
+    if (eb_link_of(scored->loss) == EB_IDENTITY)
+      send_label_remainders(device, objective, labels, output, scored->remainders + output * scored->rows);
   }
   scored->y = y;
   scored->upper = interval ? y + scored->rows : y;
@@ -77,6 +86,8 @@ static void set_first_scores(eb_device *device, eb_objective *objective, const e
     if (offset) {
       const eb_series negated = {.labels = labels, .column = -1, .offset = labels->offset + first, .shift = base};
       eb_series_send(device, objective->scores + first, &negated, -1 / objective->unit);
+      float *remainders = objective->scored.remainders;
+      if (remainders) eb_series_send_remainders(device, remainders + first, &negated, -1 / objective->unit);
     } else if (base != 0) {
       EB_MAP(device, shift_scores, 1, objective->rows, NULL, objective->scores + first,
              (float)(base / objective->unit));
@@ -106,7 +117,7 @@ bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss
             "The ranks have more than 2,147,483,647 rows together, which is the limit.");
   }
   const eb_weights weights = eb_send_weights(device, labels);
-  const bool flat = loss == eb_squared_loss || eb_has_quantile_leaves(loss);
+  const bool flat = eb_link_of(loss) == EB_IDENTITY;
   *objective = (eb_objective){.rows = rows,
                               .outputs = outputs,
                               .base = like ? like->base : eb_host_alloc(device, outputs, sizeof(double)),
@@ -114,6 +125,7 @@ bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss
                               .unit = like ? like->unit : 1,
                               .label_unit = like ? like->label_unit : 1,
                               .rows_alike = weights.uniform,
+                              .flat = flat,
                               .unit_hessian = flat && weights.uniform,
                               .least_curvature = (float)(EB_MIN(settings->learning_rate, 1.0) / longest_step)};
   objective->scores = allocate_rows(device, settings, (int64_t)outputs * rows);
@@ -125,6 +137,8 @@ bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss
                                   .scores = objective->scores,
                                   .y_stride = eb_is_location(loss) ? rows : 0,
                                   .weights = weights.values};
+  if (eb_keeps_remainders(loss))
+    objective->scored.remainders = allocate_rows(device, settings, (int64_t)outputs * rows);
   if (!eb_ok(device)) return false;
 
   const bool final = like || eb_choose_base(device, objective, settings, labels);
@@ -186,7 +200,7 @@ static void map_rows(eb_device *device, const eb_objective *objective, const eb_
 void eb_objective_gradients(eb_device *device, eb_objective *objective, const eb_grown *pending, int32_t round,
                             eb_gradient *gradients, eb_tally *peaks) {
   const eb_gradient_job job = {objective->scored, pending ? *pending : (eb_grown){0}, gradients,
-                               .least_curvature = objective->least_curvature};
+                               .least_curvature = objective->least_curvature, .flat = objective->flat};
   switch (job.scored.loss) {
   case eb_cox_loss: eb_cox_gradients(device, &objective->cox, &objective->order, &job, peaks); break;
   case eb_lambdarank_loss: eb_ranking_gradients(device, &objective->ranking, &job, round, peaks); break;
@@ -203,7 +217,7 @@ bool eb_objective_can_pack(const eb_device *device, const eb_objective *objectiv
 void eb_objective_pack(eb_device *device, const eb_objective *objective, const eb_grown *pending,
                        const eb_packing *packing, const eb_tally *guess, eb_tally *peaks, eb_tally *totals) {
   eb_gradient_job job = {objective->scored, *pending, .least_curvature = objective->least_curvature,
-                         .packing = *packing};
+                         .flat = objective->flat, .packing = *packing};
   job.packing.peaks = guess;
   map_rows(device, objective, &job, peaks);
   eb_peaks_across(device, peaks, objective->outputs);
@@ -218,16 +232,25 @@ void eb_objective_advance(eb_device *device, eb_objective *objective, eb_grown *
   pending->spans = NULL;
 }
 
-bool eb_objective_fetch_scores(eb_device *device, const eb_objective *objective, const double *offset, double *scores) {
+bool eb_objective_fetch_scores(eb_device *device, const eb_objective *objective, const eb_labels *labels,
+                               double *scores) {
+  const eb_scored *scored = &objective->scored;
   const int64_t rows = objective->rows;
-  float *fetched = eb_host_alloc(device, rows, sizeof *fetched);
-  if (!eb_is_location(objective->scored.loss)) offset = NULL;
-  for (int64_t output = 0; output < objective->outputs && eb_ok(device); output++) {
+  const double *offset = eb_is_location(scored->loss) ? labels->offset : NULL;
+  float *fetched = eb_host_alloc(device, 3 * rows, sizeof *fetched);
+  if (!fetched) return false;
+  float *remainders = fetched + rows, *of_labels = remainders + rows;
+  eb_device host;
+  eb_host_open(&host, device->threads, NULL);
+  for (int32_t output = 0; output < objective->outputs; output++) {
+    if (scored->remainders) eb_fetch(device, remainders, scored->remainders + output * rows, rows, sizeof *fetched);
     if (!eb_fetch(device, fetched, objective->scores + output * rows, rows, sizeof *fetched)) break;
+    if (eb_link_of(scored->loss) == EB_IDENTITY) send_label_remainders(&host, objective, labels, output, of_labels);
 #pragma omp parallel for num_threads(eb_threads(device, rows))
     for (int64_t row = 0; row < rows; row++) {
       const int64_t at = output * rows + row;
-      scores[at] = objective->centre[output] + objective->unit * fetched[row] + (offset ? offset[at] : 0);
+      const double score = (double)fetched[row] + remainders[row] - of_labels[row];
+      scores[at] = objective->centre[output] + objective->unit * score + (offset ? offset[at] : 0);
     }
   }
   eb_release(device, fetched);

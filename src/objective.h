@@ -28,6 +28,7 @@ typedef struct {
   double slope_unit;     // likewise for gradients, so that l1 is divided by it, and min_gain by it and by `unit`
   double loss_unit;      // times a mean of eb_terms.value: the mean squared error, deviance, pinball loss and so on
   bool rows_alike;       // all rows with any weight have the same
+  bool flat;             // a row's hessian is its weight
   bool unit_hessian;     // see eb_precision
   float *scores;         // device memory, [outputs][rows]
   eb_scored scored;      // the scores again, with the labels
@@ -65,8 +66,9 @@ void eb_objective_pack(eb_device *device, const eb_objective *objective, const e
 // Adds the `pending` trees, if any, to the scores, and marks them as added.
 void eb_objective_advance(eb_device *device, eb_objective *objective, eb_grown *pending);
 
-// Writes the scores in the user's units to scores[outputs][rows]. `offset` is the one that the objective opened with.
-bool eb_objective_fetch_scores(eb_device *device, const eb_objective *objective, const double *offset, double *scores);
+// Writes the scores in the user's units to scores[outputs][rows]. `labels` are those that it opened with.
+bool eb_objective_fetch_scores(eb_device *device, const eb_objective *objective, const eb_labels *labels,
+                               double *scores);
 
 // Sets the next round's gradients of a "custom" objective, before weights.
 void eb_objective_give(eb_device *device, eb_objective *objective, const double *gradient, const double *hessian);

@@ -25,7 +25,7 @@ static eb_walk_job share_forest(eb_device *device, const eb_request *request, bo
   const eb_forest *forest = &model->forest;
   const int32_t trees = request->rounds * forest->outputs, nodes = forest->tree_start[trees];
   return (eb_walk_job){.steps = eb_share(device, model->steps, nodes, sizeof(eb_step)),
-                       .sets = eb_share(device, model->sets, nodes, sizeof(uint32_t)),
+                       .sets = eb_share(device, model->sets, nodes, sizeof(eb_bin_set)),
                        .values = with_values ? eb_share(device, forest->value, nodes, sizeof(double)) : NULL,
                        .base = eb_share(device, forest->base, forest->outputs, sizeof(double)),
                        .tree_start = eb_share(device, forest->tree_start, trees + 1, sizeof(int32_t)),

@@ -6,13 +6,14 @@
 enum { MOST_DIGIT_COPIES = 32, MOST_SUM_COPIES = 512 };
 
 bool eb_needs_renewal(const eb_objective *objective, int32_t gradient_bits) {
-  return eb_has_quantile_leaves(objective->scored.loss) || gradient_bits < EB_FINE_BITS;
+  return eb_has_quantile_leaves(objective->scored.loss) || objective->scored.loss == eb_huber_loss ||
+         gradient_bits < EB_FINE_BITS;
 }
 
 eb_renewal_job eb_renewal_open(eb_device *device, const eb_objective *objective, const eb_rules *rules) {
   const bool quantiles = eb_has_quantile_leaves(objective->scored.loss), cpu = device->index == EB_CPU;
   const int64_t rows = objective->rows, trees = objective->outputs, capacity = 2 * (int64_t)rules->max_leaves - 1;
-  const int64_t cells = capacity * (quantiles ? EB_DIGITS : 2);
+  const int64_t cells = capacity * (quantiles ? EB_DIGITS : EB_NODE_SUMS);
   // The copies are a power of two, and together have no more cells than there are rows.
   const int64_t wanted = cpu ? eb_threads(device, 4 * rows) : (quantiles ? MOST_DIGIT_COPIES : MOST_SUM_COPIES);
   int64_t copies = 1;
@@ -21,6 +22,7 @@ eb_renewal_job eb_renewal_open(eb_device *device, const eb_objective *objective,
   eb_renewal_job job = {.scored = objective->scored,
                         .rules = *rules,
                         .capacity = capacity,
+                        .headroom = eb_power_of_two(30 - eb_exponent((double)EB_MAX(objective->scored.all_rows, 1))),
                         .run = cpu ? eb_divide_up(EB_MAX(rows, 1), copies) : (quantiles ? EB_ROWS_AT_ONCE : 1),
                         .own_copies = cpu,
                         .copies = copies,
@@ -56,7 +58,7 @@ void eb_renew(eb_device *device, const eb_renewal_job *renewal, const eb_grown *
   } else {
     eb_map(device, eb_sum_leaves_id, &job, trees, runs, NULL);
     eb_map(device, eb_fold_sums_id, &job, trees, job.copies * job.capacity, NULL);
-    eb_sum_across(device, (int64_t *)job.sums, 2 * nodes);
+    eb_sum_across(device, (int64_t *)job.sums, EB_NODE_SUMS * nodes);
   }
   eb_map(device, eb_lift_sums_id, &job, trees, job.capacity, NULL);
   eb_map(device, eb_settle_nodes_id, &job, trees, job.capacity, NULL);

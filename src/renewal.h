@@ -5,7 +5,7 @@
 #include "math/renewal_ops.h"
 #include "objective.h"
 
-// Whether a fit's leaves need it: the loss's leaves are quantiles, or the gradients were rounded to few bits.
+// Whether a fit's leaves need it: the loss has leaves of its own kind, or the gradients were rounded to few bits.
 bool eb_needs_renewal(const eb_objective *objective, int32_t gradient_bits);
 
 // Allocates for trees of up to rules->max_leaves leaves. The caller then sets `columns`, `gradients` and `packed`.

@@ -29,6 +29,7 @@ static eb_shap_job share_plan(eb_device *device, const explanation *call, bool p
   }
   job.trees = eb_share(device, plan->trees, job.tree_count, sizeof *job.trees);
   job.splits = eb_share(device, plan->splits, splits, sizeof *job.splits);
+  job.sets = eb_share(device, model->sets, model->forest.tree_start[job.tree_count], sizeof *job.sets);
   job.points = eb_share(device, plan->points, plan->point_count, sizeof *job.points);
   return job;
 }

@@ -38,7 +38,7 @@ static void open_split(layout *tree, int32_t node, double weight) {
   const sighting before = tree->seen[player];
   const frame *above = tree->depth ? &tree->frames[tree->depth - 1] : NULL;
   tree->splits[tree->count] = (eb_shap_split){.step = model->steps[node],
-                                              .set = model->sets ? model->sets[node] : 0,
+                                              .node = node,
                                               .player = player,
                                               .parent = above ? above->at : -1,
                                               .level = tree->depth,

@@ -41,6 +41,8 @@ void eb_watch_validation(eb_watch *watch, const eb_dataset *dataset, const int32
   watch->dataset = dataset;
   watch->places = eb_send_new(device, places, labels->rows, sizeof *places);
   watch->snapshots = eb_alloc(device, lanes * cells, sizeof *watch->snapshots);
+  if (watch->objective.scored.remainders)
+    watch->remainders = eb_alloc(device, lanes * cells, sizeof *watch->remainders);
   eb_meter_open(device, &watch->validation, &watch->objective, plans, count, fit->batch_capacity, lanes);
 }
 
@@ -49,18 +51,20 @@ void eb_watch_batch(eb_watch *watch) {
   eb_device *device = &fit->device;
   if (!watch->dataset || !eb_ok(device)) return;
   // The fit's columns are known only after its first round.
-  if (!watch->columns) watch->columns = eb_level_stats_apply(device, &fit->level_stats, watch->dataset).device.columns;
+  if (!watch->columns)
+    watch->columns = eb_level_tables_apply(device, &fit->level_tables, watch->dataset).device.columns;
 
   const int64_t rows = watch->objective.rows, outputs = watch->objective.outputs;
   eb_scores scores = watch->validation.scores;
   scores.scored.scores = watch->snapshots;
+  scores.scored.remainders = watch->remainders;
   for (int32_t slot = 0; slot < fit->last_batch->rounds; slot += watch->validation.lanes) {
     const int32_t rounds = EB_MIN(watch->validation.lanes, fit->last_batch->rounds - slot);
     eb_range_begin(device, "validation");
-    EB_MAP(device, walk_trees, rounds * outputs, rows, NULL, fit->job.nodes, fit->spans + slot * outputs,
-           watch->columns, watch->places, watch->snapshots, rows);
-    EB_MAP(device, add_rounds, 1, outputs * rows, NULL, watch->snapshots, watch->objective.scores, outputs * rows,
-           rounds);
+    EB_MAP(device, walk_trees, rounds * outputs, rows, NULL, {fit->job.nodes, fit->job.level_sets, watch->columns},
+           fit->spans + slot * outputs, watch->places, watch->snapshots, rows);
+    EB_MAP(device, add_rounds, 1, outputs * rows, NULL, watch->snapshots, watch->objective.scores, watch->remainders,
+           watch->objective.scored.remainders, outputs * rows, rounds);
     eb_range_end(device);
     eb_meter_measure(device, &watch->validation, &scores, slot, rounds);
     eb_poll(device);

@@ -17,7 +17,7 @@ typedef struct {
   eb_objective objective;
   const int32_t *places;
   const eb_column *columns;
-  float *snapshots; // [validation.lanes][output][row]
+  float *snapshots, *remainders; // [validation.lanes][output][row]; the second as in eb_scored
 } eb_watch;
 
 // `milestones` count this fit's rounds from 1. They and `dataset` outlive the watch.

@@ -188,8 +188,8 @@ static void finish(workspace *w, const eb_grow_round *round) {
   round->spans[tree->index] = (eb_tree_span){first, count};
   for (int32_t at = 0; at < count; at++) {
     const eb_node *node = &tree->nodes[w->order[at]];
-    job->nodes[first + at] = eb_finish_node(&job->rules, tree->limits.scales, node, at ? w->places[node->parent] : -1,
-                                            w->kept[w->order[at]] ? w->places[node->left] : 0);
+    eb_finish_node(job, &tree->limits, tree->index, node, first + at, at ? w->places[node->parent] : -1,
+                   w->kept[w->order[at]] ? w->places[node->left] : 0);
     job->leaf_of[(int64_t)tree->index * job->node_capacity + at] = (uint16_t)at;
   }
   eb_label_rows(tree, w->places);
@@ -200,15 +200,15 @@ static void grow_tree(void *context, int64_t task, int thread) {
   const int64_t index = g->first_tree + task;
   workspace *w = &g->workspaces[thread];
   eb_tree *tree = &w->tree;
-  const eb_scales scales = eb_scales_for(g->job.precision, &g->round->peaks[index]);
   tree->index = (int32_t)index;
   tree->feature_key = eb_tree_key(g->job.seed, EB_FOR_TREE_FEATURES, g->round->round, tree->index);
-  tree->limits = eb_limits_for(&g->job.rules, scales);
+  tree->limits = eb_tree_limits(&g->job, g->round, tree->index);
   tree->node_count = w->open.count = w->tentative.count = 0;
   add_node(w, eb_root(&g->job, g->round, tree->index));
   eb_list_rows(tree);
   eb_dense_begin(w->dense);
   if (eb_needs_search(tree, 0)) search(w, &(eb_family){-1, 0, -1}, 1);
+  const eb_scales scales = tree->limits.scales;
   const double steps = (double)scales.g * scales.g / scales.h;
   g->bars[index] = split_best_first(w, (float)EB_MIN(g->bars[index] * steps, 1e38)) / steps;
   eb_sparse_end(w->sparse);

@@ -126,7 +126,7 @@ EB_INLINE const eb_bin_sums *eb_first_bin_from(const eb_bin_sums *bin, const eb_
   return bin;
 }
 
-// Improves on `best` from one column's bins that have rows in the node, ascending.
+// Improves on `best` from one number's bins that have rows in the node, ascending.
 void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, const eb_bin_sums *bins, int count,
                       eb_split *best);
 

@@ -61,4 +61,22 @@ void eb_add_histogram(eb_isa isa, eb_panel_bin *to, const eb_panel_bin *from, in
 
 eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel, eb_histogram histogram);
 
+// The sums of a lane's bins from `first` to `last`.
+EB_INLINE eb_sums eb_sum_lane(eb_histogram histogram, int lane, int32_t first, int32_t last) {
+  if (histogram.ticks) {
+    uint64_t tick = 0;
+    for (int32_t bin = first; bin <= last; bin++) tick += histogram.ticks[bin].lane[lane];
+    return eb_tick_sums(tick, eb_tick_n(tick));
+  }
+  eb_sums sums = {0, 0, 0};
+  for (const eb_panel_bin *bin = histogram.bins + first; bin <= histogram.bins + last; bin++) {
+    sums = eb_sums_add(sums, eb_sums_of((int64_t)bin->g[lane], (int64_t)bin->h[lane], bin->n[lane]));
+  }
+  return sums;
+}
+
+// factor_search.c: improves on `best` from the factor in one lane.
+void eb_search_factor(const eb_tree *tree, int32_t id, const eb_search *search, int32_t column, eb_histogram histogram,
+                      int lane, eb_split *best);
+
 #endif

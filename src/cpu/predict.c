@@ -9,7 +9,8 @@ enum {
   GROUP_ROWS = 8,         // that step together, to hide the wait for their nodes and codes
   GROUP_STEPS = 3,        // between looks at who has finished
   NODES_A_LINE = 8,       // of the cache
-  FACTOR_COST = 4         // of a split by levels, in splits of a number
+  WORD_COST = 4,          // of a split by a set of one word, in splits of a number
+  SET_COST = 24           // and by a longer set, whose loop has no vectors
 };
 
 // The most splits in a level for which testing them all beats stepping each row, by eb_isa.
@@ -17,11 +18,18 @@ static const int32_t widest_sweep[] = {24, 64, 128};
 
 typedef struct {
   const eb_step *steps;
-  const uint32_t *sets;
+  const eb_bin_set *sets;
   uint32_t last;  // node, which is a leaf
   uint32_t swept; // the nodes in the levels that are tested for all rows
   bool deeper;    // there are splits below those
 } tree_walk;
+
+EB_INLINE bool has_one_word(eb_step step) { return (uint8_t)step.test < 32; }
+
+EB_INLINE int32_t sweep_cost(eb_step step) {
+  if (step.link & EB_STEP_FACTOR) return has_one_word(step) ? WORD_COST : SET_COST;
+  return eb_step_splits(step);
+}
 
 // Rows hold their node in a byte during a sweep, which also ends it.
 EB_INLINE tree_walk plan_walk(const eb_walk_job *job, int32_t tree, int32_t widest) {
@@ -33,7 +41,7 @@ EB_INLINE tree_walk plan_walk(const eb_walk_job *job, int32_t tree, int32_t wide
     int32_t cost = 0;
     for (uint32_t node = walk.swept; node < end; node++) {
       next_end += 2 * eb_step_splits(walk.steps[node]);
-      cost += eb_step_splits(walk.steps[node]) + (walk.steps[node].link & EB_STEP_FACTOR ? FACTOR_COST - 1 : 0);
+      cost += sweep_cost(walk.steps[node]);
     }
     walk.deeper = next_end > UINT8_MAX + 1 || cost > widest;
     if (!walk.deeper) walk.swept = end;
@@ -49,11 +57,17 @@ EB_INLINE void sweep(const tree_walk *walk, const uint8_t *tile, uint32_t *nodes
     if (!eb_step_splits(step)) continue;
     const uint8_t *codes = tile + eb_step_place(step);
     const uint8_t here = (uint8_t)node, left = (uint8_t)eb_step_left(step), right = left + 1;
-    if (walk->sets && step.link & EB_STEP_FACTOR) {
-      const uint32_t set = walk->sets[node];
+    const eb_bin_set *set = walk->sets && step.link & EB_STEP_FACTOR ? walk->sets + node : NULL;
+    if (set && has_one_word(step)) {
+      const uint32_t word = set->word[0];
       EB_INDEPENDENT
       for (int row = 0; row < EB_TILE; row++) {
-        const uint8_t next = left + eb_level_goes_right(step, set, codes[row]);
+        const uint8_t next = right - (word >> codes[row] & 1);
+        at[row] = at[row] == here ? next : at[row];
+      }
+    } else if (set) {
+      for (int row = 0; row < EB_TILE; row++) {
+        const uint8_t next = right - eb_set_has(set, codes[row]);
         at[row] = at[row] == here ? next : at[row];
       }
     } else {
@@ -85,7 +99,8 @@ EB_INLINE size_t keep_moving(const eb_step *steps, const uint32_t *row, const ui
   return count;
 }
 
-EB_INLINE void descend(const tree_walk *walk, const uint32_t *sets, const uint8_t *tile, size_t rows, uint32_t *nodes) {
+EB_INLINE void descend(const tree_walk *walk, const eb_bin_set *sets, const uint8_t *tile, size_t rows,
+                       uint32_t *nodes) {
   const eb_step *steps = walk->steps;
   moving_rows moving;
   size_t count = 0;

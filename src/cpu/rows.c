@@ -106,8 +106,8 @@ static void read_sparse_bins(const eb_column *column, const eb_entry *rows, int3
   }
 }
 
-EB_INLINE void take_sides(uint8_t *bins, int32_t count, uint32_t rule, bool is_factor, bool missing_left) {
-  for (int32_t i = 0; i < count; i++) bins[i] = eb_goes_left(bins[i], rule, is_factor, missing_left);
+EB_INLINE void take_sides(uint8_t *bins, int32_t count, uint8_t last_left, bool missing_left) {
+  for (int32_t i = 0; i < count; i++) bins[i] = eb_number_goes_left(bins[i], last_left, missing_left);
 }
 
 // Fetching the bins is a loop of its own, so that many cache misses are under way at once.
@@ -119,13 +119,15 @@ EB_INLINE void route(const eb_tree *tree, int32_t id, const eb_entry *rows, int3
   } else {
     for (int32_t i = 0; i < count; i++) left[i] = column.bins[rows[i].row];
   }
-  // Compilers make vectors of a number's loop only if they know its side for missing values.
-  if (column.is_factor) {
-    take_sides(left, count, split.rule, true, split.missing_left);
+  // Compilers make vectors only of one word of a set, and of a number's loop if they know its side for missing values.
+  if (column.is_factor && column.feature_bins < 32) {
+    for (int32_t i = 0; i < count; i++) left[i] = split.levels.word[0] >> left[i] & 1;
+  } else if (column.is_factor) {
+    for (int32_t i = 0; i < count; i++) left[i] = eb_set_has(&split.levels, left[i]);
   } else if (split.missing_left) {
-    take_sides(left, count, (uint8_t)split.rule, false, true);
+    take_sides(left, count, (uint8_t)split.last_left, true);
   } else {
-    take_sides(left, count, (uint8_t)split.rule, false, false);
+    take_sides(left, count, (uint8_t)split.last_left, false);
   }
 }
 EB_FOR_EACH_ISA(route, (const eb_tree *tree, int32_t id, const eb_entry *rows, int32_t count, uint8_t *left),

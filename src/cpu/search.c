@@ -1,11 +1,5 @@
-// Finds a node's best split: among a panel's numbers in vectors, and in any other column one position at a time.
+// Finds a node's best split: among a panel's numbers in vectors, and in a sparse column one position at a time.
 #include "cpu/panel.h"
-
-EB_INLINE float gain_of(const eb_search *search, eb_sums total, eb_sums left, float direction) {
-  const eb_sums right = eb_sums_subtract(total, left);
-  return eb_gain(search, search->limits.plain, (float)left.g, (float)left.h, left.n, (float)right.g, (float)right.h,
-                 right.n, direction);
-}
 
 // What one column's positions share.
 typedef struct {
@@ -15,13 +9,12 @@ typedef struct {
   float direction;
 } candidates;
 
-EB_INLINE void try_position(const candidates *c, int32_t position, eb_sums values, uint32_t left_levels,
-                            uint32_t seen_levels, eb_split *best) {
+EB_INLINE void try_position(const candidates *c, int32_t position, eb_sums values, eb_split *best) {
   for (int missing_left = 0; missing_left <= (c->missing.n > 0); missing_left++) {
     const eb_sums left = missing_left ? eb_sums_add(values, c->missing) : values;
     const uint64_t key =
-        eb_split_key(gain_of(c->search, c->total, left, c->direction), c->column, position, missing_left);
-    if (key > best->key) *best = eb_split_for(key, c->total, values, c->missing, left_levels, seen_levels);
+        eb_split_key(eb_gain_of(c->search, c->total, left, c->direction), c->column, position, missing_left);
+    if (key > best->key) *best = eb_split_for(key, c->total, values, c->missing);
   }
 }
 
@@ -32,34 +25,9 @@ static void search_number(const candidates *c, const eb_bin_sums *bins, int coun
     const int32_t bin = (int32_t)(bins[i].key % EB_BINS);
     if (only >= 0 && bin > only) break;
     values = eb_sums_add(values, eb_sums_of_bin(&bins[i]));
-    if (only < 0) try_position(c, bin, values, 0, 0, best);
+    if (only < 0) try_position(c, bin, values, best);
   }
-  if (only > 0) try_position(c, only, values, 0, 0, best);
-}
-
-static uint32_t level_bit(const eb_bin_sums *bin) { return 1U << (bin->key % EB_BINS - 1); }
-
-static void search_factor(const candidates *c, const eb_bin_sums *bins, int count, int32_t only, eb_split *best) {
-  float orders[EB_DIRECT_LEVELS];
-  const eb_bin_sums *sorted[EB_DIRECT_LEVELS];
-  uint32_t seen_levels = 0, left_levels = 0;
-  for (int i = 0; i < count; i++) {
-    const float order = eb_level_order(c->search, eb_sums_of_bin(&bins[i]));
-    int at = i;
-    for (; at && order < orders[at - 1]; at--) {
-      orders[at] = orders[at - 1];
-      sorted[at] = sorted[at - 1];
-    }
-    orders[at] = order;
-    sorted[at] = &bins[i];
-    seen_levels |= level_bit(&bins[i]);
-  }
-  eb_sums values = {0, 0, 0};
-  for (int i = 0; i < count; i++) {
-    values = eb_sums_add(values, eb_sums_of_bin(sorted[i]));
-    left_levels |= level_bit(sorted[i]);
-    if (only < 0 || only == i + 1) try_position(c, i + 1, values, left_levels, seen_levels, best);
-  }
+  if (only > 0) try_position(c, only, values, best);
 }
 
 void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, const eb_bin_sums *bins, int count,
@@ -72,13 +40,9 @@ void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, 
     c.missing = eb_sums_of_bin(bins++);
     count--;
   }
-  const int32_t positions = column->is_factor ? count : column->feature_bins;
-  const int32_t only = tree->job->rules.extra_trees ? eb_random_position(tree->nodes[id].path, column, positions) : -1;
-  if (column->is_factor) {
-    search_factor(&c, bins, count, only, best);
-  } else {
-    search_number(&c, bins, count, only, best);
-  }
+  const uint32_t path = tree->nodes[id].path;
+  search_number(&c, bins, count,
+                tree->job->rules.extra_trees ? eb_random_position(path, column, column->feature_bins) : -1, best);
 }
 
 typedef struct {
@@ -159,32 +123,6 @@ EB_INLINE void scan_lanes(lane_search *s, eb_histogram histogram, int32_t count,
 EB_FOR_EACH_ISA(scan_lanes, (lane_search * s, eb_histogram histogram, int32_t count, bool missing),
                 (s, histogram, count, missing))
 
-// The sums of a lane's bins from `first` to `last`.
-static eb_sums sum_lane(eb_histogram histogram, int lane, int32_t first, int32_t last) {
-  if (histogram.ticks) {
-    uint64_t tick = 0;
-    for (int32_t bin = first; bin <= last; bin++) tick += histogram.ticks[bin].lane[lane];
-    return eb_tick_sums(tick, eb_tick_n(tick));
-  }
-  eb_sums sums = {0, 0, 0};
-  for (const eb_panel_bin *bin = histogram.bins + first; bin <= histogram.bins + last; bin++) {
-    sums = eb_sums_add(sums, eb_sums_of((int64_t)bin->g[lane], (int64_t)bin->h[lane], bin->n[lane]));
-  }
-  return sums;
-}
-
-static void search_factor_lane(const eb_tree *tree, int32_t id, const eb_search *search, int32_t column,
-                               eb_histogram histogram, int lane, eb_split *best) {
-  eb_bin_sums bins[EB_DIRECT_LEVELS + 1];
-  int count = 0;
-  for (int32_t bin = 0; bin <= eb_column_bins(&tree->job->bins.columns[column]); bin++) {
-    const eb_sums sums = sum_lane(histogram, lane, bin, bin);
-    bins[count] = (eb_bin_sums){sums.g, sums.h, sums.n, (uint32_t)column * EB_BINS + (uint32_t)bin};
-    count += sums.n > 0;
-  }
-  eb_search_column(tree, id, search, bins, count, best);
-}
-
 // A bundle's histogram is a list of bins as sparse columns have them.
 static eb_split search_bundles(const eb_tree *tree, int32_t id, const eb_panel *panel, eb_histogram histogram) {
   eb_split best = {.key = 0};
@@ -193,7 +131,7 @@ static eb_split search_bundles(const eb_tree *tree, int32_t id, const eb_panel *
     eb_bin_sums list[EB_BINS];
     int64_t length = 0;
     for (int32_t bin = 1; bin <= tree->bundles->bins.columns[panel->column[lane]].feature_bins; bin++) {
-      const eb_sums sums = sum_lane(histogram, lane, bin, bin);
+      const eb_sums sums = eb_sum_lane(histogram, lane, bin, bin);
       list[length] = (eb_bin_sums){sums.g, sums.h, sums.n, keys[bin]};
       length += sums.n > 0 && eb_tree_may_use(tree, (int32_t)(keys[bin] / EB_BINS));
     }
@@ -217,12 +155,12 @@ eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel,
     const eb_column *column = &tree->job->bins.columns[index];
     if (!eb_node_may_use(tree, id, index)) continue;
     if (column->is_factor) {
-      search_factor_lane(tree, id, &s.search, index, histogram, lane, &best);
+      eb_search_factor(tree, id, &s.search, index, histogram, lane, &best);
       continue;
     }
     numbers[number_count++] = lane;
     bins = EB_MAX(bins, eb_column_bins(column) + 1);
-    missing |= sum_lane(histogram, lane, 0, 0).n > 0;
+    missing |= eb_sum_lane(histogram, lane, 0, 0).n > 0;
     s.direction[lane] = eb_direction(tree, index);
     if (extra) s.only[lane] = eb_random_position(node->path, column, column->feature_bins);
   }
@@ -235,6 +173,6 @@ eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel,
     winner = lane;
   }
   if (winner < 0) return best;
-  const eb_sums values = sum_lane(histogram, winner, 1, eb_key_position(best.key));
-  return eb_split_for(best.key, node->sums, values, sum_lane(histogram, winner, 0, 0), 0, 0);
+  const eb_sums values = eb_sum_lane(histogram, winner, 1, eb_key_position(best.key));
+  return eb_split_for(best.key, node->sums, values, eb_sum_lane(histogram, winner, 0, 0));
 }

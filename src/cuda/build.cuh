@@ -9,7 +9,7 @@ namespace eb {
 // A node that one block summed is searched in shared memory, and stored only if its children will subtract from it.
 template <bool ROOT>
 __device__ void search_whole_task(const Grower &g, int turn, const Task &task, const GroupLane &lane) {
-  const Positions all{0, lane.top_bin};
+  const Positions all{0, EB_BINS - 1};
   const bool subtracts = !ROOT && task.sibling != NO_NODE;
   if (subtracts) in_pool(g, !turn, task.tree, task.parent_slot, lane.group).prefetch();
   search_node(g, searched_nodes[0], lane, all, in_pool(g, turn, task.tree, task.slot, lane.group),
@@ -71,14 +71,15 @@ __device__ inline void search_shared_tasks(const Grower &g, int turn, int tasks)
     const Task task = g.shared_tasks[search / 2 / g.pooled_groups];
     const GroupLane lane(g, search / 2 % g.pooled_groups);
     const bool sibling = search % 2;
-    if ((sibling && task.sibling == NO_NODE) || first_bin > lane.top_bin) continue;
+    const Positions band{first_bin, first_bin + EB_BINS / pieces - 1};
+    const bool has_work = first_bin <= lane.top_bin || __any_sync(ALL_LANES, has_factor_in(lane.place, band));
+    if ((sibling && task.sibling == NO_NODE) || !has_work) continue;
     __syncthreads();
     if (thread_id() == 0) searched_nodes[0].look_up(g, task.tree, sibling ? task.sibling : task.node);
     __syncthreads();
     const Stored own = in_pool(g, turn, task.tree, task.slot, lane.group), none{};
     const Stored parent = in_pool(g, !turn, task.tree, task.parent_slot, lane.group);
     const Stored keep = in_pool(g, turn, task.tree, sibling ? task.sibling_slot : NO_SLOT, lane.group);
-    const Positions band{first_bin, min(first_bin + EB_BINS / pieces - 1, lane.top_bin)};
     const Stored from = sibling ? parent : own, less = sibling ? own : none;
     if (sibling && first_bin == 0) parent.prefetch();
     await_last_kernel();

@@ -23,9 +23,13 @@ __device__ inline int64_t by_row(const Grower &g, int tree) {
 
 __device__ inline Queue &step_queue(const Grower &g, int turn) { return g.control->queues[turn]; }
 
-// Where the search of one group leaves a node's best split, for each band that the split can be in.
-__device__ inline eb_split *split_at(const Grower &g, int64_t new_node, int group, bool is_factor, uint64_t key) {
-  const int band = is_factor ? 0 : eb_key_position(key) / (EB_BINS / BANDS);
+// Factors are dealt among the bands, so that the blocks which share a node's search share them too.
+__device__ inline int factor_band(int place) { return place % BANDS; }
+
+// Where the search of one group leaves a node's best split, for each band that the split can be in. `place` is the
+// column's, in g.places.
+__device__ inline eb_split *split_at(const Grower &g, int64_t new_node, int place, bool is_factor, uint64_t key) {
+  const int group = place / EB_GROUP, band = is_factor ? factor_band(place) : eb_key_position(key) / (EB_BINS / BANDS);
   const int own = group < g.dense_groups ? group * BANDS + band : g.dense_groups * (BANDS - 1) + group;
   return g.splits + new_node * splits_a_node(g) + own;
 }

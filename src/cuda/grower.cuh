@@ -65,11 +65,14 @@ struct alignas(16) Task {
 // For a node that is not split now, the source is `nowhere` and the rest is zero. Routing reads it as four words.
 struct alignas(16) Route {
   const void *source; // the column's bins or, if it is sparse, its eb_column
-  uint32_t rule;
+  uint32_t rule;      // a number's last bin that goes left; for a factor, the node that has the set
   uint16_t left;
   uint8_t flags, pitch; // the bytes from one row's bin to the next's
 };
 enum RouteFlag { LIST_LEFT = 1, LIST_RIGHT = 2, MISSING_LEFT = 4, FACTOR = 8, SPARSE = 16 };
+
+// What routing has code for. Each kind takes all that those before it do, and is slower.
+enum Routing { NUMBERS, FACTORS, GENERAL, ROUTINGS };
 
 struct alignas(8) ListedRow {
   uint32_t row, packed;
@@ -182,7 +185,7 @@ struct Kernels {
   void (*plant)(Grower, Launch);
   Kernel build_dense[2]; // [root]
   Kernel build_sparse, search, plan;
-  Kernel route[2];      // [it is staged, or any columns are sparse]
+  Kernel route[ROUTINGS];
   Kernel share_page[2]; // [root]
   Kernel exchange[2];   // [back]
 };

@@ -60,9 +60,9 @@ EB_KERNEL(plan_trees, THREADS, 1) {
   }
 }
 
-template <bool GENERAL> EB_KERNEL(route_trees, ROUTE_THREADS, ROUTE_BLOCKS) {
+template <Routing KIND> EB_KERNEL(route_trees, ROUTE_THREADS, ROUTE_BLOCKS) {
   start_block(g.control->launch);
-  route_rows<GENERAL>(g, step);
+  route_rows<KIND>(g, step);
   await_last_kernel();
   const Queue queue = step_queue(g, step.turn);
   if (!step.keeps_sums) clear_shared_tasks<ROUTE_THREADS, false>(g, step.turn, queue.shared_tasks);
@@ -91,7 +91,7 @@ Kernels these_kernels() {
           build_sparse_groups,
           search_shared,
           plan_trees,
-          {route_trees<false>, route_trees<true>},
+          {route_trees<NUMBERS>, route_trees<FACTORS>, route_trees<GENERAL>},
           {share_a_page<false>, share_a_page<true>},
           {exchange_tasks<false>, exchange_tasks<true>}};
 }

@@ -38,9 +38,9 @@ struct Planner {
     const eb_node root = eb_root(&g.job, &launch.round, launch.first_tree + tree);
     const bool searched = eb_worth_searching(&rules, root.sums.n, 0);
     if (thread_id() == 0) {
-      const eb_scales scales = eb_scales_for(g.job.precision, launch.round.peaks + launch.first_tree + tree);
+      const eb_limits limits = eb_tree_limits(&g.job, &launch.round, launch.first_tree + tree);
       nodes[0] = root;
-      state = {0, 0, 1, false, false, false, hope(scales), eb_limits_for(&rules, scales)};
+      state = {0, 0, 1, false, false, false, hope(limits.scales), limits};
       g.best[by_new_node(g, tree)] = 0;
       g.slot_of[by_node(g, tree)] = NO_SLOT;
       scheduled = {};
@@ -61,7 +61,7 @@ struct Planner {
       const float above = nodes[max(parent, 0)].priority;
       if (key) {
         const int column = eb_key_column(key);
-        nodes[id].split = *split_at(g, at, g.place_of[column] / EB_GROUP, g.job.bins.columns[column].is_factor, key);
+        nodes[id].split = *split_at(g, at, g.place_of[column], g.job.bins.columns[column].is_factor, key);
         nodes[id].priority = priority = eb_priority(key, id ? above : INFINITY);
       }
       marks[id] = eb_float_bits(priority);
@@ -89,9 +89,9 @@ struct Planner {
   // In full, since nvcc 13.0 can leave the rest of a shorter list unset.
   __device__ Route no_route() const { return {g.nowhere, 0, 0, 0, 0}; }
 
-  __device__ Route route_for(const eb_split &split, int left) const {
+  __device__ Route route_for(const eb_split &split, int id, int left) const {
     const eb_column *column = g.job.bins.columns + eb_key_column(split.key);
-    Route route{column->bins, split.rule, uint16_t(left),
+    Route route{column->bins, column->is_factor ? uint32_t(id) : split.last_left, uint16_t(left),
                 uint8_t(split.missing_left * MISSING_LEFT | column->is_factor * FACTOR), 1};
     if (column->rows) {
       route.source = column;
@@ -108,7 +108,7 @@ struct Planner {
     const eb_node node = nodes[id];
     const eb_column *column = g.job.bins.columns + eb_key_column(node.split.key);
     const int words = g.job.rules.set_words;
-    Route route = route_for(node.split, left);
+    Route route = route_for(node.split, id, left);
     nodes[id].left = left;
     atomicMin(&totals.first_split, id);
 
@@ -192,8 +192,8 @@ struct Planner {
       const int at = place(kept);
       g.job.leaf_of[by_node(g, launch.first_tree + tree) + id] = uint16_t(at);
       if (kept != id) continue;
-      g.job.nodes[first + at] = eb_finish_node(&g.job.rules, state.limits.scales, nodes + id,
-                                               id ? place(nodes[id].parent) : -1, id < marked ? marks[id] : 0);
+      eb_finish_node(&g.job, &state.limits, launch.first_tree + tree, nodes + id, first + at,
+                     id ? place(nodes[id].parent) : -1, id < marked ? marks[id] : 0);
     }
   }
 

@@ -44,11 +44,11 @@ struct Router {
   // Routes the page's rows from `first` on, EACH for a thread. Unless there are that many (WHOLE), those from `end` on
   // are skipped. No load is behind a branch, so that all are in flight together. Only GENERAL code takes sparse
   // columns and stages.
-  template <bool GENERAL, int EACH, bool WHOLE> __device__ void route(const Route *routes, int first, int end) {
+  template <Routing KIND, int EACH, bool WHOLE> __device__ void route(const Route *routes, int first, int end) {
     const int own = WHOLE ? EACH * ROUTE_THREADS : end - first - int(threadIdx.x);
     const uint32_t row = uint32_t(first) + threadIdx.x;
-    const int64_t cell = by_row(g, tree) + (GENERAL ? step.page.first : 0) + row;
-    const bool moves = !GENERAL || !step.only_counts;
+    const int64_t cell = by_row(g, tree) + (KIND == GENERAL ? step.page.first : 0) + row;
+    const bool moves = KIND != GENERAL || !step.only_counts;
     uint16_t *node_of = g.job.node_of + cell;
     const uint32_t *first_packed = g.job.packed + (cell - row);
     uint32_t node[EACH], packed[EACH], bin[EACH];
@@ -62,9 +62,9 @@ struct Router {
       const uint32_t pitch = words.w >> 24;
       rest[k] = {words.z, words.w};
       // Rows that stay have a pitch of 0, and so all load the same few cells.
-      packed[k] = __ldg(WHOLE && !GENERAL ? first_packed + uint64_t{row} * pitch + ahead
-                                          : first_packed + (pitch ? row + ahead : 0));
-      if (!GENERAL) {
+      packed[k] = __ldg(WHOLE && KIND != GENERAL ? first_packed + uint64_t{row} * pitch + ahead
+                                                 : first_packed + (pitch ? row + ahead : 0));
+      if (KIND != GENERAL) {
         bin[k] = __ldg(source + uint64_t{row} * pitch + ahead);
       } else if (words.w & SPARSE << 16) {
         bin[k] = eb_bin_of(reinterpret_cast<const eb_column *>(source), step.page.first + row + ahead);
@@ -74,7 +74,9 @@ struct Router {
     }
     for (int k = 0; k < EACH; k++) {
       const uint32_t flags = rest[k].y >> 16;
-      const int right = !eb_goes_left(bin[k], rest[k].x, flags & FACTOR, flags & MISSING_LEFT);
+      int right = !eb_number_goes_left(bin[k], rest[k].x, flags & MISSING_LEFT);
+      if (KIND != NUMBERS && flags & FACTOR)
+        right = !eb_set_has(&g.nodes[by_node(g, tree) + rest[k].x].split.levels, bin[k]);
       node[k] = (rest[k].y & 0xffff) + right;
       if (moves && flags) node_of[k * ROUTE_THREADS] = uint16_t(node[k]);
       packed[k] = flags >> right & LIST_LEFT ? packed[k] : EB_LEFT_OUT;
@@ -107,19 +109,18 @@ struct Router {
     clear_counts();
   }
 
-  template <bool GENERAL> __device__ void route_all(const Route *routes, int first, int end) {
+  template <Routing KIND> __device__ void route_all(const Route *routes, int first, int end) {
     constexpr int MANY = ROUTED_A_THREAD, FEW = MANY / 2;
     int left = end - first;
 #pragma unroll 1
-    for (; left >= MANY * ROUTE_THREADS; left -= MANY * ROUTE_THREADS)
-      route<GENERAL, MANY, true>(routes, end - left, end);
+    for (; left >= MANY * ROUTE_THREADS; left -= MANY * ROUTE_THREADS) route<KIND, MANY, true>(routes, end - left, end);
 #pragma unroll 1
-    for (; left > 0; left -= FEW * ROUTE_THREADS) route<GENERAL, FEW, false>(routes, end - left, end);
+    for (; left > 0; left -= FEW * ROUTE_THREADS) route<KIND, FEW, false>(routes, end - left, end);
   }
 };
 
 // Each block takes an equal run of all the trees' rows, counted in lines of a row a thread.
-template <bool GENERAL> __device__ inline void route_rows(const Grower &g, const Step &step) {
+template <Routing KIND> __device__ inline void route_rows(const Grower &g, const Step &step) {
   const int64_t rows = step.page.rows, lines = eb_divide_up(rows, ROUTE_THREADS);
   const int64_t share = eb_divide_up(lines * launch.trees, gridDim.x);
   const int64_t end = EB_MIN(share * (blockIdx.x + 1), lines * launch.trees);
@@ -134,9 +135,9 @@ template <bool GENERAL> __device__ inline void route_rows(const Grower &g, const
     if (state.nodes == state.first_new) continue;
     Router router(g, step, tree);
     if (router.near) {
-      router.route_all<GENERAL>(router.near_routes(), int(first_row), int(end_row));
+      router.route_all<KIND>(router.near_routes(), int(first_row), int(end_row));
     } else {
-      router.route_all<GENERAL>(router.far_routes(), int(first_row), int(end_row));
+      router.route_all<KIND>(router.far_routes(), int(first_row), int(end_row));
     }
   }
 }

@@ -8,7 +8,8 @@ enum {
   EB_BINS = 256,         // of a column: bin 0 is "missing", 1 to 255 are values
   EB_COLUMN_CUTS = 254,  // the thresholds between those 255 bins
   EB_GROUP = 32,         // columns that are summed together
-  EB_DIRECT_LEVELS = 32, // a factor with more levels is replaced by statistics of the gradients
+  EB_DIRECT_LEVELS = 32, // a factor with more levels gets its columns from each fit: see level_tables.h
+  EB_SET_WORDS = EB_BINS / 32,
   EB_MAX_COLUMNS = 1 << 23
 };
 
@@ -48,11 +49,19 @@ EB_INLINE uint32_t eb_bin_of(const eb_column *column, int32_t row) {
   return at < column->stored && column->rows[at] == row ? column->bins[at] : column->zero_bin;
 }
 
-// `rule` is the last bin that goes left or, for a factor, has bit b - 1 set where level b goes left.
-EB_INLINE bool eb_goes_left(uint32_t bin, uint32_t rule, bool is_factor, bool missing_left) {
-  const bool as_level = rule >> ((bin - 1) & 31) & 1, as_number = bin <= rule;
-  const bool as_value = is_factor ? as_level : as_number;
-  return bin ? as_value : missing_left;
+// The bins of a factor's column that go left. Bit 0 stands for missing values.
+typedef struct {
+  uint32_t word[EB_SET_WORDS];
+} eb_bin_set;
+
+EB_INLINE bool eb_set_has(const eb_bin_set *set, uint32_t bin) { return set->word[bin >> 5] >> (bin & 31) & 1; }
+
+EB_INLINE void eb_set_put(eb_bin_set *set, uint32_t bin, bool has) {
+  set->word[bin >> 5] = (set->word[bin >> 5] & ~(1U << (bin & 31))) | (uint32_t)has << (bin & 31);
+}
+
+EB_INLINE bool eb_number_goes_left(uint32_t bin, uint32_t last_left, bool missing_left) {
+  return bin ? bin <= last_left : missing_left;
 }
 
 #endif

@@ -20,5 +20,6 @@
   }
 EB_DEFINE_BISECTION(eb_find_row, int32_t)
 EB_DEFINE_BISECTION(eb_first_reaching, int64_t)
+EB_DEFINE_BISECTION(eb_first_key_from, uint64_t)
 
 #endif

@@ -80,6 +80,10 @@ EB_INLINE void eb_cut_runs_op(const eb_cut_runs_args *a, int64_t lane, int64_t i
   tally->sum[1] += weight > 0;
 }
 
+// Some of a column's cuts may go to rare codes, where it has bins enough: see code_ops.h.
+enum { EB_CODE_CUTS = 10 };
+EB_INLINE int32_t eb_most_code_cuts(int32_t max_bins) { return max_bins >= 60 ? EB_CODE_CUTS : 0; }
+
 // A value that outweighs two bins would swallow cuts that others could use, so its weight is capped at two bins'.
 // That is just enough to get a cut on each side. With bins to spare, every value weighs the same.
 typedef struct {
@@ -91,7 +95,8 @@ typedef struct {
 
 EB_INLINE void eb_cut_cap_op(const eb_cut_cap_args *a, int64_t lane, int64_t item, eb_tally *tally) {
   const int64_t *before = a->before[lane].sum;
-  const int64_t cap = 1 + (before[1] > a->max_bins) * (int64_t)((double)before[0] * (2.0 / a->max_bins));
+  const double two_bins = 2.0 / (a->max_bins - eb_most_code_cuts(a->max_bins));
+  const int64_t cap = 1 + (before[1] > a->max_bins) * (int64_t)((double)before[0] * two_bins);
   const int64_t weight = a->runs[lane * a->items + item];
   if (weight > cap) a->runs[lane * a->items + item] = cap;
   tally->sum[0] += EB_MIN(weight, cap);
@@ -104,56 +109,97 @@ EB_INLINE double eb_cut_between(double low, double high) {
   return middle >= low && middle < high ? middle : low;
 }
 
-// Items are cuts. Each takes the gap between values that is nearest to its quantile, or NaN if there is none.
+// What the last steps share.
 typedef struct {
   const uint64_t *keys;
   const int64_t *running; // the capped runs, scanned over all lanes
   const eb_tally *totals;
+  double *code_cuts; // [lane][EB_CODE_CUTS], NaN where there is none
   double *cuts;
+  int32_t *counts;
   int64_t items;
   int32_t max_bins;
-} eb_cut_choose_args;
+} eb_cutting;
+typedef eb_cutting eb_cut_choose_args, eb_cut_finish_args;
 
-EB_INLINE void eb_cut_choose_op(const eb_cut_choose_args *a, int64_t lane, int64_t item, eb_tally *tally) {
-  const int64_t total = a->totals[lane].sum[0], bins = EB_MIN(a->totals[lane].sum[1], (int64_t)a->max_bins);
-  const int64_t *running = a->running + lane * a->items;
-  const uint64_t *keys = a->keys + lane * a->items;
+// One column of those. Its running weights begin at `start`.
+typedef struct {
+  const uint64_t *keys;
+  const int64_t *running;
+  int64_t items, start, total, distinct;
+  int32_t max_bins;
+} eb_sorted;
+
+EB_INLINE eb_sorted eb_sorted_column(const eb_cutting *a, int64_t lane) {
+  const int64_t *running = a->running + lane * a->items, *totals = a->totals[lane].sum;
+  const eb_sorted sorted = {
+      a->keys + lane * a->items, running, a->items, lane ? running[-1] : 0, totals[0], totals[1], a->max_bins};
+  return sorted;
+}
+
+// The end of the run that brings the weight up to so much.
+EB_INLINE int64_t eb_place_of_weight(const eb_sorted *s, int64_t weight) {
+  return eb_first_reaching(s->running, s->items - 1, s->start + weight);
+}
+
+EB_INLINE int64_t eb_keys_below(const eb_sorted *s, uint64_t key) {
+  return (int64_t)eb_first_key_from(s->keys, (uint64_t)s->items, key);
+}
+EB_INLINE int64_t eb_first_from(const eb_sorted *s, double value) { return eb_keys_below(s, eb_sort_key(value)); }
+EB_INLINE int64_t eb_first_above(const eb_sorted *s, double value) { return eb_keys_below(s, eb_sort_key(value) + 1); }
+
+// The cut after the end of a run, or NaN after the last.
+EB_INLINE double eb_cut_after(const eb_sorted *s, int64_t last) {
+  if (last + 1 >= s->items || s->keys[last + 1] == EB_NO_KEY) return NAN;
+  return eb_cut_between(eb_key_value(s->keys[last]), eb_key_value(s->keys[last + 1]));
+}
+
+// Items are cuts. Each takes the gap between values that is nearest to its quantile, or NaN if there is none.
+EB_INLINE void eb_cut_choose_op(const eb_cutting *a, int64_t lane, int64_t item, eb_tally *tally) {
+  const eb_sorted s = eb_sorted_column(a, lane);
+  int64_t bins = EB_MIN(s.distinct, (int64_t)a->max_bins);
+  for (int k = 0; k < EB_CODE_CUTS; k++) bins -= !isnan(a->code_cuts[lane * EB_CODE_CUTS + k]);
   double cut = NAN;
   if (item + 1 < bins) {
-    const int64_t start = lane ? running[-1] : 0;
-    const int64_t target = start + total / bins * (item + 1) + total % bins * (item + 1) / bins;
-    int64_t last = eb_first_reaching(running, a->items - 1, target);
-    const int64_t before = last ? running[last - 1] : start, after = running[last];
-    if (before > start && (target - before < after - target || after == start + total)) {
-      last = eb_first_reaching(running, a->items - 1, before);
-    }
-    cut = eb_cut_between(eb_key_value(keys[last]), eb_key_value(keys[last + 1]));
+    const int64_t target = s.total / bins * (item + 1) + s.total % bins * (item + 1) / bins;
+    int64_t last = eb_place_of_weight(&s, target);
+    const int64_t before = last ? s.running[last - 1] - s.start : 0, after = s.running[last] - s.start;
+    if (before > 0 && (target - before < after - target || after == s.total)) last = eb_place_of_weight(&s, before);
+    cut = eb_cut_after(&s, last);
   }
   a->cuts[lane * (a->max_bins - 1) + item] = cut;
   (void)tally;
 }
 
-// Items are columns. Drops cuts that repeat or are NaN.
-typedef struct {
-  double *cuts;
-  int32_t *counts;
-  int32_t max_bins;
-} eb_cut_compact_args;
+// Returns the new count of the ascending cuts.
+EB_INLINE int32_t eb_insert_cut(double *cuts, int32_t count, double cut) {
+  int32_t place = count;
+  while (place > 0 && cuts[place - 1] > cut) place--;
+  if (isnan(cut) || (place > 0 && cuts[place - 1] == cut)) return count;
+  for (int32_t k = count; k > place; k--) cuts[k] = cuts[k - 1];
+  cuts[place] = cut;
+  return count + 1;
+}
 
-EB_INLINE void eb_cut_compact_op(const eb_cut_compact_args *a, int64_t lane, int64_t item, eb_tally *tally) {
+// Items are columns. A cut whose gap is taken moves to the next one, so that no bin goes unused. Then the codes' join.
+EB_INLINE void eb_cut_finish_op(const eb_cutting *a, int64_t lane, int64_t item, eb_tally *tally) {
+  const eb_sorted s = eb_sorted_column(a, item);
   double *cuts = a->cuts + item * (a->max_bins - 1), last = NAN;
   int32_t count = 0;
-  for (int32_t k = 0; k < a->max_bins - 1; k++) {
-    const double cut = cuts[k];
-    if (cut != cut || cut == last) continue;
-    if (count < k) cuts[count] = cut;
+  for (; count < a->max_bins - 1; count++) {
+    double cut = cuts[count];
+    if (cut <= last) {
+      const double next_value = eb_key_value(s.keys[eb_first_above(&s, last)]);
+      cut = cuts[count] = eb_cut_after(&s, eb_first_above(&s, next_value) - 1);
+    }
+    if (isnan(cut)) break;
     last = cut;
-    count++;
   }
+  for (int k = 0; k < EB_CODE_CUTS; k++) count = eb_insert_cut(cuts, count, a->code_cuts[item * EB_CODE_CUTS + k]);
   a->counts[item] = count;
   (void)lane, (void)tally;
 }
 
-#define EB_CUT_OPS(X) X(cut_keys) X(cut_widen) X(cut_runs) X(cut_cap) X(cut_choose) X(cut_compact)
+#define EB_CUT_OPS(X) X(cut_keys) X(cut_widen) X(cut_runs) X(cut_cap) X(cut_choose) X(cut_finish)
 
 #endif

@@ -11,17 +11,28 @@ typedef struct {
   int64_t rows;
   int64_t first_row, all_rows; // among the rows of all ranks, by which random numbers are keyed
   float *scores;               // [outputs][rows]
-  const float *y;              // output k's labels begin at y + k * y_stride; a class counts from 0; 1 for a Cox event
-  int64_t y_stride;            // 0 where the outputs share their labels
-  const float *upper;          // y itself, but for "aft"
-  const float *weights;        // NULL for equal weights; those above zero have a mean of 1
-  const float *parameters;     // [outputs]
+  // NULL, or likewise what the floats leave out of each score, less what they leave out of an identity link's label.
+  // Without it, small leaf values would be lost on a large score, and later trees would add them again and again.
+  float *remainders;
+  const float *y;          // output k's labels begin at y + k * y_stride; a class counts from 0; 1 for a Cox event
+  int64_t y_stride;        // 0 where the outputs share their labels
+  const float *upper;      // y itself, but for "aft"
+  const float *weights;    // NULL for equal weights; those above zero have a mean of 1
+  const float *parameters; // [outputs]
 } eb_scored;
 
-EB_INLINE eb_point eb_point_at(const eb_scored *s, int64_t output, int64_t row, float score) {
+EB_INLINE eb_point eb_point_at(const eb_scored *s, int64_t output, int64_t row, float score, float remainder) {
   const int64_t label = output * s->y_stride + row;
-  const eb_point point = {score, s->y[label], s->upper[label], s->parameters[output]};
+  const eb_point point = {score, s->y[label], s->upper[label], s->parameters[output], remainder};
   return point;
+}
+
+// Adds to a score and its remainder. Knuth's two-sum finds what each addition rounds away.
+EB_INLINE void eb_add_exactly(float *score, float *remainder, float amount) {
+  const float sum = *score + amount, added = sum - *score;
+  const float lost = ((*score - (sum - added)) + (amount - added)) + *remainder;
+  *score = sum + lost;
+  *remainder = lost - (*score - sum);
 }
 
 EB_INLINE float eb_row_weight(const eb_scored *s, int64_t row) { return s->weights ? s->weights[row] : 1; }
@@ -32,6 +43,7 @@ typedef struct {
   eb_grown pending;
   eb_gradient *gradients;
   float least_curvature; // times |g|: it bounds a Newton step where the true curvature vanishes
+  bool flat;             // Huber's hessians are 1: see eb_huber_terms()
   uint32_t items;        // see EB_GRADIENT_RUN
 
   // On a card, `gradients` may be NULL. Each row is then packed at once: see eb_objective_pack().
@@ -41,9 +53,13 @@ typedef struct {
 } eb_gradient_job;
 
 EB_INLINE float eb_advance_score(const eb_gradient_job *job, int64_t output, int64_t row) {
-  float *score = job->scored.scores + output * job->scored.rows + row;
-  const float before = *score;
-  return job->pending.spans ? *score = before + eb_grown_value(&job->pending, output, row) : before;
+  const int64_t cell = output * job->scored.rows + row;
+  float *score = job->scored.scores + cell;
+  if (!job->pending.spans) return *score;
+  const float value = eb_grown_value(&job->pending, output, row);
+  if (!job->scored.remainders) return *score += value;
+  eb_add_exactly(score, job->scored.remainders + cell, value);
+  return *score;
 }
 
 EB_INLINE void eb_put_gradient(const eb_gradient_job *job, int64_t output, int64_t row, float g, float h, float weight,
@@ -78,21 +94,31 @@ EB_INLINE void eb_pointwise_gradient(const eb_gradient_job *job, int32_t loss, b
                                      int64_t item, eb_tally *peaks) {
   const eb_scored *s = &job->scored;
   float *scores = s->scores + output * s->rows, weight[EB_GRADIENT_RUN];
+  const bool exact = eb_keeps_remainders(loss);
   int64_t rows[EB_GRADIENT_RUN];
   eb_point point[EB_GRADIENT_RUN];
   for (uint32_t k = 0; k < EB_GRADIENT_RUN; k++) {
     const int64_t row = rows[k] = k ? EB_MIN((uint32_t)item + k * job->items, (uint32_t)s->rows - 1) : item;
-    point[k] = eb_point_at(s, output, row, scores[row]);
+    point[k] = eb_point_at(s, output, row, scores[row], exact ? s->remainders[output * s->rows + row] : 0);
     weight[k] = weighted ? s->weights[row] : 1;
   }
   if (job->pending.spans) {
-    for (int k = 0; k < EB_GRADIENT_RUN; k++) point[k].score += eb_grown_value(&job->pending, output, rows[k]);
+    for (int k = 0; k < EB_GRADIENT_RUN; k++) {
+      const float value = eb_grown_value(&job->pending, output, rows[k]);
+      if (exact) {
+        eb_add_exactly(&point[k].score, &point[k].remainder, value);
+      } else {
+        point[k].score += value;
+      }
+    }
   }
   for (uint32_t k = 0; k < EB_GRADIENT_RUN; k++) {
     if (k && (uint32_t)item + k * job->items >= (uint32_t)s->rows) return;
     if (job->pending.spans) scores[rows[k]] = point[k].score;
+    if (job->pending.spans && exact) s->remainders[output * s->rows + rows[k]] = point[k].remainder;
     const eb_terms terms = eb_pointwise_terms(loss, point[k]);
-    const float h = eb_is_location(loss) ? terms.h : eb_safe_curvature(job, terms.g, terms.h);
+    const float curvature = loss == eb_huber_loss && job->flat ? 1 : terms.h;
+    const float h = eb_is_location(loss) ? curvature : eb_safe_curvature(job, terms.g, terms.h);
     eb_put_gradient(job, output, rows[k], terms.g, h, weight[k], peaks);
   }
 }

@@ -45,10 +45,18 @@ EB_INLINE bool eb_is_location(int32_t loss) { return eb_link_of(loss) <= EB_LOG_
 // Their leaves are quantiles of the residuals, not Newton steps.
 EB_INLINE bool eb_has_quantile_leaves(int32_t loss) { return loss == eb_absolute_loss || loss == eb_quantile_loss; }
 
+// Scores of classes and of orders stay small, and a float holds all of them that matters.
+EB_INLINE bool eb_keeps_remainders(int32_t loss) {
+  return eb_link_of(loss) != EB_LOGIT && (loss < eb_multiclass_loss || loss == eb_custom_loss);
+}
+
 // One row and output. `upper` ends a censored label's interval, and otherwise equals y.
 typedef struct {
   float score, y, upper, parameter;
+  float remainder; // see eb_scored
 } eb_point;
+
+EB_INLINE float eb_excess(eb_point p) { return (p.score - p.y) + p.remainder; }
 
 // The loss, its derivative by the score, and the curvature that Newton steps use.
 typedef struct {
@@ -61,26 +69,26 @@ EB_INLINE eb_terms eb_terms_of(float value, float g, float h) {
 }
 
 EB_INLINE eb_terms eb_squared_terms(eb_point p) {
-  const float excess = p.score - p.y;
+  const float excess = eb_excess(p);
   return eb_terms_of(excess * excess / 2, excess, 1);
 }
 
 // The parameter is the quantile. The gradient only shapes the tree: leaves are renewed from the residuals.
 EB_INLINE eb_terms eb_quantile_terms(eb_point p) {
-  const float excess = p.score - p.y;
+  const float excess = eb_excess(p);
   const float slope = (float)(excess > 0) - (float)(excess != 0) * p.parameter;
   return eb_terms_of(slope * excess, slope, 1);
 }
 
 EB_INLINE eb_terms eb_absolute_terms(eb_point p) {
-  const float excess = p.score - p.y;
+  const float excess = eb_excess(p);
   return eb_terms_of(fabsf(excess), (float)((excess > 0) - (excess < 0)), 1);
 }
 
 // The parameter is delta. The curvature is that of the parabola which touches the loss from above, so that far rows
-// are reached in few rounds and no step overshoots.
+// are reached in few rounds and no step overshoots. It sets the leaves' values, but not the tree's shape.
 EB_INLINE eb_terms eb_huber_terms(eb_point p) {
-  const float excess = p.score - p.y, size = fabsf(excess);
+  const float excess = eb_excess(p), size = fabsf(excess);
   const float share = p.parameter / EB_MAX(size, p.parameter), slope = share * excess;
   return eb_terms_of(slope * (excess - slope / 2), slope, share);
 }
@@ -92,23 +100,36 @@ EB_INLINE eb_terms eb_binary_terms(eb_point p) {
   return eb_terms_of(eb_log1pf(odds) + miss * p.score, miss + (1 - 2 * positive) * smaller, smaller * larger);
 }
 
-// The values of the next three are half the unit deviance.
+// (exp(k x) - 1 - k x) / k, without the cancellation where k x is small.
+EB_INLINE float eb_exp_excess(float k, float x) {
+  const float z = k * x;
+  const float series = z * z * (0.5F + z * (1.0F / 6 + z * (1.0F / 24 + z * (1.0F / 120 + z * (1.0F / 720)))));
+  return (fabsf(z) < 0.25F ? series : eb_expf(z) - 1 - z) / k;
+}
+
+// Under a log link each gradient is up - down, and the best step for some rows is the log of the ratio of their sums.
+// Where the second derivative is below the mean of the two, Newton's step would overshoot that.
+EB_INLINE eb_terms eb_log_link_terms(float value, float up, float down, float second_derivative) {
+  return eb_terms_of(value, up - down, EB_MAX(second_derivative, (up + down) / 2));
+}
+
+// The values of the next three are half the unit deviance, from log(mean / y) so that a close fit keeps its digits.
 EB_INLINE eb_terms eb_poisson_terms(eb_point p) {
-  const float mean = eb_expf(p.score);
-  return eb_terms_of(p.y * (eb_logf(p.y) - p.score) + (mean - p.y), mean - p.y, mean);
+  const float mean = eb_expf(p.score), miss = p.score - eb_logf(p.y);
+  return eb_log_link_terms(p.y > 0 && miss < 30 ? p.y * eb_exp_excess(1, miss) : mean, mean, p.y, mean);
 }
 
 EB_INLINE eb_terms eb_gamma_terms(eb_point p) {
   const float ratio = p.y * eb_expf(-p.score);
-  return eb_terms_of((ratio - 1) - (eb_logf(p.y) - p.score), 1 - ratio, ratio);
+  return eb_log_link_terms(eb_exp_excess(1, eb_logf(p.y) - p.score), 1, ratio, ratio);
 }
 
 // The parameter is the variance's power, between 1 and 2.
 EB_INLINE eb_terms eb_tweedie_terms(eb_point p) {
-  const float rise = 2 - p.parameter, fall = p.parameter - 1;
+  const float rise = 2 - p.parameter, fall = p.parameter - 1, log_y = eb_logf(p.y), miss = p.score - log_y;
   const float up = eb_expf(rise * p.score), down = p.y * eb_expf(-fall * p.score);
-  const float least = p.y > 0 ? eb_expf(rise * eb_logf(p.y)) / (rise * fall) : 0;
-  return eb_terms_of(up / rise + down / fall - least, up - down, rise * up + fall * down);
+  const float value = eb_expf(rise * log_y) * (eb_exp_excess(rise, miss) + eb_exp_excess(fall, -miss));
+  return eb_log_link_terms(p.y > 0 ? value : up / rise, up, down, rise * up + fall * down);
 }
 
 // The normal's upper tail over its density, for z of at least zero: a least-squares fit, right to a float's precision.

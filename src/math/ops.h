@@ -8,6 +8,7 @@
 #define EB_MATH_OPS_H
 
 #include "math/binning_ops.h"
+#include "math/code_ops.h"
 #include "math/cox_ops.h"
 #include "math/cut_ops.h"
 #include "math/gradient_ops.h"
@@ -17,6 +18,7 @@
 #include "math/quantize.h"
 #include "math/rank_ops.h"
 #include "math/renewal_ops.h"
+#include "math/row_key_ops.h"
 #include "math/sampling_ops.h"
 #include "math/sketch_ops.h"
 #include "math/team_ops.h"
@@ -25,7 +27,9 @@
 #define EB_OPS(X) \
   EB_BINNING_OPS(X) \
   EB_CUT_OPS(X) \
+  EB_CODE_OPS(X) \
   EB_SKETCH_OPS(X) \
+  EB_ROW_KEY_OPS(X) \
   EB_GRADIENT_OPS(X) \
   EB_ORDER_OPS(X) \
   EB_COX_OPS(X) \

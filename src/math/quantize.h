@@ -98,6 +98,51 @@ EB_INLINE void eb_quantize_op(const eb_quantize_args *a, int64_t tree, int64_t r
   eb_pack_row(p, eb_scales_for(p->precision, p->peaks + tree), tree, row, a->gradients[tree * p->rows + row], tally);
 }
 
-#define EB_QUANTIZE_OPS(X) X(quantize)
+// Tallies the squares of the packed gradients, and the rows whose gradient or hessian has hardly any steps.
+enum { EB_SQUARES, EB_COARSE_GRADIENTS, EB_COARSE_HESSIANS };
+typedef struct {
+  const uint32_t *packed;
+  int64_t rows;
+} eb_packed_spread_args;
+
+EB_INLINE void eb_packed_spread_op(const eb_packed_spread_args *a, int64_t tree, int64_t row, eb_tally *tally) {
+  const uint32_t packed = a->packed[tree * a->rows + row];
+  const int32_t kept = packed != EB_LEFT_OUT, square = eb_packed_g(packed) * eb_packed_g(packed);
+  tally->sum[EB_SQUARES] += square & -kept;
+  tally->sum[EB_COARSE_GRADIENTS] += square <= 4;
+  tally->sum[EB_COARSE_HESSIANS] += kept & (eb_packed_h(packed) <= 2);
+}
+
+// Packs gradients under caps: see gradient_caps.h.
+typedef struct {
+  const eb_gradient *gradients;
+  const eb_tally *peaks;     // [tree]: of those gradients
+  const eb_gradient *shares; // [tree]: the caps, as shares of those peaks
+  eb_packing packing;
+} eb_capping;
+typedef eb_capping eb_capped_peaks_args, eb_quantize_capped_args;
+
+// A row above the cap on hessians loses weight, and so keeps its Newton step.
+EB_INLINE eb_gradient eb_capped_gradient(const eb_capping *a, int64_t tree, int64_t row) {
+  const float most_g = eb_peak(a->peaks + tree, 0) * a->shares[tree].g;
+  const float most_h = eb_peak(a->peaks + tree, 1) * a->shares[tree].h;
+  const eb_gradient own = a->gradients[tree * a->packing.rows + row];
+  const float g = own.h > most_h ? own.g * (most_h / own.h) : own.g;
+  const eb_gradient capped = {EB_CLAMP(g, -most_g, most_g), EB_MIN(own.h, most_h)};
+  return capped;
+}
+
+EB_INLINE void eb_capped_peaks_op(const eb_capping *a, int64_t tree, int64_t row, eb_tally *peaks) {
+  const eb_gradient capped = eb_capped_gradient(a, tree, row);
+  eb_tally_peak(peaks, 0, capped.g);
+  eb_tally_peak(peaks, 1, EB_MAX(capped.h, 0.0F));
+}
+
+EB_INLINE void eb_quantize_capped_op(const eb_capping *a, int64_t tree, int64_t row, eb_tally *tally) {
+  const eb_packing *p = &a->packing;
+  eb_pack_row(p, eb_scales_for(p->precision, p->peaks + tree), tree, row, eb_capped_gradient(a, tree, row), tally);
+}
+
+#define EB_QUANTIZE_OPS(X) X(quantize) X(packed_spread) X(capped_peaks) X(quantize_capped)
 
 #endif

@@ -22,10 +22,12 @@ typedef struct {
   uint32_t bits;
 } eb_selection;
 
-// Over a node's rows: g and h, or for quantiles its leaves' values times their rows, and the rows.
+// Over a node's rows: g and h, or for quantiles its leaves' values times their rows, and the rows. For Huber's loss,
+// h holds the curvatures and `weight` the hessians that shaped the tree.
 typedef struct {
-  int64_t g, h;
+  int64_t g, h, weight;
 } eb_node_sums;
+enum { EB_NODE_SUMS = 3 };
 
 // Rows add to one of several copies of a table, so that few meet at an address. An item takes `run` rows in turn: a
 // few on a GPU, and on the CPU so many that it has a copy to itself and needs no atomics.
@@ -39,10 +41,11 @@ typedef struct {
   const eb_tally *peaks;
 
   int64_t capacity; // the most nodes in a tree
+  double headroom;  // a power of two: how much finer than eb_fixed_scale() the sums of all rows can be
   int64_t run, copies;
   bool own_copies;
   bool rows_alike;           // every row is in the sample, with a weight of 1
-  int64_t *table;            // [tree][copy][node][EB_DIGITS, or g and h]; zero between uses
+  int64_t *table;            // [tree][copy][node][EB_DIGITS, or EB_NODE_SUMS]; zero between uses
   eb_node_sums *sums;        // [tree][node]
   eb_tally *largest;         // [tree]: of the leaves' quantiles
   eb_selection *selections;  // [tree][node]; NULL for Newton steps
@@ -85,30 +88,45 @@ EB_INLINE int64_t eb_table_take(const eb_renewal_job *a, int64_t tree, int64_t c
   return sum;
 }
 
+EB_INLINE double eb_sum_scale(const eb_renewal_job *a, int64_t tree, int which) {
+  return eb_fixed_scale(eb_peak(a->peaks + tree, which)) * a->headroom;
+}
+
+EB_INLINE eb_point eb_training_point(const eb_scored *s, int64_t tree, int64_t row) {
+  return eb_point_at(s, tree, row, s->scores[tree * s->rows + row], s->remainders[tree * s->rows + row]);
+}
+
 EB_INLINE void eb_sum_leaves_op(const eb_renewal_job *a, int64_t tree, int64_t item, eb_tally *tally) {
   (void)tally;
   const int64_t rows = a->scored.rows, end = EB_MIN(rows, (item + 1) * a->run);
-  const double g_scale = eb_fixed_scale(eb_peak(a->peaks + tree, 0));
-  const double h_scale = eb_fixed_scale(eb_peak(a->peaks + tree, 1));
-  int64_t *table = eb_table_copy(a, tree, item & (a->copies - 1), 2);
+  const double g_scale = eb_sum_scale(a, tree, 0), h_scale = eb_sum_scale(a, tree, 1);
+  const bool huber = a->scored.loss == eb_huber_loss;
+  int64_t *table = eb_table_copy(a, tree, item & (a->copies - 1), EB_NODE_SUMS);
   for (int64_t row = item * a->run; row < end; row++) {
     const eb_gradient gradient = a->gradients[tree * rows + row];
-    int64_t *cell = table + 2 * (int64_t)eb_grown_leaf(&a->grown, tree, row);
+    int64_t *cell = table + EB_NODE_SUMS * (int64_t)eb_grown_leaf(&a->grown, tree, row);
     if (!a->rows_alike && !eb_in_sample(a, tree * rows + row)) continue;
+    const double curvature = huber ? eb_huber_terms(eb_training_point(&a->scored, tree, row)).h : 1;
     eb_table_add(a, cell, eb_nearest(gradient.g * g_scale));
-    eb_table_add(a, cell + 1, eb_nearest(gradient.h * h_scale));
+    eb_table_add(a, cell + 1, eb_nearest(gradient.h * h_scale * curvature));
+    if (huber) eb_table_add(a, cell + 2, eb_nearest(gradient.h * h_scale));
   }
+}
+
+EB_INLINE void eb_add_node_sums(eb_node_sums *to, eb_node_sums sums) {
+  eb_atomic_add(&to->g, sums.g);
+  eb_atomic_add(&to->h, sums.h);
+  if (sums.weight) eb_atomic_add(&to->weight, sums.weight);
 }
 
 // Items are nodes of each copy.
 EB_INLINE void eb_fold_sums_op(const eb_renewal_job *a, int64_t tree, int64_t item, eb_tally *tally) {
   (void)tally;
-  int64_t *cell = eb_table_copy(a, tree, 0, 2) + 2 * item;
-  if (!cell[0] && !cell[1]) return;
-  eb_node_sums *sums = a->sums + tree * a->capacity + item % a->capacity;
-  eb_atomic_add(&sums->g, cell[0]);
-  eb_atomic_add(&sums->h, cell[1]);
-  cell[0] = cell[1] = 0;
+  int64_t *cell = eb_table_copy(a, tree, 0, EB_NODE_SUMS) + EB_NODE_SUMS * item;
+  const eb_node_sums sums = {cell[0], cell[1], cell[2]};
+  if (!sums.g && !sums.h && !sums.weight) return;
+  eb_add_node_sums(a->sums + tree * a->capacity + item % a->capacity, sums);
+  cell[0] = cell[1] = cell[2] = 0;
 }
 
 // A row's weight is its hessian, which holds any factor from gradient sampling too.
@@ -116,7 +134,6 @@ EB_INLINE void eb_count_digits_op(const eb_renewal_job *a, int64_t tree, int64_t
   (void)tally;
   const int64_t rows = a->scored.rows, end = EB_MIN(rows, (item + 1) * a->run);
   const uint32_t known = 0xffffff00U << a->shift;
-  const float *y = a->scored.y + tree * a->scored.y_stride, *scores = a->scored.scores + tree * rows;
   int64_t *table = eb_table_copy(a, tree, item & (a->copies - 1), EB_DIGITS);
   const double scale = eb_fixed_scale(eb_peak(a->peaks + tree, 1));
   for (int64_t first = item * a->run; first < end; first += EB_ROWS_AT_ONCE) {
@@ -124,7 +141,7 @@ EB_INLINE void eb_count_digits_op(const eb_renewal_job *a, int64_t tree, int64_t
     for (int k = 0; k < EB_ROWS_AT_ONCE; k++) {
       const int64_t row = EB_MIN(first + k, end - 1);
       const int32_t leaf = eb_grown_leaf(&a->grown, tree, row);
-      const uint32_t bits = eb_sortable_bits(y[row] - scores[row]);
+      const uint32_t bits = eb_sortable_bits(0 - eb_excess(eb_training_point(&a->scored, tree, row)));
       const bool outside = (bits ^ a->selections[tree * a->capacity + leaf].bits) & known;
       cell[k] = (outside | (first + k >= end)) ? -1 : leaf * EB_DIGITS + (int32_t)(bits >> a->shift & 255);
     }
@@ -193,10 +210,7 @@ EB_INLINE void eb_lift_sums_op(const eb_renewal_job *a, int64_t tree, int64_t le
     own.h = nodes[leaf].rows;
     own.g = eb_nearest(eb_leaf_quantile(a, tree, leaf) * eb_fixed_scale(eb_peak(a->largest + tree, 0))) * own.h;
   }
-  for (int32_t node = nodes[leaf].parent; node >= 0; node = nodes[node].parent) {
-    eb_atomic_add(&sums[node].g, own.g);
-    eb_atomic_add(&sums[node].h, own.h);
-  }
+  for (int32_t node = nodes[leaf].parent; node >= 0; node = nodes[node].parent) eb_add_node_sums(sums + node, own);
 }
 
 // A node's value before monotone constraints. A node with no rows has that of its nearest ancestor with some.
@@ -207,8 +221,11 @@ EB_INLINE double eb_free_value(const eb_renewal_job *a, int64_t tree, int32_t no
   const eb_node_sums sums = a->sums[tree * a->capacity + node];
   const double step = a->rules.max_step;
   if (!a->selections) {
-    return eb_leaf_value(&a->rules, (double)sums.g / eb_fixed_scale(eb_peak(a->peaks + tree, 0)),
-                         (double)sums.h / eb_fixed_scale(eb_peak(a->peaks + tree, 1)), -step, step);
+    // Far rows have next to no curvature under Huber's loss, so l2 shrinks in step with it. It would hold them back.
+    eb_rules rules = a->rules;
+    if (sums.weight) rules.l2 *= (double)sums.h / (double)sums.weight;
+    return eb_leaf_value(&rules, (double)sums.g / eb_sum_scale(a, tree, 0), (double)sums.h / eb_sum_scale(a, tree, 1),
+                         -step, step);
   }
   const double value = nodes[node].left
                            ? (double)sums.g / (double)sums.h / eb_fixed_scale(eb_peak(a->largest + tree, 0))

@@ -18,7 +18,10 @@ EB_INLINE void eb_add_row(const eb_row_metric *m, int64_t row, float value, eb_t
 }
 
 EB_INLINE eb_point eb_point_of(const eb_scores *s, int32_t round, int32_t output, int64_t row) {
-  return eb_point_at(&s->scored, output, row, eb_score_at(s, round, output, row));
+  const eb_scored *scored = &s->scored;
+  const int64_t cell = ((int64_t)round * scored->outputs + output) * scored->rows + row;
+  return eb_point_at(scored, output, row, eb_score_at(s, round, output, row),
+                     scored->remainders ? scored->remainders[cell] : 0);
 }
 
 // Predictions of several quantiles are sorted, so an output stands for the quantile of its rank. Outputs are compared
@@ -26,8 +29,8 @@ EB_INLINE eb_point eb_point_of(const eb_scores *s, int32_t round, int32_t output
 EB_INLINE int32_t eb_rank_of_output(const eb_scores *s, int32_t round, int32_t output, int64_t row, float excess) {
   int32_t rank = 0;
   for (int32_t other = 0; other < s->scored.outputs; other++) {
-    const eb_point rival = eb_point_of(s, round, other, row);
-    rank += rival.score - rival.y < excess || (rival.score - rival.y == excess && other < output);
+    const float rival = eb_excess(eb_point_of(s, round, other, row));
+    rank += rival < excess || (rival == excess && other < output);
   }
   return rank;
 }
@@ -38,7 +41,7 @@ EB_INLINE void eb_sum_loss(const eb_row_metric *m, int32_t loss, int64_t lane, i
   const int32_t outputs = s->scored.outputs, round = (int32_t)lane / outputs, output = (int32_t)lane % outputs;
   eb_point point = eb_point_of(s, round, output, row);
   if (loss == eb_quantile_loss && outputs > 1) {
-    point.parameter = s->scored.parameters[eb_rank_of_output(s, round, output, row, point.score - point.y)];
+    point.parameter = s->scored.parameters[eb_rank_of_output(s, round, output, row, eb_excess(point))];
   }
   eb_add_row(m, row, eb_pointwise_terms(loss, point).value, tally);
 }
@@ -61,7 +64,7 @@ EB_INLINE void eb_sum_distances_op(const eb_sum_distances_args *a, int64_t lane,
   const eb_scores *s = &a->metric.scores;
   const int32_t round = (int32_t)lane / s->scored.outputs, output = (int32_t)lane % s->scored.outputs;
   const eb_point point = eb_point_of(s, round, output, row);
-  float miss = point.score - point.y;
+  float miss = eb_excess(point);
   if (a->link == EB_LOG) miss = eb_poisson_terms(point).g;
   if (a->link == EB_LOGIT) miss = eb_binary_terms(point).g;
   eb_add_row(&a->metric, row, a->squared ? miss * miss : fabsf(miss), tally);

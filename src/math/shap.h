@@ -30,7 +30,7 @@ typedef enum { EB_OFF_PATH, EB_FIRST, EB_SECOND } eb_side;
 // A tree's splits lie in depth-first order. Where only one child is a leaf, that one is the first.
 typedef struct __attribute__((aligned(16))) {
   eb_step step;
-  uint32_t set;
+  int32_t node; // in the forest
   int32_t player;
   int32_t parent; // within the tree, or -1
   int32_t level;
@@ -56,6 +56,7 @@ typedef struct {
 typedef struct {
   const eb_shap_tree *trees;
   const eb_shap_split *splits;
+  const eb_bin_set *sets;
   const eb_abscissa *points;
   int32_t tree_count, outputs, columns;
   int32_t levels, pass_points; // the most that a walk keeps
@@ -94,6 +95,7 @@ EB_INLINE int32_t eb_pass_points(int32_t left) {
 // its caller makes `lanes`, `count` and `pairs` constants, so that the loops unroll into registers.
 typedef struct {
   const eb_shap_split *splits;
+  const eb_bin_set *sets;
   const eb_abscissa *points;
   const uint8_t *codes;
   double *stack;
@@ -106,6 +108,7 @@ typedef struct {
 EB_INLINE eb_shap_walk eb_start_walk(const eb_shap_job *job, int32_t tree, int64_t row, void *stack) {
   const int64_t lane = row % EB_SHAP_LANES, output = row / EB_SHAP_LANES * job->outputs + tree % job->outputs;
   eb_shap_walk walk = {job->splits + job->trees[tree].first_split,
+                       job->sets,
                        job->points + job->trees[tree].first_point,
                        job->codes + row / EB_TILE * EB_TILE * job->columns + row % EB_TILE,
                        (double *)stack + lane,

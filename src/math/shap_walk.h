@@ -56,8 +56,8 @@ EB_INLINE void eb_meet_split(const eb_shap_walk w, const eb_shap_split *split, d
   const uint8_t on_right = split->right_is_first ? EB_FIRST : EB_SECOND, on_left = EB_FIRST + EB_SECOND - on_right;
   uint8_t sides[EB_OWN_LANES];
   if (step.link & EB_STEP_FACTOR) {
-    const uint32_t set = split->set;
-    EB_EACH_LANE(w) sides[lane] = eb_level_goes_right(step, set, codes[lane]) ? on_right : on_left;
+    const eb_bin_set *set = w.sets + split->node;
+    EB_EACH_LANE(w) sides[lane] = eb_set_has(set, codes[lane]) ? on_left : on_right;
   } else {
     EB_EACH_LANE(w) sides[lane] = eb_number_goes_right(step, codes[lane]) ? on_right : on_left;
   }

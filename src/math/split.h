@@ -2,7 +2,7 @@
 //
 // A node tries, for each column that eb_may_use() allows, each position that has rows in the node (with extra_trees,
 // only the position from eb_random_position(), if it lies in the column). A number's positions are its bins, from 1.
-// A factor's are the levels that have rows in the node, from 1, by ascending eb_level_order(), then by level.
+// A factor's are the levels that have rows in the node, from 1, by ascending eb_level_key(): see factor_split.h.
 // Everything up to the position goes left. Missing values go right, and are tried left too if the node has any.
 #ifndef EB_MATH_SPLIT_H
 #define EB_MATH_SPLIT_H
@@ -30,6 +30,7 @@ typedef struct {
   double learning_rate, min_hessian, min_gain, l1, l2, max_step;
   int32_t features, tree_features, node_features; // how many there are, a tree draws, and a node draws of those
   bool extra_trees;
+  double copies;                // the rows that are copies of an average row, itself included
   const int8_t *monotone;       // -1, 0 or 1 for each feature; NULL for none
   int32_t set_words;            // 0 without interaction constraints
   const uint64_t *feature_sets; // [feature][set_words]: a bit for each interaction set that holds the feature
@@ -40,6 +41,7 @@ typedef struct {
   eb_scales scales;
   double value_steps; // in one unit of a leaf's value
   float l1, l2, min_hessian, min_gain;
+  float noise; // the gain that a random split has on average; 0 where there are no factors
   int32_t min_rows;
   bool plain; // no l1 and no bound on a leaf's value
 } eb_limits;
@@ -69,6 +71,7 @@ EB_INLINE eb_limits eb_limits_for(const eb_rules *rules, eb_scales scales) {
   // Without l2, a side with no hessian at all would have an infinite value.
   limits.min_hessian = eb_capped_float(EB_MAX(rules->min_hessian * scales.h, limits.l2 < 1 ? 1.0 : 0.0));
   limits.min_gain = (float)EB_MIN(rules->min_gain * scales.g * scales.g / scales.h, 1e38);
+  limits.noise = 0;
   limits.min_rows = rules->min_rows;
   limits.plain = rules->l1 == 0 && rules->max_step == INFINITY && !rules->monotone;
   return limits;
@@ -84,6 +87,7 @@ EB_INLINE double eb_leaf_value(const eb_rules *rules, double g, double h, double
 // What all of one node's candidates share.
 typedef struct {
   eb_limits limits;
+  float mean;             // the node's gradient for each unit of hessian
   float share, toll;      // for the plain gain
   float value, low, high; // for the bounded gain: the node's own value and its bounds
 } eb_search;
@@ -99,7 +103,8 @@ EB_INLINE eb_search eb_search_for(const eb_limits *limits, eb_sums total, float 
   eb_search s;
   s.limits = *limits;
   s.share = eb_divide(1, h + 2 * l2);
-  s.toll = eb_divide(g, h + l2) * g * (l2 * s.share);
+  s.mean = eb_divide(g, h + l2);
+  s.toll = s.mean * g * (l2 * s.share);
   s.low = eb_capped_float(low * limits->value_steps);
   s.high = eb_capped_float(high * limits->value_steps);
   s.value = eb_bounded_value(&s, g, h);
@@ -137,8 +142,10 @@ EB_INLINE float eb_gain(const eb_search *s, bool plain, float gl, float hl, int3
   return allowed ? gain : 0;
 }
 
-EB_INLINE float eb_level_order(const eb_search *s, eb_sums level) {
-  return (float)level.g / ((float)level.h + s->limits.l2 + 1);
+EB_INLINE float eb_gain_of(const eb_search *search, eb_sums total, eb_sums left, float monotone) {
+  const eb_sums right = eb_sums_subtract(total, left);
+  return eb_gain(search, search->limits.plain, (float)left.g, (float)left.h, left.n, (float)right.g, (float)right.h,
+                 right.n, monotone);
 }
 
 // The larger key wins: by gain, then the first column, the first position, and missing values on the right.
@@ -154,24 +161,19 @@ EB_INLINE bool eb_key_missing_left(uint64_t key) { return !(key & 1); }
 typedef struct {
   uint64_t key; // 0: there is no split
   eb_sums left;
-  uint32_t rule; // as eb_goes_left() reads it
+  uint32_t last_left; // a number's last bin that goes left
   bool missing_left;
+  uint8_t seen_levels; // a factor's levels with rows in the node
+  eb_bin_set levels;   // a factor's; those without rows in the node go with the missing values
 } eb_split;
 
-// Completes a winning candidate. `values` sums the positions up to the key's. For a factor, `left_levels` has their
-// bits, and `seen_levels` those of all levels with rows in the node; for a number both are 0.
-EB_INLINE eb_split eb_split_for(uint64_t key, eb_sums total, eb_sums values, eb_sums missing, uint32_t left_levels,
-                                uint32_t seen_levels) {
-  eb_split split;
-  split.key = key;
-  split.left = eb_key_missing_left(key) ? eb_sums_add(values, missing) : values;
+// Completes a winning candidate, but for its `levels`. `values` sums the positions up to the key's.
+EB_INLINE eb_split eb_split_for(uint64_t key, eb_sums total, eb_sums values, eb_sums missing) {
+  const eb_sums left = eb_key_missing_left(key) ? eb_sums_add(values, missing) : values;
+  const uint32_t last_left = values.n + missing.n == total.n ? EB_BINS - 1 : (uint32_t)eb_key_position(key);
   // What the node has not seen follows its larger child, or its missing values if it has some.
-  split.missing_left = missing.n ? eb_key_missing_left(key) : values.n > total.n - values.n;
-  if (seen_levels) {
-    split.rule = left_levels | (split.missing_left ? ~seen_levels : 0);
-  } else {
-    split.rule = values.n + missing.n == total.n ? EB_BINS - 1 : (uint32_t)eb_key_position(key);
-  }
+  const bool missing_left = missing.n ? eb_key_missing_left(key) : values.n > total.n - values.n;
+  const eb_split split = {key, left, last_left, missing_left, 0, {{0, 0, 0, 0, 0, 0, 0, 0}}};
   return split;
 }
 

@@ -6,7 +6,7 @@
 #ifndef EB_MATH_TREE_H
 #define EB_MATH_TREE_H
 
-#include "math/split.h"
+#include "math/factor_split.h"
 
 // A node while its tree grows. Children come after their parent, the right one just after the left.
 typedef struct {
@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
   int32_t parent, left; // within the tree; -1 above the root, 0 below a leaf
   int32_t column;
-  uint32_t rule;
+  uint32_t last_left;
   int32_t rows;
   float value, gain, cover; // the value includes the learning rate; the cover is the sum of hessians
   bool missing_left;
@@ -46,16 +46,19 @@ typedef struct {
   uint16_t *node_of;      // out, [tree][row]: an id for every row, those left out too
   uint16_t *leaf_of;      // out, [tree][node_capacity]: the leaf, within the finished tree, of each id that has rows
   eb_tree_node *nodes;    // out: finished trees, appended in any order
-  int64_t *nodes_used;    // in and out: where the next one goes
-  void *spent;            // NULL, or 8 bytes for each of [tree][row] that are the grower's while it grows
+  eb_bin_set *level_sets; // out: for each of `nodes` that splits a factor; NULL where there are no factors
+  eb_factor_record *factor_records; // in and out, [tree][column]; NULL where there are no factors
+  int64_t *nodes_used;              // in and out: where the next one goes
+  void *spent;                      // NULL, or 8 bytes for each of [tree][row] that are the grower's while it grows
 } eb_grow_job;
 
 // The peaks and totals are those of all ranks.
 typedef struct {
   int32_t round;
-  const eb_tally *peaks;  // [tree]: what the rows were scaled by
-  const eb_tally *totals; // [tree]: the sums of the packed rows
-  eb_tree_span *spans;    // out, [tree]: where each tree lies in `nodes`
+  const eb_tally *peaks;   // [tree]: what the rows were scaled by
+  const eb_tally *totals;  // [tree]: the sums of the packed rows
+  const eb_tally *spreads; // [tree]: from eb_packed_spread_op(), where there are factors
+  eb_tree_span *spans;     // out, [tree]: where each tree lies in `nodes`
 } eb_grow_round;
 
 // The trees that were grown last, as later stages read them. `spans` is NULL when there are none.
@@ -75,7 +78,8 @@ EB_INLINE float eb_grown_value(const eb_grown *grown, int64_t tree, int64_t row)
 }
 
 EB_INLINE eb_node eb_new_node(eb_sums sums, float low, float high, uint32_t path, int32_t parent, int32_t depth) {
-  const eb_node node = {sums, {0, {0, 0, 0}, 0, false}, 0, low, high, path, parent, 0, depth};
+  const eb_node node = {sums, {0, {0, 0, 0}, 0, false, 0, {{0, 0, 0, 0, 0, 0, 0, 0}}}, 0, low, high, path, parent, 0,
+                        depth};
   return node;
 }
 
@@ -85,6 +89,15 @@ EB_INLINE eb_node eb_root(const eb_grow_job *job, const eb_grow_round *round, in
   const float step = (float)job->rules.max_step;
   return eb_new_node(eb_sums_of(total[0], total[1], (int32_t)total[2]), -step, step,
                      eb_tree_key(job->seed, EB_FOR_PATH, round->round, tree), -1, 0);
+}
+
+EB_INLINE eb_limits eb_tree_limits(const eb_grow_job *job, const eb_grow_round *round, int32_t tree) {
+  eb_limits limits = eb_limits_for(&job->rules, eb_scales_for(job->precision, round->peaks + tree));
+  if (job->level_sets) {
+    const float squares = (float)round->spreads[tree].sum[EB_SQUARES], hessians = (float)round->totals[tree].sum[1];
+    limits.noise = (float)job->rules.copies * squares / EB_MAX(hessians, 1.0F);
+  }
+  return limits;
 }
 
 // False for a node that no candidate could split, which therefore needs no histogram.
@@ -144,21 +157,41 @@ EB_INLINE bool eb_node_precedes(const eb_node *nodes, int32_t a, int32_t b) {
   return weakest_a != weakest_b ? weakest_a > weakest_b : branch_a < branch_b;
 }
 
-// `parent` and `left` are places in the finished tree; a `left` of 0 makes the node a leaf.
-EB_INLINE eb_tree_node eb_finish_node(const eb_rules *rules, eb_scales scales, const eb_node *node, int32_t parent,
-                                      int32_t left) {
-  const double gain = (double)eb_key_gain(node->split.key) * scales.h / scales.g / scales.g;
+EB_INLINE eb_factor_record *eb_record_of(const eb_grow_job *job, int64_t tree, int32_t column) {
+  return job->factor_records + tree * job->bins.column_count + column;
+}
+
+// Adds a factor's split to its record, and returns its gain before the toll.
+EB_INLINE float eb_record_split(const eb_grow_job *job, const eb_limits *limits, int32_t tree, const eb_node *node) {
+  const eb_search search = eb_search_for(limits, node->sums, node->low, node->high);
+  const uint64_t key = node->split.key;
+  const float gain = eb_gain_of(&search, node->sums, node->split.left, 0);
+  eb_factor_record *record = eb_record_of(job, tree, eb_key_column(key));
+  eb_atomic_add(&record->gain, (int64_t)EB_MIN(gain / limits->noise, 0x1p31F));
+  eb_atomic_add(&record->chance, (int64_t)eb_chance_gain(eb_key_position(key), node->split.seen_levels));
+  return gain;
+}
+
+// Writes job->nodes[at]. `parent` and `left` are places in the finished tree; a `left` of 0 makes the node a leaf.
+EB_INLINE void eb_finish_node(const eb_grow_job *job, const eb_limits *limits, int32_t tree, const eb_node *node,
+                              int64_t at, int32_t parent, int32_t left) {
+  const eb_rules *rules = &job->rules;
+  const eb_scales scales = limits->scales;
+  const bool by_levels = left && node->split.seen_levels;
+  if (by_levels) job->level_sets[at] = node->split.levels;
+  const double gain = (double)(by_levels ? eb_record_split(job, limits, tree, node) : eb_key_gain(node->split.key)) *
+                      scales.h / scales.g / scales.g;
   eb_tree_node out;
   out.parent = parent;
   out.left = left;
   out.column = left ? eb_key_column(node->split.key) : -1;
-  out.rule = left ? node->split.rule : 0;
+  out.last_left = left ? node->split.last_left : 0;
   out.rows = node->sums.n;
   out.value = (float)(rules->learning_rate * eb_node_value(rules, scales, node->sums, node->low, node->high));
   out.gain = left ? (float)gain : 0;
   out.cover = (float)((double)node->sums.h / scales.h);
   out.missing_left = left && node->split.missing_left;
-  return out;
+  job->nodes[at] = out;
 }
 
 #endif

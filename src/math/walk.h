@@ -5,14 +5,14 @@
 #ifndef EB_MATH_WALK_H
 #define EB_MATH_WALK_H
 
-#include "math/portable.h"
+#include "math/bins.h"
 
 enum { EB_TILE = 256, EB_STEP_MISSING_RIGHT = 1, EB_STEP_FACTOR = 2, EB_STEP_LEAF = 4, EB_STEP_FLAG_BITS = 3 };
 
 // A node. Where missing values go right, codes are taken less 1, which wraps 0 round to 255. A leaf sends every
 // code to itself, so that rows can step together.
 typedef struct __attribute__((aligned(8))) {
-  uint32_t test; // column * EB_TILE + the last code that goes left
+  uint32_t test; // column * EB_TILE + the last code that goes left or, for a set, the column's largest
   uint32_t link; // the left child within the tree, above the flags
 } eb_step;
 
@@ -24,23 +24,18 @@ EB_INLINE bool eb_number_goes_right(eb_step step, uint8_t code) {
   return (uint8_t)(code - (step.link & EB_STEP_MISSING_RIGHT)) > (uint8_t)step.test;
 }
 
-// Bit level - 1 of `set` sends a level left.
-EB_INLINE bool eb_level_goes_right(eb_step step, uint32_t set, uint32_t code) {
-  return (code ? ~set >> ((code - 1) & 31) : step.link) & 1;
-}
-
 // The child that a row takes. `codes` is the row's first code; `sets` is NULL where no node splits a factor.
-EB_INLINE uint32_t eb_next_node(eb_step step, uint32_t node, const uint32_t *sets, const uint8_t *codes) {
+EB_INLINE uint32_t eb_next_node(eb_step step, uint32_t node, const eb_bin_set *sets, const uint8_t *codes) {
   const uint8_t code = codes[eb_step_place(step)];
   bool right = eb_number_goes_right(step, code);
-  if (sets) { // a select, since a branch on the kind of node would often be mispredicted
+  if (sets) { // selects, since a branch on the kind of node would often be mispredicted
     const bool by_level = step.link & EB_STEP_FACTOR;
-    right ^= by_level & (right ^ eb_level_goes_right(step, sets[node], code));
+    right ^= by_level & (right == eb_set_has(sets + (node & -(uint32_t)by_level), code));
   }
   return eb_step_left(step) + right;
 }
 
-EB_INLINE uint32_t eb_find_leaf(const eb_step *steps, const uint32_t *sets, const uint8_t *codes) {
+EB_INLINE uint32_t eb_find_leaf(const eb_step *steps, const eb_bin_set *sets, const uint8_t *codes) {
   uint32_t node = 0;
   for (eb_step step = steps[0]; eb_step_splits(step); step = steps[node]) node = eb_next_node(step, node, sets, codes);
   return node;
@@ -50,7 +45,7 @@ EB_INLINE uint32_t eb_find_leaf(const eb_step *steps, const uint32_t *sets, cons
 // in the order of the trees, on any device.
 typedef struct {
   const eb_step *steps;
-  const uint32_t *sets;
+  const eb_bin_set *sets;
   const double *values, *base;
   const int32_t *tree_start;
   int32_t trees, outputs, columns;

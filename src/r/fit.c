@@ -116,6 +116,7 @@ static eb_rules read_rules(eb_device *device, SEXP settings, int32_t features) {
       .features = features,
       .tree_features = share_of(features, number(settings, "column_fraction")),
       .extra_trees = number(settings, "extra_trees") != 0,
+      .copies = number(settings, "copies"),
       .monotone = read_monotone(device, r_field(settings, "monotone"), features),
   };
   rules.node_features = share_of(rules.tree_features, number(settings, "node_fraction"));
@@ -140,6 +141,7 @@ SEXP ffi_fit_open(SEXP pointer, SEXP dataset_pointer, SEXP labels, SEXP objectiv
       .row_fraction = number(settings, "row_fraction"),
       .gradient_sampling = number(settings, "gradient_sampling") != 0,
       .gradient_bits = count(settings, "gradient_bits"),
+      .originals = r_integers(settings, "originals"),
       .seed = (uint32_t)count(settings, "seed"),
       .first_round = count(settings, "first_round"),
   };
@@ -257,7 +259,8 @@ SEXP ffi_fit_scores(SEXP pointer, SEXP set) {
   const eb_objective *objective = training ? &fit->objective : &w->watch.objective;
   SEXP scores = PROTECT(Rf_allocMatrix(REALSXP, objective->rows, objective->outputs));
   if (training) eb_objective_advance(&fit->device, &fit->objective, &fit->pending);
-  eb_objective_fetch_scores(&fit->device, objective, r_labels(r_field(set, "labels")).offset, REAL(scores));
+  const eb_labels labels = r_labels(r_field(set, "labels"));
+  eb_objective_fetch_scores(&fit->device, objective, &labels, REAL(scores));
   r_raise(&fit->device.status);
   UNPROTECT(1);
   return scores;

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-typedef enum { PER_FEATURE, PER_OUTPUT, PER_TREE_END, PER_NODE, PER_TABLE, PER_RANK, EXTENTS } extent;
+typedef enum { PER_FEATURE, PER_OUTPUT, PER_TREE_END, PER_NODE, PER_TABLE, PER_RANK, PER_SET_BYTE, EXTENTS } extent;
 
 #define FIELD(name, type, per) \
   { #name, type, per, offsetof(eb_forest, name) }
@@ -17,7 +17,7 @@ static const struct {
     FIELD(input, INTSXP, PER_NODE),        FIELD(left, INTSXP, PER_NODE),    FIELD(threshold, REALSXP, PER_NODE),
     FIELD(missing_left, RAWSXP, PER_NODE), FIELD(value, REALSXP, PER_NODE),  FIELD(gain, REALSXP, PER_NODE),
     FIELD(cover, REALSXP, PER_NODE),       FIELD(rows, INTSXP, PER_NODE),    FIELD(table_feature, INTSXP, PER_TABLE),
-    FIELD(ranks, RAWSXP, PER_RANK)};
+    FIELD(ranks, RAWSXP, PER_RANK),        FIELD(sets, RAWSXP, PER_SET_BYTE)};
 enum { FIELDS = sizeof fields / sizeof *fields };
 
 static void point_field(eb_forest *forest, int field, SEXP vector) {
@@ -26,8 +26,8 @@ static void point_field(eb_forest *forest, int field, SEXP vector) {
 }
 
 SEXP r_new_forest(eb_forest *counts, int64_t nodes, int64_t ranks) {
-  const int64_t lengths[EXTENTS] = {
-      counts->features, counts->outputs, (int64_t)counts->trees + 1, nodes, counts->tables, ranks};
+  const int64_t lengths[EXTENTS] = {counts->features, counts->outputs, (int64_t)counts->trees + 1, nodes,
+                                    counts->tables,   ranks,           counts->set_bytes};
   r_require((double)nodes * (4 * sizeof(double) + 3 * sizeof(int32_t) + 1), "The model");
   const char *names[FIELDS + 1] = {[FIELDS] = ""};
   for (int i = 0; i < FIELDS; i++) names[i] = fields[i].name;
@@ -44,13 +44,14 @@ eb_forest r_forest(SEXP list) {
   int64_t lengths[EXTENTS] = {0};
   for (int i = 0; i < FIELDS; i++) {
     SEXP vector = r_field(list, fields[i].name);
+    if (fields[i].per == PER_SET_BYTE && Rf_isNull(vector)) continue; // format 1 has no sets
     const bool is_first = i == 0 || fields[i].per != fields[i - 1].per;
     if ((SEXPTYPE)TYPEOF(vector) != fields[i].type || Rf_isObject(vector)) {
       r_stop(EB_ERROR_MODEL, "The model is damaged: its forest's `%s` is missing or of the wrong type.",
              fields[i].name);
     }
     if (is_first) lengths[fields[i].per] = XLENGTH(vector);
-    if (XLENGTH(vector) != lengths[fields[i].per] || (XLENGTH(vector) > INT32_MAX && fields[i].per != PER_RANK)) {
+    if (XLENGTH(vector) != lengths[fields[i].per] || (XLENGTH(vector) > INT32_MAX && fields[i].per < PER_RANK)) {
       r_stop(EB_ERROR_MODEL, "The model is damaged: its forest's `%s` has the wrong length.", fields[i].name);
     }
     point_field(&forest, i, vector);
@@ -59,6 +60,7 @@ eb_forest r_forest(SEXP list) {
   forest.outputs = (int32_t)lengths[PER_OUTPUT];
   forest.trees = (int32_t)lengths[PER_TREE_END] - 1;
   forest.tables = (int32_t)lengths[PER_TABLE];
+  forest.set_bytes = lengths[PER_SET_BYTE];
   eb_status status = {EB_OK, ""};
   eb_forest_check(&forest, lengths[PER_NODE], lengths[PER_RANK], &status);
   r_raise(&status);

@@ -4,6 +4,7 @@
 typedef struct {
   eb_device device;
   const eb_dataset *dataset;
+  int32_t first, count; // of the features
 } packing;
 
 static SEXP fetch_integers(eb_device *device, const int32_t *from, int32_t count) {
@@ -27,16 +28,18 @@ static SEXP new_feature(SEXP features, int32_t feature) {
 static SEXP pack(void *data) {
   eb_device *device = &((packing *)data)->device;
   const eb_dataset *dataset = ((packing *)data)->dataset;
-  SEXP features = PROTECT(Rf_allocVector(VECSXP, dataset->feature_count));
-  for (int32_t j = 0; j < dataset->feature_count; j++) {
+  const int32_t first = ((packing *)data)->first, count = ((packing *)data)->count;
+  SEXP features = PROTECT(Rf_allocVector(VECSXP, count));
+  for (int32_t j = 0; j < count; j++) {
     SEXP feature = new_feature(features, j);
-    const int32_t *codes = dataset->features[j].codes;
+    const int32_t *codes = dataset->features[first + j].codes;
     if (codes) SET_VECTOR_ELT(feature, 0, fetch_integers(device, codes, dataset->rows));
   }
   const eb_bins *all = &dataset->layout.host;
   for (int32_t k = 0; k < all->column_count && eb_ok(device); k++) {
     const eb_column *column = &all->columns[k];
-    SEXP feature = VECTOR_ELT(features, column->feature);
+    if (column->feature < first || column->feature >= first + count) continue;
+    SEXP feature = VECTOR_ELT(features, column->feature - first);
     const bool narrow = column->feature_bins < EB_BINS;
     if (column->first_bin == 0) {
       SET_VECTOR_ELT(feature, 0, Rf_allocVector(narrow ? RAWSXP : INTSXP, column->stored));
@@ -53,8 +56,10 @@ static SEXP pack(void *data) {
   return features;
 }
 
-// For each feature: its `bins`, 0 for missing, as bytes where they fit; and for a sparse one, their `rows` from 0.
-SEXP ffi_dataset_bins(SEXP pointer) {
-  packing call = {.dataset = r_dataset(pointer)};
+// For each feature from `first` to `last`, counting from 1: its `bins`, 0 for missing, as bytes where they fit; and for
+// a sparse one, their `rows` from 0.
+SEXP ffi_dataset_bins(SEXP pointer, SEXP first, SEXP last) {
+  packing call = {.dataset = r_dataset(pointer), .first = Rf_asInteger(first) - 1};
+  call.count = EB_MIN(Rf_asInteger(last), call.dataset->feature_count) - call.first;
   return r_with_device(&call.device, call.dataset->device.index, 1, pack, &call);
 }

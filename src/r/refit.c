@@ -24,7 +24,7 @@ static void give_gradients(refit_call *call) {
   eb_refit *refit = &call->refit;
   SEXP scores = PROTECT(Rf_allocMatrix(REALSXP, call->labels.rows, call->forest.outputs));
   eb_objective_advance(&refit->device, &refit->objective, &refit->pending);
-  if (eb_objective_fetch_scores(&refit->device, &refit->objective, call->labels.offset, REAL(scores))) {
+  if (eb_objective_fetch_scores(&refit->device, &refit->objective, &call->labels, REAL(scores))) {
     SEXP given = PROTECT(call_r(&refit->device, call->gradients_at, scores));
     eb_objective_give(&refit->device, &refit->objective, REAL_RO(r_field(given, "gradient")),
                       REAL_RO(r_field(given, "hessian")));
