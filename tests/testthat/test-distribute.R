@@ -21,12 +21,12 @@ test_that("workers without a GPU are pointed to MPI, and cards that are not ther
 skip_on_os("windows")
 folder <- withr::local_tempdir()
 file.copy(test_path("fixtures", "mock_nccl.c"), folder)
-withr::with_dir(folder, withr::with_envvar(
+build_log <- withr::with_dir(folder, withr::with_envvar(
   c(R_TESTS = ""),
-  system2(file.path(R.home("bin"), "R"), c("CMD", "SHLIB", "mock_nccl.c"), stdout = FALSE, stderr = FALSE)
+  system2(file.path(R.home("bin"), "R"), c("CMD", "SHLIB", "mock_nccl.c"), stdout = TRUE, stderr = TRUE)
 ))
 mock <- file.path(folder, paste0("mock_nccl", .Platform$dynlib.ext))
-skip_if_not(file.exists(mock), "no C compiler")
+skip_if_not(file.exists(mock), paste(c("the mock NCCL did not compile:", build_log), collapse = " "))
 withr::local_envvar(MOCK_NCCL_FOLDER = folder)
 withr::local_options(emberboost.nccl = mock, emberboost.timeout = 30)
 
