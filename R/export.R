@@ -11,35 +11,50 @@
 #'
 #' | Feature | Its value |
 #' |---|---|
-#' | A factor, ordered or not | The level's position in the training factor, from 0: `as.integer(x) - 1` |
-#' | Text | Its position, from 0, in `sort(unique(x), method = "radix")` of the training column |
+#' | A factor, ordered or not, or text | The label's `code` in `ember_codes(fit)`. For a factor, that is `as.integer(x) - 1` |
 #' | A logical value | 0 or 1 |
 #' | A date, a time, a duration | Days since 1970, seconds since 1970, and the number of the training column's units |
 #' | A term such as `log(x)` | The term's value, which you compute |
-#' | A missing value or a new level | `NaN` |
+#' | A missing value, or a label that has no code | `NaN` |
+#'
+#' Labels must be spelt as in `ember_codes()`: only [predict()] overlooks blanks and letter case. LightGBM reads any
+#' value within 1e-35 of zero as zero.
 #'
 #' @section What cannot be exported:
-#' These give an error of class `ember_error_model`: several quantiles, which LightGBM would let cross; and a model
-#' trained with an offset, which LightGBM cannot read from a row, unless `offset` fixes it.
+#' These give an error of class `ember_error_model`: several quantiles, which LightGBM would let cross; a split within
+#' 1e-35 of zero; and a model trained with an offset, which LightGBM cannot read from a row, unless `offset` fixes it.
+#'
+#' LightGBM reads a model of a matrix response whole, but Treelite and lleaves take several outputs only as classes. For
+#' them, export each `output` to a file of its own.
 #'
 #' @inheritParams ember_save
-#' @param path The file's name, which usually ends in `.txt`. It is written completely or not at all.
+#' @param path The file's name, which usually ends in `.txt`. It is written completely or not at all. The
+#'   extension of another format, such as `.onnx` or `.json`, is an error.
 #' @param rounds The number of rounds to export. By default `fit$best_round`, as in [predict()].
 #' @param offset One number to build into every score. For example, 0 exports a model with `offset(log(days))` as the
 #'   rate for one day.
-#' @return `path`, invisibly.
+#' @param output For a matrix response, the name or number of one output to export. By default, all of them.
+#' @return `ember_export()` returns `path`, invisibly. `ember_codes()` returns a data frame of each `feature`, `label`
+#'   and `code`. A feature that no tree uses has no rows there, and any value will do for it.
 #' @examples
-#' fit <- emberboost(mpg ~ ., mtcars, rounds = 10)
+#' fit <- emberboost(Sepal.Length ~ ., iris, rounds = 30)
 #' path <- tempfile(fileext = ".txt")
 #' ember_export(fit, path)
 #' readLines(path, n = 8)
+#' ember_codes(fit)
 #' unlink(path)
 #' @export
-ember_export <- function(fit, path, rounds = NULL, offset = NULL) {
+ember_export <- function(fit, path, rounds = NULL, offset = NULL, output = NULL) {
   pointer <- check_booster(fit)
-  forest <- fit$forest
   target <- check_path(path)
+  check_export_extension(path)
   objective <- lightgbm_objective(fit$objective)
+  if (!is.null(output)) {
+    fit <- single_output(fit, output)
+    pointer <- forest_pointer(fit)
+    objective <- lightgbm_objective(fit$objective)
+  }
+  forest <- fit$forest
   if (is.null(offset) && isTRUE(fit$schema$has_offset)) {
     stop_model(c(
       "The model was trained with an offset, which LightGBM's format cannot hold.",
@@ -47,8 +62,9 @@ ember_export <- function(fit, path, rounds = NULL, offset = NULL) {
     ))
   }
   base <- forest$base + if (is.null(offset)) 0 else check_number(offset, "offset", -Inf)
-  codes <- level_positions(fit$schema)
+  codes <- level_positions(fit$schema, "factor")
   count <- length(used_trees(fit, rounds))
+  check_tiny_splits(fit, count)
   header <- c(
     "tree", "version=v4",
     paste0(c("num_class=", "num_tree_per_iteration="), length(forest$base)),
@@ -63,6 +79,68 @@ ember_export <- function(fit, path, rounds = NULL, offset = NULL) {
     .Call(ffi_export, pointer, count, base, fit$schema$kind == "ordered", codes, header, draft, target)
   })
   invisible(path)
+}
+
+#' @rdname ember_export
+#' @export
+ember_codes <- function(fit) {
+  check_booster(fit)
+  schema <- fit$schema
+  new_table(list(
+    feature = rep(schema$names, lengths(schema$levels)), label = as.character(unlist(schema$levels)),
+    code = as.integer(unlist(level_positions(schema, c("factor", "ordered"))))
+  ))
+}
+
+other_extensions <- c(
+  "onnx", "ort", "pmml", "xml", "json", "ubj", "ubjson", "cbm", "rds", "rda", "rdata", "qs", "pkl", "pickle", "joblib",
+  "pb", "h5", "keras", "tflite", "pt", "pth", "safetensors", "mlmodel", "tl", "so", "dll", "c", "py", "sql", "csv",
+  "parquet", "yaml", "yml", "zip", "gz", "bz2", "xz", "tar"
+)
+
+check_export_extension <- function(path) {
+  extension <- tools::file_ext(printable(path))
+  if (tolower(extension) %in% other_extensions) {
+    stop_input(c(
+      "{.arg path} ends in {.val {paste0('.', extension)}}, but {.fn ember_export} writes only LightGBM's text model.",
+      "End it in {.val .txt}. To keep a model for R, use {.fn ember_save}."
+    ))
+  }
+}
+
+single_output <- function(fit, output) {
+  objective <- fit$objective
+  if (objective$outputs == 1L || objective$name == "multiclass") {
+    stop_input("{.arg output} is for a model of a matrix response, whose outputs stand on their own.")
+  }
+  chosen <- if (is.character(output)) {
+    match(check_choice(output, objective$output_names, "output"), objective$output_names)
+  } else {
+    check_number(output, "output", 1, objective$outputs, whole = TRUE)
+  }
+  fit$forest$base <- fit$forest$base[chosen]
+  fit$forest <- take_rounds(fit$forest, as.integer(seq(chosen, by = objective$outputs, length.out = fit$rounds)))
+  fit$objective$outputs <- 1L
+  fit$pointer <- new_forest_pointer()
+  fit
+}
+
+# LightGBM's kZeroThreshold, which is 1e-35 in single precision.
+lightgbm_zero <- 1.0000000180025095e-35
+
+# A split at exactly zero is sound unless training had values on both sides that LightGBM would merge.
+check_tiny_splits <- function(fit, trees) {
+  forest <- fit$forest
+  nodes <- which(abs(forest$threshold) <= lightgbm_zero & forest$input >= 0L)
+  features <- unique(forest$input[nodes[nodes <= forest$tree_start[[trees + 1L]]]]) + 1L
+  for (j in intersect(features, which(forest$levels == 0L))) {
+    if (any(fit$cuts[[j]] != 0 & abs(fit$cuts[[j]]) <= lightgbm_zero)) {
+      stop_model(c(
+        "The model splits {.val {fit$schema$names[[j]]}} within 1e-35 of zero, where LightGBM reads every value as zero.",
+        "Rescale the column, or take its logarithm, and fit again."
+      ))
+    }
+  }
 }
 
 spaced <- function(values) paste(values, collapse = " ")
@@ -97,10 +175,10 @@ lightgbm_names <- function(names) {
   make.unique(names, sep = "_")
 }
 
-# For each unordered factor, the codes of the levels that the model knows, from 0.
-level_positions <- function(schema) {
+# For each feature of these kinds, the codes of the levels that the model knows, from 0.
+level_positions <- function(schema, kinds) {
   codes <- vector("list", length(schema$names))
-  for (j in which(schema$kind == "factor" & lengths(schema$levels) > 0L)) {
+  for (j in which(schema$kind %in% kinds & lengths(schema$levels) > 0L)) {
     declared <- schema$declared[[j]]
     codes[[j]] <- as.integer(if (length(declared)) declared else seq_along(schema$levels[[j]])) - 1L
   }

@@ -2,22 +2,29 @@
 % Please edit documentation in R/export.R
 \name{ember_export}
 \alias{ember_export}
+\alias{ember_codes}
 \title{Export a model to LightGBM's format}
 \usage{
-ember_export(fit, path, rounds = NULL, offset = NULL)
+ember_export(fit, path, rounds = NULL, offset = NULL, output = NULL)
+
+ember_codes(fit)
 }
 \arguments{
 \item{fit}{A model from \code{\link[=emberboost]{emberboost()}}.}
 
-\item{path}{The file's name, which usually ends in \code{.txt}. It is written completely or not at all.}
+\item{path}{The file's name, which usually ends in \code{.txt}. It is written completely or not at all. The
+extension of another format, such as \code{.onnx} or \code{.json}, is an error.}
 
 \item{rounds}{The number of rounds to export. By default \code{fit$best_round}, as in \code{\link[=predict]{predict()}}.}
 
 \item{offset}{One number to build into every score. For example, 0 exports a model with \code{offset(log(days))} as the
 rate for one day.}
+
+\item{output}{For a matrix response, the name or number of one output to export. By default, all of them.}
 }
 \value{
-\code{path}, invisibly.
+\code{ember_export()} returns \code{path}, invisibly. \code{ember_codes()} returns a data frame of each \code{feature}, \code{label}
+and \code{code}. A feature that no tree uses has no rows there, and any value will do for it.
 }
 \description{
 Writes LightGBM's text model, which LightGBM and the serving tools built for it can read. They then give the same
@@ -28,25 +35,32 @@ predictions and SHAP values as \code{\link[=predict]{predict()}}. To keep a mode
 It takes a matrix of doubles, with the features in the order of training. Spaces and punctuation that LightGBM
 forbids in names become \verb{_}.\tabular{ll}{
    Feature \tab Its value \cr
-   A factor, ordered or not \tab The level's position in the training factor, from 0: \code{as.integer(x) - 1} \cr
-   Text \tab Its position, from 0, in \code{sort(unique(x), method = "radix")} of the training column \cr
+   A factor, ordered or not, or text \tab The label's \code{code} in \code{ember_codes(fit)}. For a factor, that is \code{as.integer(x) - 1} \cr
    A logical value \tab 0 or 1 \cr
    A date, a time, a duration \tab Days since 1970, seconds since 1970, and the number of the training column's units \cr
    A term such as \code{log(x)} \tab The term's value, which you compute \cr
-   A missing value or a new level \tab \code{NaN} \cr
+   A missing value, or a label that has no code \tab \code{NaN} \cr
 }
+
+
+Labels must be spelt as in \code{ember_codes()}: only \code{\link[=predict]{predict()}} overlooks blanks and letter case. LightGBM reads any
+value within 1e-35 of zero as zero.
 }
 
 \section{What cannot be exported}{
 
-These give an error of class \code{ember_error_model}: several quantiles, which LightGBM would let cross; and a model
-trained with an offset, which LightGBM cannot read from a row, unless \code{offset} fixes it.
+These give an error of class \code{ember_error_model}: several quantiles, which LightGBM would let cross; a split within
+1e-35 of zero; and a model trained with an offset, which LightGBM cannot read from a row, unless \code{offset} fixes it.
+
+LightGBM reads a model of a matrix response whole, but Treelite and lleaves take several outputs only as classes. For
+them, export each \code{output} to a file of its own.
 }
 
 \examples{
-fit <- emberboost(mpg ~ ., mtcars, rounds = 10)
+fit <- emberboost(Sepal.Length ~ ., iris, rounds = 30)
 path <- tempfile(fileext = ".txt")
 ember_export(fit, path)
 readLines(path, n = 8)
+ember_codes(fit)
 unlink(path)
 }

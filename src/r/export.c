@@ -170,7 +170,7 @@ static SEXP write_trees(eb_device *host, const SEXP *arguments) {
     R_CheckUserInterrupt();
   }
   r_text_add(&head, "\n\n");
-  r_text_add(&job.text, "end of trees\n");
+  r_text_add(&job.text, "end of trees\n\npandas_categorical:null\n");
   return r_write_draft(arguments[6], arguments[7], (const r_text[]){head, job.text}, 2);
 }
 

@@ -80,3 +80,48 @@ test_that("gains are spelt as printf spells them to seven digits", {
   lines <- grep("^split_gain=", readLines(ember_export(fit, withr::local_tempfile())), value = TRUE)
   expect_identical(unlist(strsplit(sub(".*=", "", lines), " ")), sprintf("%.7g", gains))
 })
+
+test_that("text has the codes of its whole column, whichever rows were left out, and ember_codes() gives them", {
+  skip_if_not_installed("lightgbm")
+  data <- data.frame(g = c("a", rep(letters[-1], 40)), size = ordered(c("S", "L")[1 + 0:1000 %% 2], c("S", "M", "L")))
+  x <- cbind(match(data$g, letters) - 1, as.integer(data$size) - 1)
+  data$y <- x[, 1] %% 7 + x[, 2]
+  gap <- transform(data, y = replace(y, 1, NA))
+  fits <- list(
+    quick_fit(y ~ ., gap), quick_fit(y ~ ., data, subset = -1), quick_fit(y ~ ., data, weights = sign(0:1000)),
+    quick_fit(ember_dataset(y ~ ., batches = frame_batches(gap, c(500, 501))))
+  )
+  expected <- data.frame(feature = rep(c("g", "size"), c(25, 3)), label = c(letters[-1], "S", "M", "L"), code = c(1:25, 0:2))
+  for (fit in fits) {
+    expect_identical(ember_codes(fit), expected)
+    booster <- lightgbm::lgb.load(ember_export(fit, withr::local_tempfile()))
+    expect_equal(predict(booster, x, params = list(num_threads = 1L)), predict(fit, data))
+  }
+})
+
+test_that("splits that LightGBM would take as zero are refused, and zero itself is not", {
+  p <- cbind(p = 10^-seq(0, 100, length.out = 500))
+  expect_error(ember_export(quick_fit(p, -log10(p[, 1])), tempfile()), "\"p\" within 1e-35", class = "ember_error_model")
+  signs <- data.frame(a = rep(c(-1, 1), 20))
+  expect_lightgbm_agrees(quick_fit(signs, signs$a), signs)
+})
+
+test_that("the file ends as lleaves needs, and is not named as another format", {
+  expect_identical(utils::tail(readLines(ember_export(flat_fit(), withr::local_tempfile())), 1L), "pandas_categorical:null")
+  for (extension in c(".onnx", ".JSON", ".txt.gz")) {
+    path <- withr::local_tempfile(fileext = extension)
+    expect_input_error(ember_export(flat_fit(), path), "only LightGBM's text")
+    expect_false(file.exists(path))
+  }
+})
+
+test_that("one output of several can be exported as a model of its own", {
+  skip_if_not_installed("lightgbm")
+  models <- objective_fits_for_reports()
+  fit <- models$fits$outputs
+  path <- ember_export(fit, withr::local_tempfile(), rounds = 5, output = "b")
+  expect_true(all(c("num_class=1", "objective=regression") %in% readLines(path)))
+  theirs <- predict(lightgbm::lgb.load(path), coded(models$x), params = list(num_threads = 1L))
+  expect_equal(theirs, predict(fit, models$x, rounds = 5)[, "b"])
+  expect_input_error(ember_export(models$fits$multiclass, path, output = 1), "matrix response")
+})
