@@ -22,6 +22,7 @@ arrow_source <- function(x, used) {
   rows <- max(arrow_batch_cells() %/% length(columns), 1)
   folder <- tempfile("emberboost")
   tables <- following <- NULL
+  from_text <- is_text_dataset(x)
   needs_rows <- inherits(x, "RecordBatchReader") && !is_one_rank()
   list(
     read = function(i) {
@@ -29,7 +30,7 @@ arrow_source <- function(x, used) {
         tables <<- tables %||% arrow_tables(x, columns, rows, folder)
         if (needs_rows && !length(tables)) stop_input("The Arrow reader has no rows left. It can be read only once.")
         if (i == 1L) following <<- regrouped(tables, rows)
-        following()
+        if (from_text) without_na_text(following()) else following()
       })
     },
     close = function() {
@@ -37,6 +38,20 @@ arrow_source <- function(x, used) {
       unlink(folder, recursive = TRUE)
     }
   )
+}
+
+is_text_dataset <- function(x) {
+  while (inherits(x, "arrow_dplyr_query")) x <- x$.data
+  if (inherits(x, "UnionDataset")) {
+    return(any(vapply(x$children, is_text_dataset, NA)))
+  }
+  inherits(x, "FileSystemDataset") && x$format$type == "csv"
+}
+
+# open_dataset() leaves NA in a column of text as "NA", where read.csv() and readr take it as missing.
+without_na_text <- function(frame) {
+  for (j in which(vapply(frame, is.character, NA))) frame[[j]][frame[[j]] %in% "NA"] <- NA
+  frame
 }
 
 # Columns are converted at once, so that a batch does not keep Arrow's buffers alive.

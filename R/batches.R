@@ -106,9 +106,7 @@ formula_batches <- function(read, method, caller, reference, close = NULL) {
 
 # The code of the arguments that are looked up in the data.
 label_codes <- function(method) {
-  codes <- lapply(stats::setNames(nm = c("weights", "offset", "group", "subset")), function(name) {
-    eval(call("substitute", as.symbol(name)), method)
-  })
+  codes <- lapply(stats::setNames(nm = c("weights", "offset", "group", "subset")), argument_code, method)
   Filter(Negate(is.null), codes)
 }
 
@@ -120,7 +118,7 @@ check_labels_by_row <- function(method, caller, data) {
     check_by_row(name, codes[[name]], data, function(rows) evaluate_argument(name, method, rows, caller, env)$value)
   }
   for (code in read_terms(method$formula[[length(method$formula)]], character)$offsets) {
-    check_by_row(term_label(code), code, data, function(rows) evaluate_term(code, rows, env))
+    if (!any(all.vars(resolve_names(code, env)) %in% names(data))) stop_outside_batches(term_label(code))
   }
 }
 
@@ -131,7 +129,7 @@ check_by_row <- function(name, code, data, evaluate) {
   }
   if (!any(free_names(code)$values %in% names(data))) stop_outside_batches(name)
   if (name == "subset" && !is.logical(values)) stop_input("With batches, {.arg subset} must be logical.")
-  if (is.call(code) && !is_row_by_row(values, data, evaluate, all.vars(code))) {
+  if (is.call(code) && !is_row_by_row(values, data, evaluate, code)) {
     stop_input(c(
       "The value of {.code {term_label(code)}} in a row depends on the other rows, which other batches do not have.",
       "Compute it as a column first."
@@ -157,8 +155,8 @@ rows_from_formula <- function(method, caller, reference) {
   if (!is_arrow(method$data)) {
     return(training_from_formula(method, caller, reference))
   }
-  used <- unlist(lapply(c(method$formula, label_codes(method)), all.vars))
-  source <- arrow_source(method$data, if (!"." %in% used) used)
+  used <- unlist(lapply(c(method$formula, label_codes(method)), all.names))
+  source <- arrow_source(method$data, if (!any(c(".", "get", "eval") %in% used)) used)
   formula_batches(source$read, method, caller, reference, source$close)
 }
 

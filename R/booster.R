@@ -19,6 +19,7 @@ new_booster <- function(grown, facts) {
     list(pointer = new_forest_pointer()), grown[c("forest", "rounds", "best_round", "history")], facts,
     list(version = booster_version)
   )
+  booster <- without_unused_labels(booster)
   class(booster) <- "emberboost"
   booster
 }

@@ -12,7 +12,21 @@ column_kind <- function(column) {
   if (any(found)) {
     return(names(classes)[found][[1L]])
   }
+  if (is.object(column) && !is_stored_plainly(column)) {
+    return(NA_character_)
+  }
   switch(typeof(column), double = , integer = "number", logical = "logical", character = "factor", NA_character_)
+}
+
+# Classes whose values are what they store, or that say so by inheriting from a base type.
+plain_classes <- c(
+  "numeric", "double", "integer", "logical", "character", "matrix", "integer64", "haven_labelled",
+  "haven_labelled_spss", "labelled", "noquote", "ts", "table", "Surv", "hardhat_case_weights", "vctrs_unspecified"
+)
+
+is_stored_plainly <- function(column) {
+  classes <- oldClass(column)
+  !isS4(column) && (any(classes %in% plain_classes) || all(classes == "AsIs"))
 }
 
 kind_nouns <- c(
@@ -32,6 +46,12 @@ column_width <- function(column) if (length(dim(column)) == 2L) ncol(column) els
 check_column <- function(column, name, rows) {
   kind <- column_kind(column)
   is_table <- length(dim(column)) > 2L || column_width(column) != 1L && !kind %in% c("number", "logical")
+  if (is.na(kind) && is.atomic(column) && is.object(column)) {
+    stop_input(c(
+      "Column {.val {name}} cannot be used: what its class {.cls {class(column)[[1]]}} stores may not be what it means.",
+      "Convert it first, as with {.fn as.numeric} or {.fn as.character}."
+    ))
+  }
   if (is.na(kind) || is_table) {
     stop_input(c(
       "Column {.val {name}} cannot be used: it is {describe_value(unclass(column))}.",
@@ -60,12 +80,12 @@ without_declared_missing <- function(column) {
 }
 
 # The labels of the rows that count (`counted` is NULL for all), so that any other label is later taken as missing.
-# Text is sorted by code point, which no locale changes. An ordered factor keeps every level, since each has a place.
+# An ordered factor keeps every level, since each has a place.
 column_levels <- function(column, kind, counted) {
   column <- without_declared_missing(column)
   if (!is.null(counted) && kind == "factor") column <- column[counted]
   if (!is.factor(column)) {
-    return(sort(unique(enc2utf8(unique(as.vector(unclass(column))))), method = "radix"))
+    return(text_labels(column))
   }
   labels <- enc2utf8(levels(column))
   if (kind == "factor") labels <- labels[used_levels(column)]
@@ -81,44 +101,65 @@ level_labels <- function(column, labels = levels(column)) {
 
 level_codes <- function(column, labels) {
   if (!is.factor(column)) {
-    return(match(enc2utf8(as.vector(unclass(column))), labels))
+    if (length(column) == 1L) {
+      return(match_labels(as.vector(unclass(column)), labels))
+    }
+    column <- text_factor(column)
   }
   own <- levels(column)
   if (identical(own, labels)) {
     column
   } else if (length(column) < length(own)) {
-    match(enc2utf8(level_labels(column)), labels)
+    match_labels(level_labels(column), labels)
   } else {
-    level_labels(column, match(enc2utf8(own), labels))
+    level_labels(column, match_labels(own, labels))
   }
 }
 
-# As level_codes(), but a long factor with other levels is not copied: the core reads it through `recode`.
+# As level_codes(), but a long column with other levels is not copied: the core reads it through `recode`.
 recoded_factor <- function(column, labels) {
+  if (!is.factor(column) && length(column) > 1L) column <- text_factor(column)
   own <- levels(column)
-  if (!is.factor(column) || !length(labels) || length(column) <= length(own) || identical(own, labels)) {
+  if (!is.factor(column) || length(column) <= length(own) || identical(own, labels)) {
     return(level_codes(column, labels))
   }
-  structure(list(column = column, recode = c(0L, match(enc2utf8(own), labels, 0L))), class = "ember_recoded")
+  recode <- c(0L, match_labels(own, labels))
+  structure(list(column = column, recode = replace(recode, is.na(recode), 0L)), class = "ember_recoded")
+}
+
+# The column as one of this kind's family, in these units. One with nothing in it comes back as logical.
+as_trained_kind <- function(column, name, rows, kind, units) {
+  found <- kind_families[[check_column(column, name, rows)]]
+  column <- without_declared_missing(column)
+  if (found == "labels" && kind %in% names(iso_patterns)) {
+    column <- read_iso(column, name, kind, units)
+  } else if (found != kind_families[[kind]]) {
+    return(empty_column(column, name, rows, kind))
+  }
+  if (kind == "duration" && !identical(attr(column, "units"), units)) {
+    return(.difftime(as.double(column, units = units), units))
+  }
+  if (is.list(column)) as.POSIXct(column) else column
+}
+
+# A column with nothing in it has whatever type its reader guessed. Any other of the wrong kind is an error.
+empty_column <- function(column, name, rows, kind) {
+  labels <- if (is.character(column)) text_labels(column)
+  if (!all(is.na(column)) && !identical(labels, "")) {
+    stop_input(c(
+      "Column {.val {name}} holds {kind_nouns[[column_kind(column)]]}, but it held {kind_nouns[[kind]]} in training.",
+      if (length(labels) && kind == "number") "{number_advice(labels)}"
+    ))
+  }
+  if (column_width(column) == 1L) rep(NA, rows) else matrix(NA, rows, ncol(column))
 }
 
 # The column as doubles, integers, integer64 or a recoded factor, for a feature of this kind. Nothing is copied
 # that need not change.
 encode_column <- function(column, name, rows, kind, labels, units) {
-  found <- check_column(column, name, rows)
-  column <- without_declared_missing(column)
-  if (kind_families[[found]] != kind_families[[kind]]) {
-    # A column with nothing in it has whatever type its reader guessed.
-    if (all(is.na(column))) {
-      return(array(NA, c(rows, column_width(column))))
-    }
-    stop_input("Column {.val {name}} holds {kind_nouns[[found]]}, but it held {kind_nouns[[kind]]} in training.")
+  column <- as_trained_kind(column, name, rows, kind, units)
+  if (kind_families[[kind]] != "labels" || is.logical(column)) {
+    return(column)
   }
-  switch(kind,
-    factor = recoded_factor(column, labels),
-    ordered = level_codes(column, labels),
-    time = if (is.list(column)) as.POSIXct(column) else column,
-    duration = if (identical(attr(column, "units"), units)) column else as.double(column, units = units),
-    column
-  )
+  if (!length(labels)) rep(NA, rows) else if (kind == "factor") recoded_factor(column, labels) else level_codes(column, labels)
 }

@@ -67,7 +67,7 @@ ember_dataset.default <- function(x, y = NULL, weights = NULL, offset = NULL, gr
     place <- agreed_place(dataset_place(max_bins, reference, device, threads))
     labels <- alone(list(y = y, weights = weights, offset = offset, group = group))
     if (given && is.null(batches)) {
-      new_dataset(rows_from_table(x, labels, reference$schema), place)
+      new_dataset(with_offset_code(rows_from_table(x, labels, reference$schema), substitute(offset)), place)
     } else if (given || !all(vapply(labels, is.null, NA))) {
       stop_input("With {.arg batches}, each batch brings its own {.arg x}, {.arg y} and other labels.")
     } else {
@@ -137,7 +137,8 @@ new_dataset <- function(training, place, name = "x") {
   if (inherits(training, "ember_batches") || is_one_rank()) {
     return(dataset_from_parts(training, place, name))
   }
-  schema <- if (is.null(place$reference)) learn_schema(training$x, training$counted) else place$reference$schema
+  if (is.null(place$reference)) check_text_classes(training)
+  schema <- place$reference$schema %||% training_schema(training)
   encoded <- encode_table(schema, training$x, name)
   built <- .Call(
     ffi_dataset, encoded, training$weights, place$max_bins, place$reference$cuts, place$index, place$threads
@@ -149,12 +150,14 @@ new_dataset <- function(training, place, name = "x") {
 describe_dataset <- function(built, schema, training, rows, place) {
   schema["formula"] <- list(training[["formula"]])
   schema$has_offset <- !is.null(training$offset)
+  schema$response <- schema[["response"]] %||% training[["response"]]
   dataset <- list(
     pointer = built$pointer, schema = schema, cuts = built$cuts, max_bins = place$max_bins, rows = rows,
     weighted_rows = training$weighted_rows, omitted = training$omitted, source_rows = training$source_rows,
     source_count = training$source_count %||% rows,
     y = training$y, weights = training$weights, offset = training$offset, group = training$group,
-    text_classes = isTRUE(training$text_classes), device = device_kind(place$index), index = place$index
+    text_classes = isTRUE(training$text_classes), log_offset = isTRUE(training$log_offset),
+    device = device_kind(place$index), index = place$index
   )
   class(dataset) <- "ember_dataset"
   dataset
@@ -203,6 +206,7 @@ has_sound_labels <- function(dataset) {
 count_zeros <- function(values) if (first_outside(values, .Machine$double.xmin) == 0) 0L else sum(values == 0)
 
 has_same_bins <- function(dataset, other) {
+  if (inherits(other, "emberboost")) other <- with_dropped_labels(other, dataset$schema)
   fields <- c("names", "kind", "levels")
   identical(dataset$schema[fields], other$schema[fields]) && identical(unname(dataset$cuts), unname(other$cuts))
 }

@@ -163,9 +163,11 @@ emberboost.default <- function(x, y, weights = NULL, offset = NULL, group = NULL
   })
 }
 
+# Its caller has the user's `offset` as an argument.
 training_from_arguments <- function(x, y, weights, offset, group, given) {
   if (missing(y) || is.null(y)) stop_input("{.arg y} is missing. Give the response, or a formula that names it.")
-  training_from_table(x, list(y = y, weights = weights, offset = offset, group = group), given[["init"]]$schema)
+  labels <- list(y = y, weights = weights, offset = offset, group = group)
+  with_offset_code(training_from_table(x, labels, given[["init"]]$schema), argument_code("offset", parent.frame()))
 }
 
 #' @rdname emberboost
@@ -276,6 +278,7 @@ fit_dataset <- function(dataset, validation, given, call) {
 }
 
 fit_objective <- function(given, settings, dataset) {
+  if (is.null(settings$init) && is.null(settings$objective)) check_count_offset(dataset)
   objective <- if (is.null(settings$init)) resolve_objective(settings, dataset) else continued_objective(given)
   if (objective$name == "cox" && isTRUE(current_team()$ranks > 1L)) {
     stop_input(c(

@@ -1,9 +1,13 @@
 # Lines data up with a schema, for r_table() to read in place. The result has `rows`, `parts` (a list of vectors,
 # matrices and dgCMatrix objects) and, for each feature, its `part`, its `column` there and its count of `levels`.
+# For a data frame, `places` gives the column that each part came from.
 
 encode_features <- function(schema, newdata, name = "newdata") {
-  if (!is.null(schema$formula)) newdata <- formula_features(schema, newdata, name)
-  encode_table(schema, as_table(newdata, name), name)
+  encode_table(schema, table_of_features(schema, newdata, name), name)
+}
+
+table_of_features <- function(schema, newdata, name) {
+  as_table(if (is.null(schema$formula)) newdata else formula_features(schema, newdata, name), name)
 }
 
 # As encode_features(), for a result of as_table() to which any formula has been applied.
@@ -32,7 +36,7 @@ locate_columns <- function(wanted, named, x, name) {
       if (anyDuplicated(present)) check_unique_names(present[present %in% wanted])
       return(places)
     }
-    if (named) stop_missing_columns(wanted[is.na(places)], name)
+    if (named) stop_missing_columns(wanted[is.na(places)], name, x)
   }
   if (ncol(x) != length(wanted)) {
     stop_input(c(
@@ -43,8 +47,11 @@ locate_columns <- function(wanted, named, x, name) {
   seq_along(wanted)
 }
 
-stop_missing_columns <- function(missing, name) {
-  stop_input("{.arg {name}} lacks the {cli::qty(length(missing))}column{?s} {.val {missing}}.")
+stop_missing_columns <- function(missing, name, data = NULL) {
+  stop_input(paste0(
+    "{.arg {name}} lacks the {cli::qty(length(missing))}column{?s} {.val {missing}}.",
+    "{missing_column_hint(missing[[1]], data)}"
+  ))
 }
 
 encode_matrix <- function(schema, x, name) {
@@ -66,7 +73,8 @@ encode_frame <- function(schema, x, name) {
   first <- which(starts)
   part <- cumsum(starts)
   column <- schema$position + (schema$position == 0L)
-  parts <- .subset(x, locate_columns(schema$source[first], schema$named, x, name))
+  places <- locate_columns(schema$source[first], schema$named, x, name)
+  parts <- .subset(x, places)
   rows <- nrow(x)
   ready <- schema$kind[first] == "number" & schema$position[first] == 0L & are_plain_numbers(parts)
   for (k in which(!ready | lengths(parts, use.names = FALSE) != rows)) {
@@ -78,7 +86,7 @@ encode_frame <- function(schema, x, name) {
     }
     parts[[k]] <- values
   }
-  list(parts = parts, part = part, column = column)
+  list(parts = parts, part = part, column = column, places = places)
 }
 
 locate_in_matrix <- function(features, column, source) {

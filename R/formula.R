@@ -1,7 +1,4 @@
-# Evaluates a formula in training data, and again in new data. What a schema keeps of it, as `formula`, is:
-#   expressions  `features` (the computed ones, by name), `response`, and any `offset`, `weights` and `group`
-#   columns      the names in those that stand for a value in each row, which new data must therefore have
-#   scope        NULL, or the other objects that they use, by name
+# Evaluates a formula in training data. kept_formula.R has what a model keeps of it.
 
 # `method` is the frame of a formula method, with the arguments formula, data, weights, offset, group and subset, and
 # `caller` is where it was called from. `reference` is NULL or a schema whose computed features are to be reused.
@@ -15,33 +12,86 @@ training_from_formula <- function(method, caller, reference, data = method$data,
     data <- NULL
   }
   if (length(reference$formula$scope)) env <- list2env(reference$formula$scope, parent = env)
-  response <- evaluate_term(formula[[2L]], data, env)
-  y <- as_response(response)
-  rows <- if (is.data.frame(data)) nrow(data) else NROW(y)
-  extras <- lapply(c(weights = "weights", offset = "offset", group = "group", subset = "subset"), function(name) {
-    evaluate_argument(name, method, data, caller, env)
+  response <- resolve_names(formula[[2L]], env)
+  if (is.symbol(response)) evaluate_term(response, data, env) # a file that was misread lacks it, and all the rest
+  rows <- if (is.data.frame(data)) nrow(data) else NROW(evaluate_term(response, data, env))
+  argument <- function(name, data) evaluate_argument(name, method, data, caller, env)
+  extras <- lapply(c(weights = "weights", group = "group", subset = "subset"), argument, data)
+  terms <- read_terms(formula[[3L]], function() {
+    dot_columns(data, response, env, extras[c("weights", "group")], reference$source, partial)
   })
-  terms <- read_terms(formula[[3L]], function() dot_columns(data, formula[[2L]], extras$group$code))
   # A misspelt `- id` would otherwise leave the id among the features.
-  for (stray in setdiff(terms$strays, names(data))) stop_no_column(stray, names(data))
-  labels <- setdiff(terms$labels, term_label(formula[[2L]]))
-  features <- evaluate_features(labels, terms$calls, data, env, rows, reference)
-  offsets <- c(lapply(terms$offsets, evaluate_term, data, env), list(extras$offset$value))
+  for (stray in setdiff(terms$strays, names(data))) stop_no_column(stray, data)
+  labels <- setdiff(terms$labels, c(term_label(formula[[2L]]), term_label(response)))
+  calls <- term_calls(labels, terms$calls, env, reference)
+  offsets <- lapply(terms$offsets, resolve_names, env)
+  offset_code <- argument_code("offset", method)
 
-  training <- list(
-    x = features$frame, y = y, weights = extras$weights$value, offset = add_offsets(offsets, rows),
-    group = extras$group$value, text_classes = is_text_response(response)
-  )
+  read <- term_columns(c(calls, if (is.call(response)) response, offsets), offset_code, data, env, rows, reference)
+  extras$offset <- argument("offset", .subset(read$data, names(read$data) %in% names(data)))
+  features <- evaluate_features(labels, calls, data, read$data, env, rows)
+  values <- evaluate_term(response, if (is.call(response)) read$data else data, env)
+  in_formula <- add_offsets(lapply(offsets, evaluate_term, read$data, env), rows)
+  training <- c(response_fields(marked_labels(values, response), reference[["response"]]), list(
+    x = features$frame, weights = extras$weights$value, group = extras$group$value,
+    offset = add_offsets(list(in_formula, extras$offset$value), rows),
+    log_offset = any(vapply(c(offsets, offset_code), is_logarithm, NA))
+  ))
+
+  kept_calls <- features$calls[is.null(reference) | names(features$calls) %in% reference$source]
   expressions <- list(
-    features = features$calls, response = formula[[2L]], weights = extras$weights$code, group = extras$group$code,
-    offset = Reduce(function(a, b) call("+", a, b), c(terms$offsets, extras$offset$code))
+    features = kept_calls, response = response, weights = extras$weights$code, group = extras$group$code,
+    offset = Reduce(function(a, b) call("+", a, b), c(offsets, extras$offset$code))
   )
   environments <- c(list(features = env, response = env), lapply(extras, `[[`, "env"))
-  if (length(terms$offsets)) environments$offset <- env
-  training$formula <- keep_formula(expressions, environments, data, rows)
-  check_row_by_row(training$formula, features$frame, data)
-  if (partial) check_response_by_row(training$formula, y, data)
+  if (length(offsets)) environments$offset <- env
+  kept <- keep_formula(expressions, environments, read$data, names(data), rows, read$inputs)
+  training$formula <- checked_formula(kept, training, read$data, offsets, extras$offset)
+  if (partial) check_response_by_row(training$formula, values, read$data)
   check_training(keep_answered_rows(training, subset_rows(extras$subset$value, data, rows)), partial)
+}
+
+# The code of each computed feature. scale(), poly() and splines keep what they learned from the first training data.
+term_calls <- function(labels, calls, env, reference) {
+  lacking <- setdiff(reference$source, labels)
+  if (length(lacking)) stop_input("{.arg formula} lacks {.val {lacking}}, which the earlier model or dataset has.")
+  calls <- lapply(calls[intersect(labels, names(calls))], resolve_names, env)
+  earlier <- reference$formula$expressions$features
+  reused <- setdiff(intersect(labels, names(earlier)), reference$formula$unused)
+  calls[reused] <- earlier[reused]
+  calls
+}
+
+# Gives the `inputs` of these expressions, and `data` as they read it, with any vectors from outside it that they use.
+term_columns <- function(codes, offset_code, data, env, rows, reference) {
+  used <- unique(unlist(lapply(codes, function(code) free_names(code)$values)))
+  outside <- mget(as.character(setdiff(used, names(data))), env, ifnotfound = list(NULL), inherits = TRUE)
+  outside <- Filter(function(object) is.atomic(object) && NROW(object) == rows && rows > 1L, outside)
+  used <- c(used, if (is.language(offset_code)) free_names(offset_code)$values)
+  check_unique_names(names(data)[names(data) %in% used])
+  columns <- c(.subset(data, names(data) %in% used), outside)
+  inputs <- learn_inputs(columns, c(codes, offset_code), reference$formula)
+  data <- as.list(unclass(data))
+  data[names(columns)] <- hold_inputs(columns, inputs)
+  list(data = data, inputs = inputs)
+}
+
+# The kept formula, once it is known to give each new row its own features and offset. An `offset` argument that new
+# rows cannot repeat leaves it with no offset, so that predict() asks for one.
+checked_formula <- function(formula, training, data, offsets, argument) {
+  for (label in names(formula$expressions$features)) {
+    if (!is_kept_by_row(formula, formula$expressions$features[[label]], training$x[[label]], data)) stop_other_rows(label)
+  }
+  code <- formula$expressions$offset
+  if (is.null(code) || !is.null(argument$value) && is.null(argument$code) || !any(all.vars(code) %in% formula$columns)) {
+    return(without_offset(formula))
+  }
+  numbers <- function(values) as_numbers(values, "offset", matrix = TRUE)
+  if (is_kept_by_row(formula, code, training$offset, data, finish = numbers)) {
+    return(formula)
+  }
+  if (is.null(argument$code)) stop_other_rows(paste0("offset(", vapply(offsets, term_label, ""), ")", collapse = " + "))
+  without_offset(formula)
 }
 
 formula_data <- function(data, name) {
@@ -60,60 +110,82 @@ formula_data <- function(data, name) {
   data
 }
 
-stop_no_column <- function(name, present) {
-  stop_input("There is no column {.val {name}}.{suggest(name, as.character(present))}")
-}
+stop_no_column <- function(name, data) stop_input("There is no column {.val {name}}.{missing_column_hint(name, data)}")
 
 evaluate_term <- function(code, data, env) {
+  force(data)
   tryCatch(eval(code, .subset(data, names(data) %in% all.vars(code)), env), error = function(error) {
     name <- term_label(code)
-    if (is.symbol(code)) stop_no_column(name, names(data))
+    if (is.symbol(code)) stop_no_column(name, data)
     stop_input("Cannot evaluate {.code {name}}: {conditionMessage(error)}")
   })
 }
 
-# An argument such as `weights`, looked up in the data first. Its `code` is kept only if it reads a column there.
+argument_code <- function(name, method) eval(call("substitute", as.symbol(name)), method)
+
+# An argument such as `weights`, looked up in the data first. Its code is `code` if it reads a column there, and
+# otherwise `given`.
 evaluate_argument <- function(name, method, data, caller, env) {
-  code <- eval(call("substitute", as.symbol(name)), method)
+  code <- argument_code(name, method)
   if (!is.language(code)) {
     return(list(value = code))
   }
+  code <- resolve_names(code, caller)
   used <- free_names(code)$values
   outside <- setdiff(used, names(data))
   if (length(outside) == length(used)) {
-    return(list(value = tryCatch(method[[name]], error = function(error) evaluate_term(code, data, env))))
+    return(list(value = tryCatch(method[[name]], error = function(error) evaluate_term(code, data, env)), given = code))
   }
   if (all(vapply(outside, exists, NA, caller))) env <- caller
   list(value = evaluate_term(code, data, env), code = code, env = env)
 }
 
-# As in lm(), `.` leaves out the response's columns. A ranking group's id says nothing about a row, so it goes too.
-dot_columns <- function(data, response, group) {
+# As in lm(), `.` leaves out the response's columns. Those of the `arguments` go too, unless an earlier model has them
+# as `features`: weights often follow the response, and a ranking group's id says nothing about a row.
+dot_columns <- function(data, response, env, arguments, features, partial) {
   if (is.null(data)) stop_input("A formula with {.code .} needs {.arg data}.")
   columns <- column_names(new_frame(data, 0L))
   check_unique_names(columns)
-  setdiff(columns, c(all.vars(response), if (is.symbol(group)) as.character(group)))
+  if (operator_of(response) %in% c("[", "[[")) arguments$response <- list(value = evaluate_term(response, data, env))
+  taken <- lapply(arguments, function(argument) {
+    # In one part of the rows, another column may be the same by chance.
+    own <- if (is.symbol(argument$code)) as.character(argument$code) else named_column(argument$code %||% argument$given)
+    own %||% if (!partial && is.null(argument$code)) columns[holds_values(data, argument$value)]
+  })
+  setdiff(columns, c(all.vars(response), setdiff(unlist(taken), features)))
 }
 
-# Gives the `frame` of features, and the `calls` that compute the same features from new data.
-evaluate_features <- function(labels, calls, data, env, rows, reference) {
-  lacking <- setdiff(reference$source, labels)
-  if (length(lacking)) stop_input("{.arg formula} lacks {.val {lacking}}, which the earlier model or dataset has.")
+# The column in `d$w`, `d[["w"]]` or `d[, "w"]`, or NULL.
+named_column <- function(code) {
+  last <- if (operator_of(code) %in% c("$", "[[", "[")) as.list(code)[length(code)]
+  if (!is.null(last) && (operator_of(code) == "$" || is_text(last[[1L]], 1L))) as.character(last[[1L]])
+}
+
+holds_values <- function(data, values) {
+  if (is.null(values)) {
+    return(FALSE)
+  }
+  is_same <- function(column) {
+    identical(column, values) || is.numeric(column) && is.numeric(values) && length(column) == length(values) &&
+      isTRUE(.subset(column, 1L) == .subset(values, 1L)) && identical(as.double(unclass(column)), as.double(unclass(values)))
+  }
+  vapply(data, is_same, NA, USE.NAMES = FALSE)
+}
+
+# Gives the `frame` of features, and the `calls` that compute the same features from new data. Those read `inputs`.
+evaluate_features <- function(labels, calls, data, inputs, env, rows) {
   present <- if (is.null(data)) character() else column_names(new_frame(data, 0L))
-  if (anyDuplicated(present)) check_unique_names(present[present %in% c(labels, unlist(lapply(calls, all.vars)))])
+  if (anyDuplicated(present)) check_unique_names(present[present %in% labels])
   places <- match(labels, present)
   columns <- if (is.null(data)) vector("list", length(labels)) else .subset(data, places)
   names(columns) <- labels
-  earlier <- reference$formula$expressions$features
   for (j in which(is.na(places) | labels %in% names(calls))) {
     label <- labels[[j]]
     code <- if (label %in% names(calls)) calls[[label]] else as.symbol(label)
-    # scale(), poly() and splines keep what they learned from the first training data.
-    if (label %in% names(earlier)) code <- earlier[[label]]
-    column <- evaluate_term(code, data, env)
-    if (is.function(column)) stop_no_column(label, present)
+    column <- evaluate_term(code, if (is.call(code)) inputs else data, env)
+    if (is.function(column)) stop_no_column(label, data)
     check_column(column, label, rows)
-    columns[[j]] <- column
+    columns[[j]] <- marked_labels(column, code)
     if (is.call(code)) calls[[label]] <- stats::makepredictcall(column, code)
   }
   list(frame = new_frame(columns, rows), calls = calls[intersect(labels, names(calls))])
@@ -125,91 +197,6 @@ add_offsets <- function(offsets, rows) {
   Reduce(`+`, offsets)
 }
 
-# Replaces each summary by its value in training, so that I(x - mean(x)) does not depend on the other new rows.
-freeze_summaries <- function(code, data, env) {
-  operator <- operator_of(code)
-  if (operator %in% c("mean", "median", "sd", "var", "mad", "IQR", "min", "max", "range", "sum", "quantile")) {
-    return(evaluate_term(code, data, env))
-  }
-  if (is.call(code) && !operator %in% c("function", "with", "~")) {
-    for (i in seq_along(code)[-1L]) if (is.call(code[[i]])) code[[i]] <- freeze_summaries(code[[i]], data, env)
-  }
-  is_cast <- operator %in% c("as.numeric", "as.double", "as.integer") && length(code) == 2L
-  if (is_cast) code[[2L]] <- freeze_levels(code[[2L]], data, env)
-  code
-}
-
-# A factor's codes follow its levels, which new data may order differently or lack.
-freeze_levels <- function(code, data, env) {
-  value <- evaluate_term(code, data, env)
-  is_frozen <- operator_of(code) == "factor" && "levels" %in% names(code)
-  if (is.factor(value) && !is_frozen) call("factor", code, levels = levels(value)) else code
-}
-
-# A term such as rank(x) or cut(x, 3) would mean something else in each set of new rows.
-check_row_by_row <- function(formula, frame, data) {
-  for (label in names(formula$expressions$features)) {
-    code <- formula$expressions$features[[label]]
-    if (length(lacking_columns(formula, code, data))) next
-    evaluate <- function(few) evaluate_kept(formula, code, few, "data")
-    if (!is_row_by_row(frame[[label]], data, evaluate, intersect(all.vars(code), formula$columns))) {
-      stop_input(c(
-        "The value of {.code {label}} in a row depends on the other rows, so it would mean something else in new data.",
-        "Compute it as a column first or, for {.fn cut}, give the breaks."
-      ))
-    }
-  }
-}
-
-# A response such as scale(y) would mean something else in each rank's or batch's rows.
-check_response_by_row <- function(formula, y, data) {
-  code <- formula$expressions$response
-  evaluate <- function(few) as_response(evaluate_kept(formula, code, few, "data"))
-  is_computed <- is.call(code) && length(lacking_columns(formula, code, data)) == 0L
-  if (is_computed && !is_row_by_row(y, data, evaluate, intersect(all.vars(code), formula$columns))) {
-    stop_input(c(
-      "The response {.code {term_label(code)}} in a row depends on the other rows, and only some of them are here.",
-      "Compute it as a column first."
-    ))
-  }
-}
-
-# Whether `evaluate()` gives a few rows of these `columns` the `values` that they have among all.
-is_row_by_row <- function(values, data, evaluate, columns) {
-  rows <- NROW(values)
-  if (rows < 5L) {
-    return(TRUE)
-  }
-  some <- unique(round(rows * c(0.9, 0.7, 0.5, 0.4, 0.2)))
-  few <- lapply(.subset(data, intersect(columns, names(data))), take_rows, some)
-  apart <- tryCatch(suppressWarnings(evaluate(few)), ember_error = function(error) NULL)
-  both <- lapply(list(apart, take_rows(values, some)), function(column) as.vector(plain_values(column)))
-  is.null(apart) || isTRUE(all.equal(both[[1L]], both[[2L]], tolerance = 1e-6))
-}
-
-plain_values <- function(column) {
-  if (is.factor(column)) as.character(column) else if (is.list(column)) format(column) else plain_numbers(column)
-}
-
-keep_formula <- function(expressions, environments, data, rows) {
-  present <- names(data)
-  expressions <- Filter(length, expressions)
-  columns <- character()
-  scope <- list()
-  for (role in names(expressions)) {
-    env <- environments[[role]]
-    portable <- function(code) qualify_calls(freeze_summaries(code, data, env), env)
-    qualified <- if (role == "features") lapply(expressions$features, portable) else portable(expressions[[role]])
-    used <- free_names(as.call(c(quote(list), qualified)))
-    objects <- capture_objects(list(values = setdiff(used$values, present), functions = used$functions), env)
-    per_row <- vapply(objects, function(object) !is.function(object) && NROW(object) == rows && rows > 1L, NA)
-    columns <- c(columns, intersect(used$values, present), names(objects)[per_row])
-    scope[names(objects)[!per_row]] <- objects[!per_row]
-    expressions[[role]] <- qualified
-  }
-  list(expressions = expressions, columns = unique(columns), scope = if (length(scope)) scope)
-}
-
 # NULL for all rows.
 subset_rows <- function(subset, data, rows) {
   if (is.null(subset)) {
@@ -218,6 +205,12 @@ subset_rows <- function(subset, data, rows) {
   if (is.logical(subset)) {
     check_length(subset, "subset", rows)
     return(which(subset, useNames = FALSE))
+  }
+  if (is.numeric(subset) && length(subset) > 1L && all(subset %in% c(0, 1, NA))) {
+    stop_input(c(
+      "{.arg subset} holds only zeros and ones, which as row numbers would choose the first row again and again.",
+      "Make it logical, as in {.code subset = keep == 1}."
+    ))
   }
   if (is.character(subset)) subset <- match(subset, row.names(data))
   chosen <- if (is.numeric(subset) && !anyNA(subset) && (all(subset >= 0) || all(subset <= 0))) seq_len(rows)[subset]
@@ -239,43 +232,5 @@ keep_answered_rows <- function(training, chosen = NULL) {
     training$omitted <- sum(unanswered[chosen])
     chosen <- chosen[!unanswered[chosen]]
   }
-  if (is.null(chosen)) training else take_training_rows(training, chosen)
-}
-
-# The columns of new data that a kept expression reads but does not find there.
-lacking_columns <- function(formula, code, data) setdiff(intersect(all.vars(code), formula$columns), names(data))
-
-evaluate_kept <- function(formula, code, data, name) {
-  if (is.null(code)) {
-    return(NULL)
-  }
-  data <- formula_data(data, name)
-  needed <- intersect(all.vars(code), formula$columns)
-  if (!all(needed %in% names(data))) stop_missing_columns(setdiff(needed, names(data)), name)
-  check_unique_names(names(data)[names(data) %in% needed])
-  evaluate_term(code, .subset(data, needed), list2env(as.list(formula$scope), parent = .BaseNamespaceEnv))
-}
-
-# New data with the formula's computed features added to it.
-formula_features <- function(schema, newdata, name) {
-  calls <- schema$formula$expressions$features
-  if (!length(calls)) {
-    return(newdata)
-  }
-  data <- formula_data(as_table(newdata, name), name)
-  computed <- lapply(calls, function(code) evaluate_kept(schema$formula, code, data, name))
-  new_frame(c(.subset(data, !names(data) %in% names(calls)), computed), nrow(data))
-}
-
-# The offset that the model's formula gives these rows, or NULL if it has none.
-schema_offset <- function(fit, newdata, name = "newdata") {
-  formula <- fit$schema$formula
-  offset <- evaluate_kept(formula, formula$expressions$offset, newdata, name)
-  if (!is.null(offset)) as_numbers(offset, "offset", matrix = TRUE)
-}
-
-# The formula's response in these rows, or NULL for a model without a formula.
-schema_response <- function(fit, newdata, name = "newdata") {
-  formula <- fit$schema$formula
-  as_response(evaluate_kept(formula, formula$expressions$response, newdata, name))
+  if (is.null(chosen)) training else c(take_training_rows(training, chosen), list(all_rows = training$x))
 }

@@ -20,16 +20,45 @@ harmless_functions <- list(
 
 # Any other class could steer one of those functions to any method.
 harmless_classes <- c(
-  "factor", "ordered", "Date", "POSIXct", "POSIXt", "difftime", "AsIs", "data.frame", "tbl", "tbl_df"
+  "factor", "ordered", "Date", "IDate", "POSIXct", "POSIXt", "difftime", "hms", "AsIs", "table", "data.frame", "tbl",
+  "tbl_df"
 )
 
 # The other functions that are called, and the other classes that are found, anywhere within a value or code.
+# It works a layer at a time, since a long formula nests deeper than R can recurse.
 unknown_code <- function(value) {
-  own <- if (is.call(value) && !is_harmless_call(value)) paste0(deparse1(value[[1L]]), "()")
-  parts <- c(if (is.call(value)) as.list(value)[-1L] else if (is.list(value)) unclass(value), attributes(value))
-  inner <- unlist(lapply(parts[!.Call(ffi_are_inert, parts)], unknown_code), use.names = FALSE)
-  found <- c(own, oldClass(value)[!oldClass(value) %in% harmless_classes], inner)
+  found <- character()
+  layer <- list(value)
+  while (length(layer)) {
+    found <- c(found, unlist(lapply(layer, function(part) {
+      own <- if (is.call(part) && !is_harmless_call(part)) paste0(deparse1(part[[1L]]), "()")
+      c(own, oldClass(part)[!oldClass(part) %in% harmless_classes])
+    })))
+    layer <- unlist(lapply(layer, inner_parts), recursive = FALSE, use.names = FALSE)
+    layer <- layer[!.Call(ffi_are_inert, layer)]
+  }
   if (length(found)) unique(found)
+}
+
+inner_parts <- function(value) {
+  c(list(), if (is.call(value)) as.list(unclass(value))[-1L] else if (is.list(value)) unclass(value), attributes(value))
+}
+
+# The names in a formula that predict() would look up in the user's workspace, where they could be anything.
+unbound_names <- function(formula) {
+  used <- free_names(as.call(c(quote(list), live_expressions(formula))))
+  values <- setdiff(used$values, c(formula$columns, names(formula$scope), harmless_constants))
+  c(values, paste0(setdiff(used$functions, c(harmless_functions$base, "::", "structure")), "()", recycle0 = TRUE))
+}
+
+harmless_constants <- c("T", "F", "pi", "letters", "LETTERS", "month.name", "month.abb")
+
+# Whether update() can repeat a call without running anything else. It calls what these arguments name.
+is_harmless_fit <- function(call) {
+  arguments <- as.list(call)[-1L]
+  called <- arguments[names(arguments) %in% c("objective", "metric", "callbacks")]
+  is.call(call) && identical(call[[1L]], quote(emberboost)) && !length(unknown_code(arguments)) &&
+    !length(unlist(lapply(called, all.vars)))
 }
 
 # deparse() writes a constant date or duration as structure(), which is harmless if it spells out a harmless class.

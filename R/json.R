@@ -42,13 +42,24 @@ valid_text <- function(text) {
   text
 }
 
+deparse_code <- function(code, ...) {
+  control <- c("keepInteger", "keepNA", "niceNames", "showAttributes", ...)
+  paste(deparse(code, 500L, backtick = TRUE, control = control), collapse = "\n")
+}
+
+# NULL where R cannot read what it wrote, as with over 50 nested brackets.
+parsed_again <- function(text) tryCatch(str2lang(text), error = function(error) NULL)
+
 # Numbers are in hexadecimal where 15 digits would change them.
 code_text <- function(code) {
   attributes(code)[c(".Environment", "class")] <- NULL
-  write <- function(...) {
-    control <- c("keepInteger", "keepNA", "niceNames", "showAttributes", ...)
-    valid_text(paste(deparse(code, 500L, backtick = TRUE, control = control), collapse = "\n"))
+  text <- valid_text(deparse_code(code))
+  again <- parsed_again(text)
+  if (is.null(again)) {
+    stop_model(c(
+      "R could not read the model's term {.code {substr(text, 1, 60)}} back from text.",
+      "Compute it as a column before fitting, or use {.fn saveRDS}."
+    ))
   }
-  text <- write()
-  if (identical(str2lang(text), code)) text else write("hexNumeric")
+  if (identical(again, code)) text else valid_text(deparse_code(code, "hexNumeric"))
 }

@@ -1,12 +1,12 @@
 # Puts the levels of several batches or ranks in one order.
 
 # `orders` is a list of vectors of labels. Gives each label once, in the order that factor() would have given all the
-# rows where that fits every vector, and otherwise in order of appearance. With `text`, the labels came from text.
+# rows where that fits every vector, and otherwise in order of appearance. With `text`, the labels are a text response's.
 merge_levels <- function(orders, text = FALSE) {
   orders <- unique(lapply(orders, function(order) enc2utf8(as.character(order))))
   labels <- unique(unlist(orders))
   if (text) {
-    return(sort(labels, method = "radix"))
+    return(text_classes(labels))
   }
   if (any(lengths(orders) == length(labels))) {
     return(orders[[match(length(labels), lengths(orders))]])

@@ -1,9 +1,11 @@
 # An outline is what some rows show of the whole data's form. Those of batches and of ranks merge alike.
 #   rows, formula  as in training data; the formula is that of the largest part, which has `largest` rows
 #   labels         the labels, with no rows
+#   response, log_offset  as in training data
 # Unless a reference has fixed the schema, it also has `schema` and, for each feature,
 #   blank   whether it has only been missing, so that its type is a guess
 #   orders  the distinct vectors of levels that it has had as a factor
+# and the `facts` of label_facts().
 
 # NULL for no rows, which say nothing.
 outline_of <- function(training, learn) {
@@ -13,10 +15,12 @@ outline_of <- function(training, learn) {
   }
   labels <- empty_labels(training)
   outline <- list(rows = as.double(nrow(x)), largest = nrow(x), formula = training[["formula"]], labels = labels)
+  outline[c("response", "log_offset")] <- list(training[["response"]], isTRUE(training$log_offset))
   if (!learn) {
     return(outline)
   }
   schema <- outline$schema <- learn_schema(x, training$counted)
+  outline$facts <- label_facts(training, schema, exact = TRUE)
   outline$blank <- logical(length(schema$names))
   outline$orders <- vector("list", length(schema$names))
   if (is.data.frame(x)) {
@@ -49,10 +53,26 @@ merge_outlines <- function(outline, more, earlier) {
       "If it depends on all the rows, as {.fn scale}, {.fn poly} and {.fn mean} do, compute it as a column first."
     ))
   })
+  if (!identical(outline$response, more$response)) {
+    stop_input("The response is in other units than in {earlier}. Give it the same ones everywhere.")
+  }
   outline$rows <- outline$rows + more$rows
+  inputs <- merge_inputs(outline$formula$inputs, more$formula$inputs, earlier)
   if (more$largest > outline$largest) outline[c("largest", "formula")] <- more[c("largest", "formula")]
+  if (!is.null(inputs)) outline$formula$inputs <- inputs
   features <- c("schema", "blank", "orders")
-  if (identical(outline[features], more[features])) outline else merge_features(outline, more, earlier)
+  if (!identical(outline[features], more[features])) outline <- merge_features(outline, more, earlier)
+  if (!is.null(outline$facts)) {
+    outline$facts <- merge_label_facts(outline$facts, more$facts, match(outline$schema$names, more$schema$names))
+  }
+  outline
+}
+
+stop_other_kind <- function(name, kind, earlier_kind, earlier, labels = NULL) {
+  stop_input(c(
+    "Column {.val {name}} holds {kind_nouns[[kind]]}, but {kind_nouns[[earlier_kind]]} in {earlier}.",
+    if (length(labels) && "number" %in% c(kind, earlier_kind)) "{number_advice(labels)}"
+  ))
 }
 
 # What scale(), poly() and the like found in the rows is part of the code of their terms.
@@ -75,10 +95,8 @@ merge_features <- function(outline, more, earlier) {
   numbers <- kind_families[schema$kind] == "number" & kind_families[other$kind] == "number"
   clash <- match(TRUE, both & schema$kind != other$kind & !numbers)
   if (!is.na(clash)) {
-    stop_input(paste(
-      "Column {.val {schema$names[[clash]]}} holds {kind_nouns[[other$kind[[clash]]]]},",
-      "but {kind_nouns[[schema$kind[[clash]]]]} in {earlier}."
-    ))
+    labels <- c(schema$levels[[clash]], other$levels[[clash]])
+    stop_other_kind(schema$names[[clash]], other$kind[[clash]], schema$kind[[clash]], earlier, labels)
   }
   schema$kind[both & schema$kind != other$kind] <- "number"
   for (j in which(both & kind_families[schema$kind] == "labels")) {
@@ -94,7 +112,7 @@ merge_features <- function(outline, more, earlier) {
   outline
 }
 
-# The schema that learn_schema() would give all the rows.
+# The schema that learn_schema() and settle_labels() would give all the rows.
 settle_schema <- function(outline) {
   schema <- outline$schema
   for (j in which(kind_families[schema$kind] == "labels")) {
@@ -105,11 +123,11 @@ settle_schema <- function(outline) {
     }
     used <- schema$levels[[j]]
     declared <- if (length(orders)) merge_levels(orders)
-    schema$levels[[j]] <- c(declared[declared %in% used], sort(setdiff(used, declared), method = "radix"))
+    schema$levels[[j]] <- c(declared[declared %in% used], sort_text(setdiff(used, declared)))
     has_unused <- all(used %in% declared) && length(used) < length(declared)
     schema$declared[j] <- list(if (has_unused) which(declared %in% used))
   }
-  schema
+  settle_labels(schema, outline$facts, is_text = lengths(outline$orders) == 0L)
 }
 
 # What decides the number that a value is sketched as.

@@ -89,7 +89,18 @@ vary_features <- function(schema, newdata, features) {
       with_feature(encoded, j, as.vector(plain_numbers(values)))
     })
   }
-  list(values = lapply(positions, function(j) decode_feature(feature_values(encoded, j), schema, j)), encode = encode)
+  values <- lapply(positions, function(j) {
+    has_no_labels <- kind_families[[schema$kind[[j]]]] == "labels" && !length(schema$levels[[j]])
+    if (!has_no_labels) {
+      return(decode_feature(feature_values(encoded, j), schema, j))
+    }
+    # No tree uses it, so the model has not kept them.
+    if (schema$names[[j]] %in% schema$formula$unused) {
+      stop_input("No tree uses {.val {schema$names[[j]]}}, so predictions do not depend on it.")
+    }
+    .subset2(table_of_features(schema, newdata, "newdata"), encoded$places[[encoded$part[[j]]]])
+  })
+  list(values = values, encode = encode)
 }
 
 # Columns that a formula computes features from are changed before it is applied.

@@ -43,7 +43,9 @@ predict.emberboost <- function(object, newdata, type = "response", rounds = NULL
   if (missing(newdata)) stop_input("{.arg newdata} is needed: a model keeps none of its training data.")
   object <- unclass(object)
   if (!missing(type)) check_choice(type, names(result_codes), "type")
-  encoded <- encode_features(object$schema, newdata)
+  table <- table_of_features(object$schema, newdata, "newdata")
+  encoded <- encode_table(object$schema, table, "newdata")
+  if (encoded$rows >= fewest_unseen) warn_of_unseen_labels(object$schema, table, encoded)
   if (is.null(offset) && type != "leaf") offset <- default_offset(object, newdata)
   predict_encoded(object, encoded, type, rounds, offset, device, threads, pointer)
 }
@@ -53,7 +55,7 @@ default_offset <- function(fit, newdata) {
   if (is.null(offset) && isTRUE(fit$schema$has_offset)) {
     stop_input(c(
       "The model was fitted with an offset, so it needs one for {.arg newdata}.",
-      "Give {.arg offset}, or {.code offset = 0} to leave it out."
+      "Give the whole of it as {.arg offset}, or {.code offset = 0} to leave it out."
     ))
   }
   offset

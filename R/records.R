@@ -6,7 +6,8 @@ check_records <- function(fit) {
   require_field(settings_fit(fit[["settings"]], features), "settings")
   require_field(cuts_fit(fit[["cuts"]], features), "cuts")
   require_field(parameters_fit(fit$objective), "objective")
-  require_field(declared_fit(fit$schema), "schema")
+  require_field(declared_fit(fit$schema) && inputs_fit(fit$schema$formula$inputs), "schema")
+  require_field(response_fits(fit$schema[["response"]]), "schema")
   require_field(is_text(fit[["device"]], 1L), "device")
   require_field(is.null(fit[["chosen"]]) || is_text(fit[["chosen"]], 1L), "chosen")
   require_field(is.null(fit[["blend"]]) || blend_fits(fit[["blend"]]), "blend")
@@ -56,6 +57,11 @@ declared_fit <- function(schema) {
   is.list(declared) && length(declared) == length(schema$names) &&
     all(lengths(declared[given]) == lengths(schema$levels[given])) &&
     all(vapply(declared[given], are_whole, NA, 1, .Machine$integer.max / 2))
+}
+
+response_fits <- function(form) {
+  is.null(form) || is.list(form) && is_text(form$kind, 1L) && form$kind %in% kind_families &&
+    (form$kind != "duration" || isTRUE(form$units %in% duration_units))
 }
 
 blend_fits <- function(blend) {

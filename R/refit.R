@@ -39,10 +39,13 @@ ember_refit <- function(fit, x = NULL, y = NULL, weights = NULL, offset = NULL, 
   }
 
   if (!is.null(settings$fn)) fit$objective$fn <- settings$fn
-  fit$forest[c("base", "value")] <- refit_values(fit, rows, settings)
+  fit$forest[c("base", "value")] <- refit_values(with_dropped_labels(fit, rows$schema), rows, settings)
   if (!is.null(settings$fn)) fit$objective$fn <- detach_function(settings$fn)
   fit$settings[names(settings$changed)] <- settings$changed
   fit$schema$has_offset <- !is.null(rows$offset)
+  # The leaves now go with the offset of these rows, so predictions must find that one.
+  fit$schema["formula"] <- list(rows[["formula"]] %||% rows$schema$formula %||% without_offset(fit$schema$formula))
+  fit <- without_unused_labels(fit)
   fit$history <- fit$history[0L, , drop = FALSE]
   fit[c("pointer", "device", "rows", "omitted", "chosen")] <- list(
     new_forest_pointer(), device_kind(rows$index), rows$weighted_rows, rows$omitted, NULL

@@ -48,10 +48,12 @@ ember_save <- function(fit, path) {
     ))
   }
   fields <- unclass(fit)[names(fit) != "pointer"]
-  if (utils::object.size(fields[c("forest", "cuts")]) > largest_saved) {
+  if (utils::object.size(fields[c("forest", "cuts", "schema")]) > largest_saved) {
     stop_model("The model is too large for one JSON file, which holds about 30 million nodes. Use {.fn saveRDS}.")
   }
   fields$objective$fn <- NULL
+  # Predictions do not need the call.
+  if (is.null(parsed_again(deparse_code(fields[["call"]])))) fields["call"] <- list(NULL)
   model <- encode_value(fields)
   document <- list(format = format_name, format_version = format_version, checksum = tree_checksum(model))
   write_json_tree(c(document, list(model = model)), target)
@@ -109,15 +111,13 @@ restore_types <- function(fields) {
 }
 
 without_unknown_code <- function(fit, path) {
-  unknown <- unknown_code(unclass(fit)[!names(fit) %in% c("pointer", "call")])
+  unknown <- unknown_code(unclass(fit)[!names(fit) %in% c("pointer", "call")]) %||% unbound_names(fit$schema$formula)
   if (length(unknown)) {
     stop_model(c(
       "The formula in {.val {path}} uses {.code {unknown}}, through which {.fn predict} could run any code.",
       "If you trust whoever wrote the file, load it with {.code trust = TRUE}."
     ))
   }
-  call <- fit[["call"]]
-  is_ours <- is.call(call) && identical(call[[1L]], quote(emberboost))
-  if (!is_ours || length(unknown_code(as.list(call)[-1L]))) fit["call"] <- list(NULL)
+  if (!is_harmless_fit(fit[["call"]])) fit["call"] <- list(NULL)
   fit
 }

@@ -6,7 +6,9 @@
 #   units     a duration's units, a time's zone, otherwise NA
 #   source    the data frame's column, which is the feature's own name unless that column is a matrix
 #   position  the place in such a matrix, otherwise 0
-# and `named` (whether the columns had names), and `formula` (NULL, or see formula.R).
+#   diverse   whether a factor had so many rare labels that new ones are to be expected
+# and `named` (whether the columns had names), `formula` (NULL, or see kept_formula.R) and `response` (NULL, or see
+# response.R).
 
 # Rows leave the core's 32-bit row numbers room for padding. Columns are EB_MAX_COLUMNS.
 size_limits <- c(rows = 2e9, columns = 2^23)
@@ -74,7 +76,7 @@ check_unique_names <- function(labels) {
   if (repeated) stop_input("More than one column is named {.val {labels[[repeated]]}}. Give each its own name.")
 }
 
-# `x` comes from as_table(). `counted` is NULL, or marks the rows that have weight.
+# `x` comes from as_table(). `counted` is NULL, or marks the rows that have weight. settle_labels() finishes it.
 learn_schema <- function(x, counted = NULL) {
   sources <- column_names(x)
   count <- length(sources)
@@ -88,6 +90,12 @@ learn_schema <- function(x, counted = NULL) {
   c(schema, list(named = !is.null(given_names(x)), formula = NULL))
 }
 
+# The schema of rows that are all in one table.
+training_schema <- function(training) {
+  schema <- learn_schema(training$x, training$counted)
+  settle_labels(schema, label_facts(training, schema, exact = FALSE))
+}
+
 describe_columns <- function(schema, x, counted) {
   columns <- unclass(x)
   widths <- rep(1L, length(columns))
@@ -97,7 +105,14 @@ describe_columns <- function(schema, x, counted) {
     schema$units[[j]] <- column_units(column, kind)
     widths[[j]] <- column_width(column)
     if (kind_families[[kind]] != "labels") next
-    labels <- schema$levels[[j]] <- column_levels(column, kind, counted)
+    labels <- column_levels(column, kind, counted)
+    spelt <- if (is.character(column) && !inherits(column, "ember_labels")) iso_kind(labels)
+    if (!is.null(spelt)) {
+      schema$kind[[j]] <- spelt
+      schema$units[[j]] <- iso_units[[spelt]]
+      next
+    }
+    schema$levels[[j]] <- labels
     if (length(labels) < nlevels(column)) schema$declared[[j]] <- match(labels, enc2utf8(levels(column)))
   }
   if (all(widths == 1L)) schema else spread_matrix_columns(schema, columns, widths)

@@ -32,7 +32,7 @@ qualify_calls <- function(code, env) {
   if (!is.call(code)) {
     return(code)
   }
-  for (i in seq_along(code)[-1L]) if (is.call(code[[i]])) code[[i]] <- qualify_calls(code[[i]], env)
+  code <- map_calls(code, function(part) qualify_calls(part, env))
   if (!is.symbol(code[[1L]])) {
     return(code)
   }
@@ -46,18 +46,19 @@ qualify_calls <- function(code, env) {
 }
 
 # The objects behind a result of free_names(), as a named list, without those of base R.
-capture_objects <- function(used, env, copies = new.env()) {
+capture_objects <- function(used, env, copies = new.env(), prepare = identity) {
   objects <- c(
     mget(used$values, env, ifnotfound = list(NULL), inherits = TRUE),
     mget(setdiff(used$functions, used$values), env, "function", ifnotfound = list(NULL), inherits = TRUE)
   )
   is_own <- function(name) !identical(objects[[name]], get0(name, baseenv())) && exists(name, env)
-  lapply(objects[Filter(is_own, names(objects))], detach_function, copies)
+  lapply(objects[Filter(is_own, names(objects))], detach_function, copies, prepare)
 }
 
 # A user's function, with an environment that holds only what it uses. Anything else is returned as it is.
-# `copies` lists the functions met so far, which ends the search where functions call each other.
-detach_function <- function(fn, copies = new.env()) {
+# `copies` lists the functions met so far, which ends the search where functions call each other. Each goes through
+# `prepare()` first.
+detach_function <- function(fn, copies = new.env(), prepare = identity) {
   if (typeof(fn) != "closure" || isNamespace(environment(fn))) {
     return(fn)
   }
@@ -66,12 +67,13 @@ detach_function <- function(fn, copies = new.env()) {
       return(pair$copy)
     }
   }
-  copy <- utils::removeSource(fn)
+  copy <- prepare(utils::removeSource(fn))
+  home <- environment(copy)
   environment(copy) <- new.env(parent = .BaseNamespaceEnv)
   copies$pairs <- c(copies$pairs, list(list(original = fn, copy = copy)))
-  used <- free_names(call("function", formals(fn), body(fn)))
+  used <- free_names(call("function", formals(copy), body(copy)))
   used$values <- grep("^\\.\\.(\\.|[0-9]+)$", used$values, value = TRUE, invert = TRUE)
-  list2env(capture_objects(used, environment(fn), copies), environment(copy))
+  list2env(capture_objects(used, home, copies, prepare), environment(copy))
   copy
 }
 

@@ -25,6 +25,7 @@ dataset_from_parts <- function(parts, place, name) {
   })
   .Call(ffi_dataset_finish, built$pointer)
   training <- join_labels(survey, whole)
+  if (is.null(place$reference)) check_text_classes(training)
   unfinished <- NULL
   describe_dataset(built, schema, training, as.integer(rows), place)
 }
@@ -110,7 +111,7 @@ join_labels <- function(survey, whole) {
       as.integer(part$skipped) + part$source_rows %||% seq_len(part$rows)
     }))
   }
-  training$formula <- whole$formula
+  training[c("formula", "response", "log_offset")] <- whole[c("formula", "response", "log_offset")]
   c(training, list(
     omitted = survey$omitted, source_count = as.integer(survey$source_count),
     weighted_rows = as.integer(survey$weighted_rows)

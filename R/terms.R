@@ -51,6 +51,7 @@ read_term <- function(term, dot) {
     return(list())
   }
   if (!is.call(term)) stop_input("A formula's terms are columns or calls, not {describe_value(term)}.")
+  check_ordinary_term(term)
   operator <- operator_of(term)
   if (operator %in% c("+", "-")) {
     read_terms(term, dot)
@@ -64,6 +65,24 @@ read_term <- function(term, dot) {
   } else {
     label <- term_label(term)
     list(labels = label, calls = stats::setNames(list(term), label))
+  }
+}
+
+# Other packages give these a meaning that trees do not have. As features they would fit something else.
+check_ordinary_term <- function(term) {
+  name <- function_name(term)
+  is_condition <- function(side) operator_of(side) %in% c("<", "<=", ">", ">=", "==", "!=", "%in%", "!", "&", "is.na")
+  if (name %in% c("|", "||") && !is_condition(term[[3L]])) {
+    stop_input(c(
+      "{.code {term_label(term)}} is a random effect, which trees do not fit.",
+      "Use the grouping column as a factor. For a logical {.emph or}, put the term in {.fn I}."
+    ))
+  }
+  if (name %in% c("cluster", "strata", "tt") || startsWith(name, "frailty")) {
+    stop_input(c(
+      "{.code {term_label(term)}} has no meaning here: {.fn {name}} would only make a feature of its column.",
+      "Leave the term out, or name the column itself to have it as a feature."
+    ))
   }
 }
 

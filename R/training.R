@@ -1,7 +1,8 @@
 # Training data, checked but not yet binned: `x` (from as_table(), with any formula applied), `y`, `weights`, `offset`,
 # `group`, `formula`, `omitted` (rows left out for a missing response), `source_rows` (NULL, or each row's number in
 # the user's data, which has `source_count` rows) and `counted` (NULL, or which rows have weight).
-# `text_classes` says whether `y` was text, whose classes are sorted wherever its rows are.
+# `text_classes` says whether `y` was text, whose classes are sorted wherever its rows are, and `response` is its form.
+# `log_offset` says whether the offset is a logarithm. Where rows were left out, `all_rows` is `x` with them.
 
 label_names <- c("y", "weights", "offset", "group")
 
@@ -10,23 +11,22 @@ training_from_table <- function(x, labels, reference = NULL, name = "x", partial
   if (inherits(labels$y, "formula")) stop_input("The formula comes first, as in {.code emberboost(y ~ ., data)}.")
   x <- as_table(x, name)
   training <- c(list(x = x, omitted = 0L), labels[!vapply(labels, is.null, NA)])
-  training$y <- as_response(labels$y)
-  training$text_classes <- is_text_response(labels$y)
-  formula <- training$formula <- reference$formula
+  formula <- reference$formula
+  answered <- !is.null(labels$y) || is.null(formula)
+  response <- if (answered) response_fields(labels$y, reference[["response"]]) else kept_response(reference, x, name)
+  training[names(response)] <- response
   if (is.null(formula)) {
     return(check_training(training, partial))
   }
   training$x <- formula_features(reference, x, name)
+  training$formula <- if (is.null(labels$offset)) formula else without_offset(formula)
   if (is.null(labels$offset)) training$offset <- evaluate_kept(formula, formula$expressions$offset, x, name)
-  if (!is.null(labels$y)) {
+  if (answered) {
     return(check_training(training, partial))
   }
-  response <- evaluate_kept(formula, formula$expressions$response, x, name)
-  training$y <- as_response(response)
-  training$text_classes <- is_text_response(response)
   for (role in setdiff(c("weights", "group"), names(training))) {
     code <- formula$expressions[[role]]
-    if (!length(lacking_columns(formula, code, x))) training[[role]] <- evaluate_kept(formula, code, x, name)
+    if (!length(lacking_columns(formula, code, x))) training[[role]] <- evaluate_kept(formula, code, x, name, NULL)
   }
   check_training(keep_answered_rows(training), partial)
 }
@@ -54,38 +54,6 @@ as_numbers <- function(values, name, matrix = FALSE) {
   values <- plain_numbers(values)
   if (!is.double(values)) storage.mode(values) <- "double"
   if (is.array(values) && column_width(values) == 1L) as.vector(values) else values
-}
-
-# structure() and some readers make factors with repeated levels, or with codes that have no level.
-is_sound_factor <- function(y) {
-  !anyNA(levels(y)) && !anyDuplicated(levels(y)) &&
-    (first_outside(y, 1, nlevels(y)) == 0 || sum(tabulate(y, nlevels(y)), is.na(y)) == length(y))
-}
-
-is_text_response <- function(y) is.character(if (is.data.frame(y) && ncol(y) == 1L) y[[1L]] else y)
-
-# Numbers, logical values, a factor, a numeric matrix or a Surv object.
-as_response <- function(y) {
-  if (is.null(y) || inherits(y, "Surv")) {
-    return(y)
-  }
-  if (is.data.frame(y)) y <- if (ncol(y) == 1L) y[[1L]] else as.matrix(y)
-  if (is.factor(y)) {
-    return(if (is_sound_factor(y)) y else factor(level_labels(y), unique(levels(y))))
-  }
-  if (is.character(y) && column_width(y) == 1L) {
-    y <- without_declared_missing(y)
-    labels <- column_levels(y, "factor", NULL)
-    return(structure(level_codes(y, labels), levels = labels, class = "factor"))
-  }
-  if (!typeof(y) %in% c("double", "integer", "logical") || length(dim(y)) > 2L) {
-    stop_input(paste(
-      "The response must be numbers, logical values, a factor, text, a numeric matrix or a Surv object,",
-      "not {describe_value(y)}."
-    ))
-  }
-  y <- plain_numbers(y)
-  if (is.array(y) && column_width(y) == 1L) as.vector(y) else y
 }
 
 check_length <- function(values, name, rows) {
@@ -147,14 +115,15 @@ counted_rows <- function(weights, source_rows, partial) {
 
 # Codes from 1, in order of first appearance.
 group_codes <- function(group) {
-  if (!is.atomic(group) || column_width(group) != 1L) {
+  if (!is.atomic(group) || isS4(group) || column_width(group) != 1L) {
     stop_input("{.arg group} must be a vector with each row's group, not {describe_value(group)}.")
   }
   ids <- if (inherits(group, "integer64")) .Call(ffi_split_integer64, group) else as.vector(unclass(group))
   # A group's rows are usually together, and hashing them all would take longer than binning them on a card.
   starts <- .Call(ffi_run_starts, ids)
-  distinct <- unique(ids[starts])
-  rep.int(match(ids[starts], distinct[!is.na(distinct)]), diff(c(starts, length(ids) + 1L)))
+  firsts <- if (is.character(ids)) tidy_text(ids[starts]) else ids[starts]
+  distinct <- unique(firsts)
+  rep.int(match(firsts, distinct[!is.na(distinct)]), diff(c(starts, length(ids) + 1L)))
 }
 
 # With each code's value as `ids`, by which ranks find a group that they share.
@@ -162,6 +131,7 @@ identified_groups <- function(group) {
   codes <- group_codes(group)
   starts <- .Call(ffi_run_starts, codes)
   ids <- take_rows(group, starts[!duplicated(codes[starts])])
+  if (is.character(ids)) ids <- tidy_text(ids)
   structure(codes, ids = if (inherits(ids, "integer64")) .Call(ffi_split_integer64, ids) else as.vector(ids))
 }
 

@@ -35,6 +35,12 @@ bool r_has_attributes(SEXP value) {
 #endif
 }
 
+SEXP r_integer_vector(const int *values, int count) {
+  SEXP vector = Rf_allocVector(INTSXP, count);
+  if (count) memcpy(INTEGER(vector), values, (size_t)count * sizeof *values);
+  return vector;
+}
+
 __attribute__((noreturn)) static void stop_as(eb_code code, const char *message) {
   static const char *const kinds[] = {[EB_ERROR_INPUT] = "input",
                                       [EB_ERROR_DEVICE] = "device",

@@ -17,6 +17,9 @@ SEXP r_call(const char *name, SEXP argument);
 
 bool r_has_attributes(SEXP value);
 
+// A new vector with a copy of these.
+SEXP r_integer_vector(const int *values, int count);
+
 // Raises a classed R error, unless the status is EB_OK.
 void r_raise(const eb_status *status);
 void r_stop(eb_code code, const char *format, ...) __attribute__((format(printf, 2, 3), noreturn));

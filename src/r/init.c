@@ -20,6 +20,8 @@
   X(ffi_all_equal_to, 2) \
   X(ffi_split_integer64, 1) \
   X(ffi_run_starts, 1) \
+  X(ffi_text_factor, 1) \
+  X(ffi_rough_text, 1) \
   X(ffi_are_plain_numbers, 1) \
   X(ffi_is_sound_sparse, 1) \
   X(ffi_dataset, 6) \

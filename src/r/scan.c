@@ -111,7 +111,5 @@ SEXP ffi_run_starts(SEXP vector) {
   for (int i = 0; i < length; i++) {
     if (i == 0 || memcmp(bytes + (i - 1) * size, bytes + i * size, size) != 0) places[count++] = i + 1;
   }
-  SEXP starts = Rf_allocVector(INTSXP, count);
-  if (count) memcpy(INTEGER(starts), places, (size_t)count * sizeof *places);
-  return starts;
+  return r_integer_vector(places, count);
 }

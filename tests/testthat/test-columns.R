@@ -42,7 +42,8 @@ test_that("an unseen level is missing, even if the factor declared it", {
   expect_same_forest(fit, seeded_fit(y ~ ., transform(data, f = addNA(f))))
   expect_identical(fit$schema$declared[[3]], 2:4)
   for (label in c("unused", "new")) {
-    expect_identical(predict(fit, transform(data, f = label)), predict(fit, transform(data, f = NA)))
+    expect_warning(predicted <- predict(fit, transform(data, f = label)), class = "ember_warning_unseen")
+    expect_identical(predicted, predict(fit, transform(data, f = NA)))
   }
 })
 

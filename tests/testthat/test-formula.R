@@ -1,10 +1,10 @@
 test_that("a formula, x and y, and a dataset give the same trees", {
   data <- mixed_frame()
-  expected <- seeded_fit(data[1:4], data$y, weights = data$b, offset = data$a)
+  expected <- seeded_fit(data[c("a", "f", "s")], data$y, weights = data$b, offset = data$a)
   expect_same_forest(withr::with_seed(1, emberboost(y ~ ., data, weights = b, offset = a, rounds = 10)), expected)
   expect_same_forest(seeded_fit(y ~ . + offset(a), data, weights = data$b), expected)
   expect_same_forest(seeded_fit(ember_dataset(y ~ ., data, b, a)), expected)
-  expect_same_forest(seeded_fit(dataset = ember_dataset(data[1:4], data$y, data$b, data$a)), expected)
+  expect_same_forest(seeded_fit(dataset = ember_dataset(data[c("a", "f", "s")], data$y, data$b, data$a)), expected)
   expect_same_forest(seeded_fit(data = data, formula = y ~ ., weights = b, offset = a), expected)
 })
 
@@ -104,4 +104,39 @@ test_that("a factor's codes keep their meaning, and a term that depends on the o
   for (formula in c(y ~ rank(a), y ~ cut(a, 3), y ~ cumsum(b), y ~ ave(a, f))) {
     expect_input_error(seeded_fit(formula, data), "depends on the other rows")
   }
+})
+
+test_that("the dot leaves out the column that gives the weights, however it is named", {
+  data <- transform(mixed_frame(), w = 1 + (y > 1))
+  features <- c("a", "b", "f", "s")
+  expect_identical(colnames(ember_dataset(y ~ ., data, weights = w)), features)
+  expect_identical(colnames(ember_dataset(y ~ ., data, weights = data$w)), features)
+  expect_identical(colnames(ember_dataset(y ~ ., data, weights = data[["w"]])), features)
+  expect_identical(colnames(ember_dataset(y ~ ., batches = frame_batches(data, c(99, 201)), weights = w)), features)
+  expect_identical(ember_parsnip(y ~ ., data, data$w, rounds = 1)$schema$names, features)
+  expect_identical(colnames(ember_dataset(y ~ . + w, data, weights = w)), c(features, "w"))
+  expect_identical(colnames(ember_dataset(y ~ ., data, weights = 1 / b)), c(features, "w"))
+})
+
+test_that("get() names a column, as it does for lm(), and the dot leaves that response out", {
+  data <- mixed_frame()
+  target <- "y"
+  chosen <- "a"
+  expected <- seeded_fit(y ~ ., data)
+  for (formula in c(get(target) ~ ., eval(as.name(target)) ~ ., data[[target]] ~ .)) {
+    expect_same_forest(seeded_fit(formula, data), expected)
+  }
+  fit <- reloaded(seeded_fit(get(target) ~ get(chosen) + abs(get("b")), data))
+  expect_identical(predict(fit, data), predict(seeded_fit(y ~ a + b, data), data))
+})
+
+test_that("what other packages give a meaning of their own is refused", {
+  data <- town_rows()
+  expect_input_error(emberboost(y ~ x, data, subset = k %% 2), "zeros and ones.*logical")
+  expect_input_error(seeded_fit(y ~ x + (1 | k), data), "random effect")
+  expect_input_error(seeded_fit(y ~ (1 + x || town), data), "random effect")
+  for (formula in c(y ~ x + cluster(k), y ~ x + survival::frailty(k), y ~ frailty.gamma(k), y ~ x * strata(town))) {
+    expect_input_error(seeded_fit(formula, data), "has no meaning here")
+  }
+  expect_same_forest(seeded_fit(y ~ (x > 50 | k > 90), data), seeded_fit(y ~ I(x > 50 | k > 90), data))
 })

@@ -16,7 +16,7 @@ test_that("a model with validation shows its best round and score", {
 
 test_that("a dataset shows its size and labels, with users' text quoted", {
   data <- transform(mixed_frame(1200), y = ifelse(y > 0, "a,\nb", "{c}"))
-  dataset <- ember_dataset(y ~ ., data, weights = b, device = "cpu")
+  dataset <- ember_dataset(y ~ ., data, weights = 2 * b, device = "cpu")
   expect_identical(capture.output(dataset), c(
     "An emberboost dataset, binned on the CPU", "  Rows:     1,200", "  Features: 4 (2 numeric, 2 factor)",
     "  Response: classes (\"a,\\nb\", \"{c}\")", "  With:     weights", "  Bins:     at most 255 a column"

@@ -32,7 +32,10 @@ test_that("every objective, and a model with no splits, predicts the same after 
 
 test_that("a formula keeps its terms, constants and offset, and a loaded model can go on", {
   shift <- 0.1
-  fit <- emberboost(carb ~ poly(hp, 2) + scale(wt) + log(disp + shift) + offset(log(gear)), mtcars, rounds = 9)
+  fit <- emberboost(
+    carb ~ poly(hp, 2) + scale(wt) + log(disp + shift) + offset(log(gear)), mtcars,
+    rounds = 9, objective = "squared"
+  )
   loaded <- ember_load(saved(fit))
   expect_identical(predict(loaded, mtcars[1:5, ]), predict(fit, mtcars[1:5, ]))
   expect_identical(update(loaded, rounds = 2)$rounds, 2L)
@@ -177,4 +180,30 @@ test_that("a pipe or a device is neither replaced nor read", {
   for (write in c(ember_save, ember_export)) expect_input_error(write(flat_fit(), path), "regular file")
   expect_input_error(ember_load(path), "regular file")
   expect_identical(file.size(path), 0)
+})
+
+test_that("an untrusted file reaches no function, nor the workspace, by name", {
+  fit <- emberboost(mpg ~ log(wt), mtcars, rounds = 1, metric = c("mae", "rmse"))
+  expect_identical(update(ember_load(saved(fit)), rounds = 2)$rounds, 2L)
+  for (name in c("callbacks", "objective", "metric")) {
+    for (code in c(quote(print), quote(list(print)), quote(c(a = print)[[1]]))) {
+      other <- fit
+      other$call[[name]] <- code
+      expect_input_error(update(ember_load(saved(other))), "no call")
+    }
+  }
+  for (code in c(quote(format(.GlobalEnv$anything)), quote(ns(wt)))) {
+    fit$schema$formula$expressions$features[[1]] <- code
+    expect_error(ember_load(saved(fit)), "trust = TRUE", class = "ember_error_model")
+  }
+})
+
+test_that("whatever is saved loads again, however long or deep its formula", {
+  wide <- withr::with_seed(1, data.frame(matrix(stats::runif(30 * 2000), 30), y = 1:30))
+  fit <- do.call(emberboost, list(stats::reformulate(paste0("X", 1:2000), "y"), wide, rounds = 1))
+  expect_identical(predict(ember_load(saved(fit)), wide), predict(fit, wide))
+  nest <- function(name) Reduce(function(code, i) call(name, code), 1:60, quote(wt))
+  bracketed <- do.call(emberboost, list(eval(call("~", quote(mpg), nest("("))), mtcars, rounds = 1))
+  expect_identical(predict(ember_load(saved(bracketed)), mtcars), predict(bracketed, mtcars))
+  expect_error(saved(quick_fit(eval(call("~", quote(mpg), nest("abs"))), mtcars)), "saveRDS", class = "ember_error_model")
 })

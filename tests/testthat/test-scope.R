@@ -38,3 +38,27 @@ test_that("fields, arguments and local variables are not free names", {
   used <- free_names(quote(function(a, b = d) for (i in a) k <- stats::sd(e$field[, i]) + k))
   expect_setequal(used$values, c("d", "e", "k"))
 })
+
+test_that("a term or its function brings only the part of an object that it uses", {
+  data <- town_rows()
+  people <- data.frame(email = sprintf("person%04d@example.org", 1:600), x = data$x)
+  some <- people[1:200, ]
+  rates <- data.frame(town = unique(data$town), rate = 1:3, contact = people$email[1:3])
+  centre <- function(v) v - mean(people$x)
+  shifted <- function(v) {
+    some <- list(x = 5)
+    centre(v) + some$x[1]
+  }
+  formulas <- c(
+    y ~ centre(x), y ~ shifted(x), y ~ I(x - some$x[1]), y ~ I(x - people$x[1]), y ~ I(rates$rate[match(town, rates$town)])
+  )
+  for (formula in formulas) {
+    fit <- seeded_fit(formula, data)
+    expect_false(holds_text(fit, "person0"))
+    expect_lt(saved_size(fit$schema), 8 * nrow(people))
+    column <- data.frame(v = eval(formula[[3]], data))
+    expect_identical(predict(fit, data), predict(seeded_fit(column, data$y), column))
+  }
+  fit <- seeded_fit(y ~ I(x - some$x[1]), data)
+  expect_identical(predict(reloaded(fit), data), predict(fit, data))
+})

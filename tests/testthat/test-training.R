@@ -51,6 +51,9 @@ test_that("rows of weight zero have no effect on levels, cuts or trees", {
   changed[weights == 0, c("a", "s", "y")] <- list(1e6, "new", -1e9)
   fit <- seeded_fit(y ~ ., data, weights = weights)
   other <- seeded_fit(y ~ ., changed, weights = weights)
+  # An export's codes count every label that was given.
+  expect_identical(ember_codes(other)$code, ember_codes(fit)$code + (ember_codes(fit)$feature == "s"))
+  other$schema$declared <- fit$schema$declared
   expect_identical(other[c("schema", "cuts", "forest")], fit[c("schema", "cuts", "forest")])
 })
 

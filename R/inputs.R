@@ -1,0 +1,168 @@
+# The columns that a formula's terms read, and holding new data to what they were in training. Each input is a list:
+#   kind    as in a schema
+#   type    its typeof(), which tells text from a factor and integers from doubles
+#   units   a duration's units or a time's zone
+#   levels  the labels of text or a factor, unless they are nearly all distinct
+#   coded   TRUE if a term uses a factor's codes, which a new level does not have
+
+# These want numbers or dates. Text that goes to one of them is read as a plain column of it would be.
+value_functions <- c(
+  "+", "-", "*", "/", "^", "%%", "%/%", "<", "<=", ">", ">=", "abs", "sqrt", "log", "log1p", "log2", "log10", "exp",
+  "round", "floor", "ceiling", "trunc", "pmin", "pmax", "min", "max", "mean", "median", "cut", "scale", "poly", "ns",
+  "bs", "cbind", "Surv", "format", "weekdays", "months", "quarters", "julian", "difftime"
+)
+
+number_casts <- c("as.numeric", "as.double", "as.integer")
+
+# The name of the function that `code` calls, without its package.
+function_name <- function(code) {
+  is_qualified <- is.call(code) && operator_of(code[[1L]]) %in% c("::", ":::")
+  if (is_qualified) as.character(code[[1L]][[3L]]) else operator_of(code)
+}
+
+# The functions to which `code` gives the column `name` as it is.
+takers_of <- function(code, name) {
+  calls <- calls_within(code)
+  takes <- vapply(calls, function(call) any(vapply(as.list(call)[-1L], identical, NA, as.symbol(name))), NA)
+  vapply(calls[takes], function_name, "")
+}
+
+# `columns` are those that `codes` read. The inputs of `earlier`, a formula that is being reused, stay as they are.
+learn_inputs <- function(columns, codes, earlier) {
+  inputs <- Map(columns, names(columns), f = function(column, name) {
+    earlier$inputs[[name]] %||% learn_input(column, name, unlist(lapply(codes, takers_of, name)))
+  })
+  Filter(Negate(is.null), inputs)
+}
+
+# NULL where there is nothing to hold new data to.
+learn_input <- function(column, name, takers) {
+  kind <- column_kind(column)
+  if (is.na(kind) || is_blank(column) || is.character(column) && column_width(column) != 1L) {
+    return(NULL)
+  }
+  input <- list(kind = kind, type = typeof(column))
+  if (kind %in% c("time", "duration")) input$units <- column_units(column, kind)
+  if (kind_families[[kind]] != "labels") {
+    return(input)
+  }
+  labels <- column_levels(column, "factor", NULL)
+  if (is.character(column) && any(takers %in% c(value_functions, number_casts))) {
+    spelt <- iso_kind(labels)
+    if (!is.null(spelt)) {
+      return(learn_input(read_iso(column, name, spelt, iso_units[[spelt]]), name, takers))
+    }
+    if (any(takers %in% value_functions)) check_text_labels(labels[nzchar(labels)], column_subject(name))
+  }
+  count <- length(labels)
+  if (kind == "ordered" || !is_nearly_distinct(count, count_present(column, enough = 2 * count))) {
+    input$levels <- if (is.factor(column)) column_levels(column, "ordered", NULL) else labels
+  }
+  input
+}
+
+# The list of `columns`, with each of the `inputs` among them as it was in training.
+hold_inputs <- function(columns, inputs) {
+  for (name in names(columns)) {
+    input <- inputs[[name]]
+    if (!is.null(input)) columns[[name]] <- hold_input(columns[[name]], name, input)
+  }
+  columns
+}
+
+hold_input <- function(column, name, input) {
+  kind <- input$kind
+  if (kind == "number" && !is.object(column) && (is.double(column) || typeof(column) == input$type)) {
+    return(column)
+  }
+  # Other readers than read.csv() make dates of what a term took as text.
+  if (input$type == "character" && inherits(column, "Date")) column <- format(column)
+  column <- as_trained_kind(column, name, NROW(column), kind, input$units)
+  switch(kind,
+    number = if (is.object(column) || is.double(column)) column else `storage.mode<-`(column, number_type(input)),
+    logical = held_flags(column, name),
+    factor = ,
+    ordered = held_labels(column, input),
+    date = if (is.logical(column)) .Date(as.double(column)) else column,
+    time = .POSIXct(as.double(column), input$units),
+    duration = if (is.logical(column)) .difftime(as.double(column), input$units) else column
+  )
+}
+
+number_type <- function(input) if (input$type == "integer") "integer" else "double"
+
+held_flags <- function(column, name) {
+  if (is.logical(column)) {
+    return(column)
+  }
+  column <- plain_numbers(column)
+  other <- column[!column %in% c(0, 1, NA)]
+  if (length(other)) stop_input("Column {.val {name}} holds {other[[1]]}, but it held logical values in training.")
+  column == 1
+}
+
+# A new label stays, after the known ones, since a term such as substr() can still read it.
+held_labels <- function(column, input) {
+  known <- input$levels
+  is_text <- input$type == "character"
+  if (!is_text && is.factor(column) && identical(levels(column), known) && is.ordered(column) == (input$kind == "ordered")) {
+    return(column)
+  }
+  if (!is.factor(column)) column <- text_factor(if (is.character(column)) column else as.character(column))
+  own <- levels(column)
+  places <- match_labels(own, known)
+  labels <- if (is_text) tidy_text(own) else own
+  labels[!is.na(places)] <- known[places[!is.na(places)]]
+  if (is_text) {
+    return(level_labels(column, labels))
+  }
+  if (input$kind == "factor" && !isTRUE(input$coded)) known <- union(known, labels[!is.na(labels)])
+  structure(level_labels(column, match(labels, known)), levels = known, class = union(input$kind, "factor"))
+}
+
+# The inputs of two parts of the rows. `earlier` names the first in messages.
+merge_inputs <- function(inputs, more, earlier) {
+  for (name in names(more)) {
+    first <- inputs[[name]]
+    inputs[[name]] <- if (is.null(first)) more[[name]] else merge_input(first, more[[name]], name, earlier)
+  }
+  inputs
+}
+
+merge_input <- function(input, other, name, earlier) {
+  if (identical(input, other)) {
+    return(input)
+  }
+  if (kind_families[[input$kind]] != kind_families[[other$kind]]) stop_other_kind(name, other$kind, input$kind, earlier)
+  is_coded <- isTRUE(input$coded) || isTRUE(other$coded)
+  if (!identical(input$units, other$units) || is_coded && !identical(input$levels, other$levels)) {
+    stop_input(c(
+      "The formula reads column {.val {name}}, whose {if (is_coded) 'levels' else 'units or zone'} differ from {earlier}.",
+      "Give it the same ones everywhere."
+    ))
+  }
+  if (kind_families[[input$kind]] == "number") {
+    return(list(kind = "number", type = "double"))
+  }
+  orders <- list(input$levels, other$levels)
+  input$levels <- if (input$kind == "ordered") {
+    merge_ordered_levels(unique(orders), name)
+  } else if (!any(vapply(orders, is.null, NA))) {
+    if (input$type == "character") sort_text(unique(unlist(orders))) else merge_levels(orders)
+  }
+  if (is_coded) input$coded <- TRUE
+  input
+}
+
+inputs_fit <- function(inputs) {
+  is_sound <- function(input) {
+    is.list(input) && is_text(input$kind, 1L) && all(
+      input$kind %in% names(kind_families), is_text(input$type, 1L), is.null(input$levels) || is.character(input$levels),
+      !input$kind %in% c("time", "duration") || is_text(input$units, 1L),
+      input$kind != "duration" || isTRUE(input$units %in% duration_units)
+    )
+  }
+  is.null(inputs) || is.list(inputs) && all(vapply(inputs, is_sound, NA))
+}
+
+duration_units <- c("secs", "mins", "hours", "days", "weeks")

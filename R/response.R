@@ -1,0 +1,118 @@
+# Reads a response. Its form, a list of a `kind` of column and any `units`, stays in the schema for later responses.
+
+# The fields of training data that come from the response. `form` is NULL, or the form that it must have.
+response_fields <- function(values, form = NULL) {
+  values <- response_column(values, form)
+  kind <- if (!is.null(values) && !inherits(values, "Surv")) column_kind(values)
+  list(
+    y = as_response(values), text_classes = is.character(values),
+    response = if (isTRUE(!is.na(kind))) column_form(values, kind)
+  )
+}
+
+# Numbers and logical values stand for each other here, as do classes of either kind.
+column_form <- function(column, kind) {
+  c(list(kind = kind_families[[kind]]), if (kind == "duration") list(units = column_units(column, kind)))
+}
+
+response_column <- function(values, form) {
+  if (is.data.frame(values)) values <- if (ncol(values) == 1L) values[[1L]] else as.matrix(values)
+  is_labels <- inherits(values, "ember_labels") || identical(form$kind, "labels")
+  if (is.character(values) && column_width(values) == 1L && !is_labels) {
+    labels <- column_levels(values, "factor", NULL)
+    kind <- iso_kind(labels)
+    if (!is.null(kind)) values <- read_iso(values, "y", kind, iso_units[[kind]])
+    if (is.null(kind) && !is.null(form)) check_text_labels(labels[nzchar(labels)], "The response")
+  }
+  if (is.null(values) || !isTRUE(form$kind %in% names(iso_patterns)) || is.numeric(values) && !is.object(values)) {
+    return(values)
+  }
+  as_trained_kind(values, "y", NROW(values), form$kind, form$units)
+}
+
+# Numbers, logical values, a factor, a numeric matrix or a Surv object.
+as_response <- function(y) {
+  if (is.null(y) || inherits(y, "Surv")) {
+    return(y)
+  }
+  if (is.data.frame(y)) y <- response_column(y, NULL)
+  if (is.factor(y)) {
+    return(if (is_sound_factor(y)) y else factor(level_labels(y), unique(levels(y))))
+  }
+  if (is.character(y) && column_width(y) == 1L) {
+    y <- without_declared_missing(y)
+    labels <- text_classes(text_labels(y))
+    return(structure(as.integer(level_codes(y, labels)), levels = labels, class = "factor"))
+  }
+  if (!typeof(y) %in% c("double", "integer", "logical") || is.na(column_kind(y)) || length(dim(y)) > 2L) {
+    stop_input(c(
+      "The response must be numbers, logical values, a factor, text, a numeric matrix or a Surv object,",
+      "not {describe_value(y)}."
+    ))
+  }
+  y <- plain_numbers(y)
+  if (is.array(y) && column_width(y) == 1L) as.vector(y) else y
+}
+
+# structure() and some readers make factors with repeated levels, or with codes that have no level.
+is_sound_factor <- function(y) {
+  !anyNA(levels(y)) && !anyDuplicated(levels(y)) &&
+    (first_outside(y, 1, nlevels(y)) == 0 || sum(tabulate(y, nlevels(y)), is.na(y)) == length(y))
+}
+
+# In each pair, the second is the event.
+answer_pairs <- list(c("no", "yes"), c("n", "y"), c("false", "true"))
+
+# The classes that tidy labels stand for, in order. A pair of answers is two classes in any letter case.
+text_classes <- function(labels) {
+  labels <- sort_text(labels[nzchar(labels)])
+  folded <- tolower(labels)
+  pair <- Find(function(pair) all(folded %in% pair), answer_pairs)
+  if (is.null(pair)) labels else labels[match(intersect(pair, folded), folded)]
+}
+
+# Text that is numbers, ids or free text would make a class of each value. All ranks call this together.
+check_text_classes <- function(training) {
+  code <- training$formula$expressions$response
+  if (!is.factor(training$y) || makes_labels(code) || !on_any_rank(isTRUE(training$text_classes))) {
+    return(invisible())
+  }
+  labels <- sort_text(unique(unlist(gather(levels(training$y)[used_levels(training$y)]))))
+  subject <- cli::format_inline("The response {.code {if (is.null(code)) 'y' else term_label(code)}}")
+  check_text_labels(labels, subject)
+  if (is_nearly_distinct(length(labels), sum_ranks(as.double(length(training$y))))) {
+    stop_input(c(
+      "{subject} is text in which nearly every value, such as {.val {labels[[1]]}}, is different.",
+      "Check that it is the right column. If each value is a class, make it a {.fn factor}."
+    ))
+  }
+}
+
+# Whether an offset's code, such as log(days) or log_exposure, says that it is a logarithm.
+is_logarithm <- function(code) {
+  if (operator_of(code) %in% c("+", "-", "(", "$")) {
+    return(any(vapply(as.list(code)[-1L], is_logarithm, NA)))
+  }
+  name <- if (is.symbol(code)) as.character(code) else operator_of(code)
+  grepl("^(log|ln)($|[0-9A-Z_.]|exp|pop)|[_.](log|ln)$", name)
+}
+
+with_offset_code <- function(training, code) {
+  training$log_offset <- is_logarithm(code)
+  training
+}
+
+# By default the offset would be added to the count itself, which a logarithm is seldom meant for.
+check_count_offset <- function(dataset) {
+  y <- dataset$y
+  if (is.null(dataset$offset) || !on_any_rank(isTRUE(dataset$log_offset))) {
+    return(invisible())
+  }
+  if (on_every_rank(is.numeric(y) && is.null(dim(y)) && all(y >= 0 & y == round(y)))) {
+    stop_input(c(
+      "The response is counts and the offset is a logarithm, but there is no {.arg objective}. Which is meant?",
+      "{.code objective = \"poisson\"} models a rate for each unit of exposure.",
+      "{.code objective = \"squared\"} adds the offset to the count itself."
+    ))
+  }
+}

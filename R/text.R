@@ -1,0 +1,74 @@
+# Text as labels: one spelling for each, and the matching of new labels with those of training.
+
+# Without surrounding blanks, and in Unicode's composed form. Blanks include the invisible ones that editors leave.
+tidy_text <- function(text) {
+  rough <- .Call(ffi_rough_text, text)
+  if (length(rough)) {
+    text[rough] <- trimws(utf8::utf8_normalize(printable(text[rough])), whitespace = "[\\h\\v\u200b\ufeff]")
+  }
+  text
+}
+
+# The levels are the strings as they are, in order of appearance.
+text_factor <- function(text) .Call(ffi_text_factor, text)
+
+distinct_text <- function(text) levels(text_factor(text))
+
+# By code point, which no locale changes.
+sort_text <- function(text) sort(text, method = "radix")
+
+# Includes "" if any value is blank.
+text_labels <- function(text) sort_text(unique(tidy_text(distinct_text(text))))
+
+# Tidy text in one letter case. factor() spells one number as "100000" or "1e+05", by its type, so those agree too.
+fold_text <- function(text) {
+  text <- utf8::utf8_normalize(text, map_case = TRUE)
+  powers <- grep("e+", text, fixed = TRUE)
+  if (length(powers)) {
+    found <- gregexpr("[1-9](\\.[0-9]+)?e\\+0[5-9]", text[powers])
+    regmatches(text[powers], found) <- lapply(regmatches(text[powers], found), function(number) {
+      sprintf("%.15g", as.double(number))
+    })
+  }
+  text
+}
+
+# Each value's place in `labels`: its own, or else that of the one label that differs from it only in blanks and
+# Unicode form, or else also in letter case.
+match_labels <- function(values, labels) {
+  places <- match(enc2utf8(values), labels)
+  if (!anyNA(places) || !length(labels) || identical(labels, "")) {
+    return(places)
+  }
+  lost <- which(is.na(places) & !is.na(values))
+  if (length(lost)) {
+    keys <- label_keys(labels)
+    tidy <- tidy_text(values[lost])
+    found <- match(tidy, keys$tidy)
+    places[lost] <- ifelse(is.na(found), match(fold_text(tidy), keys$folded), found)
+  }
+  places
+}
+
+# Folding many labels takes far longer than predicting a row, so the last few sets of keys are remembered.
+remembered <- new.env(parent = emptyenv())
+most_remembered_keys <- 256L
+
+# The labels as match_labels() compares them, with NA where several share a key.
+label_keys <- function(labels) {
+  if (is.null(remembered$keys) || utils::numhash(remembered$keys) >= most_remembered_keys) {
+    remembered$keys <- utils::hashtab("address")
+  }
+  keys <- utils::gethash(remembered$keys, labels)
+  if (is.null(keys)) {
+    tidy <- tidy_text(labels)
+    keys <- lapply(list(tidy = tidy, folded = fold_text(tidy)), function(key) {
+      replace(key, key %in% key[duplicated(key)], NA)
+    })
+    utils::sethash(remembered$keys, labels, keys)
+  }
+  keys
+}
+
+# At most `count` places, spread evenly from 1 to `size`.
+spread_places <- function(size, count) if (size <= count) seq_len(size) else round(seq(1, size, length.out = count))
