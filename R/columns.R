@@ -48,7 +48,7 @@ check_column <- function(column, name, rows) {
   is_table <- length(dim(column)) > 2L || column_width(column) != 1L && !kind %in% c("number", "logical")
   if (is.na(kind) && is.atomic(column) && is.object(column)) {
     stop_input(c(
-      "Column {.val {name}} cannot be used: what its class {.cls {class(column)[[1]]}} stores may not be what it means.",
+      "Column {.val {name}} cannot be used: its class {.cls {class(column)[[1]]}} may not store what it means.",
       "Convert it first, as with {.fn as.numeric} or {.fn as.character}."
     ))
   }
@@ -131,7 +131,7 @@ recoded_factor <- function(column, labels) {
 as_trained_kind <- function(column, name, rows, kind, units) {
   found <- kind_families[[check_column(column, name, rows)]]
   column <- without_declared_missing(column)
-  if (found == "labels" && kind %in% names(iso_patterns)) {
+  if (found == "labels" && kind %in% names(iso_kinds)) {
     column <- read_iso(column, name, kind, units)
   } else if (found != kind_families[[kind]]) {
     return(empty_column(column, name, rows, kind))
@@ -148,7 +148,7 @@ empty_column <- function(column, name, rows, kind) {
   if (!all(is.na(column)) && !identical(labels, "")) {
     stop_input(c(
       "Column {.val {name}} holds {kind_nouns[[column_kind(column)]]}, but it held {kind_nouns[[kind]]} in training.",
-      if (length(labels) && kind == "number") "{number_advice(labels)}"
+      if (length(labels) && kind == "number" && is.null(iso_kind(labels))) "{number_advice(labels)}"
     ))
   }
   if (column_width(column) == 1L) rep(NA, rows) else matrix(NA, rows, ncol(column))
@@ -157,9 +157,14 @@ empty_column <- function(column, name, rows, kind) {
 # The column as doubles, integers, integer64 or a recoded factor, for a feature of this kind. Nothing is copied
 # that need not change.
 encode_column <- function(column, name, rows, kind, labels, units) {
-  column <- as_trained_kind(column, name, rows, kind, units)
-  if (kind_families[[kind]] != "labels" || is.logical(column)) {
+  has_labels <- kind == "factor" || kind == "ordered"
+  is_plain <- has_labels && (is.character(column) && !is.object(column) || is.factor(column)) && length(column) == rows
+  if (!is_plain) column <- as_trained_kind(column, name, rows, kind, units)
+  if (!has_labels || is.logical(column)) {
     return(column)
   }
-  if (!length(labels)) rep(NA, rows) else if (kind == "factor") recoded_factor(column, labels) else level_codes(column, labels)
+  if (!length(labels)) {
+    return(rep(NA, rows))
+  }
+  if (kind == "factor") recoded_factor(column, labels) else level_codes(column, labels)
 }

@@ -18,7 +18,8 @@
 #' those of the same rows in one table. A term that depends on all the rows, such as `scale(x)`, is an error unless
 #' `reference` has fixed it.
 #'
-#' Arrow data is a `Dataset`, a dplyr query, a `Table` or a `RecordBatchReader`. Parquet files are read where they are,
+#' Arrow data is a `Dataset`, a dplyr query, a `Table` or a `RecordBatchReader`. In a dataset of CSV files, the text
+#' `NA` is missing, as it is for [read.csv()]. Parquet files are read where they are,
 #' by row groups. Other sources, and row groups of over 33 million cells, are first copied to [tempdir()]. A
 #' query that joins or summarizes must end with `arrange()`, since its rows otherwise come in no fixed order.
 #'

@@ -6,19 +6,24 @@
 #' @param x A data frame, a numeric, integer or logical matrix, a sparse matrix from the Matrix package, or an
 #'   [ember_dataset()]. It is read in place and never changed.
 #' @param y The response: numbers, logical values, a factor, text, a numeric matrix with a column for each output,
-#'   or a [survival::Surv()] object. It cannot be missing.
+#'   or a [survival::Surv()] object. It cannot be missing. Text is classes, in the order of its code points, except
+#'   that yes (or y, or true) follows no in any letter case. Text that is mostly numbers or nearly all distinct is an
+#'   error.
 #' @param formula A formula such as `y ~ .`, `y ~ . - id` or `y ~ log(a) + b + offset(log(days))`. Trees find
 #'   interactions themselves, so `a * b` and `a:b` mean `a + b`. As in [lm()], rows whose response is missing are
-#'   left out, and `.` is every column but the response's; it also leaves out a column given as `group`.
-#'   What `scale()`, `poly()`, splines and summaries such as `mean()` find in training is kept for new data.
-#'   A term that otherwise depends on the other rows, such as `rank(x)` or `cut(x, 3)`, is an error.
+#'   left out, and `.` is every column but the response's; it also leaves out a column given as `weights` or
+#'   `group`. What `scale()`, `poly()`, splines and summaries such as `mean()` find in training is kept for new data, as
+#'   are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
+#'   other rows, such as `rank(x)` or `cut(x, 3)`, is an error. So are `(1 | g)`, `cluster()`, `frailty()` and
+#'   `strata()`.
 #' @param data A data frame, or Arrow data of any size, as [ember_dataset()] describes. `weights`, `offset`, `group` and
 #'   `subset` are looked up in it first.
 #' @param weights A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
 #'   effect on the model.
 #' @param offset A number to add to each row's score, on the link scale, or a matrix with a column for each output.
+#'   A logarithm, as in `log(days)`, beside a response of counts needs an `objective`.
 #' @param group Each row's ranking group, such as its query. A group's rows need not be adjacent.
-#' @param subset The rows to use: a logical vector, or row numbers or names.
+#' @param subset The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.
 #' @param dataset An [ember_dataset()]: another name for `x`.
 #' @param collective `"mpi"` to fit one model from the rows of all ranks of an MPI job, as described below.
 #' @param ... Settings, by name, from the sections below. `NULL` stands for a setting's default.
@@ -29,12 +34,32 @@
 #' | Numbers, logical values, `integer64`, labelled numbers | By value, in double precision; `Inf` is allowed |
 #' | `Date`, `POSIXct`, `POSIXlt`, `difftime` | By value, whatever the time zone or units |
 #' | A factor or text | As categories, with any number of levels, matched by label; an unseen level is missing |
+#' | ISO text: `2020-03-04`, `2020-03-04 13:30`, `13:30` | As dates, times (in UTC if they name no zone) or durations |
 #' | An ordered factor | By the position of its level |
 #' | A numeric matrix | A feature for each of its columns, named `column.name` |
 #' | A column of a sparse matrix | An entry that is not stored is zero; only `NA` is missing |
 #'
 #' Rows with missing features stay: each split learns which way to send them. New data is matched by column name, or
-#' by position if either side has no names.
+#' by position if either side has no names. A column of any other class is an error: convert it first.
+#'
+#' Surrounding blanks and Unicode form make no new label of text, and blank text is missing. In new data, a label also
+#' matches the one that differs from it only in letter case. Text that is mostly numbers or dates in another spelling,
+#' as after one stray `"n/a"`, is an error; codes such as `"01234"` stay labels, and so does any `factor()`.
+#'
+#' Text or a factor with 20 or more labels, and over 9 for every 10 values, is taken for names or ids: no tree uses it.
+#'
+#' @section What a model holds:
+#' A model holds no rows, but it does tell about them. Before you share one, consider that it has:
+#'
+#' * The names of the columns, the classes of the response, and the call as it was typed.
+#' * The cuts of each numeric column, which lie between its values, and the count of rows and mean effect in each node.
+#' * The labels of each factor or text column that a tree uses, even labels with a single row. For over 32 labels, it
+#'   also has their ranks by the response, so it shows which had high responses and which low.
+#' * The formula, with the labels of the columns that its terms, offset and response read; what they found in training,
+#'   such as means and knots; and those values and functions from outside the data that they need.
+#' * An objective function, with the objects that it uses.
+#'
+#' It has no labels of a column that no tree uses, nor of an unordered one whose values are nearly all distinct.
 #'
 #' @section The loss:
 #' \describe{
@@ -279,6 +304,7 @@ fit_dataset <- function(dataset, validation, given, call) {
 
 fit_objective <- function(given, settings, dataset) {
   if (is.null(settings$init) && is.null(settings$objective)) check_count_offset(dataset)
+  check_offset_given(settings$init, dataset)
   objective <- if (is.null(settings$init)) resolve_objective(settings, dataset) else continued_objective(given)
   if (objective$name == "cox" && isTRUE(current_team()$ranks > 1L)) {
     stop_input(c(

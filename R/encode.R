@@ -89,6 +89,9 @@ encode_frame <- function(schema, x, name) {
   list(parts = parts, part = part, column = column, places = places)
 }
 
+# The column of the data frame `x` that a feature was encoded from.
+source_column <- function(x, encoded, feature) .subset2(x, encoded$places[[encoded$part[[feature]]]])
+
 locate_in_matrix <- function(features, column, source) {
   width <- column_width(column)
   places <- if (width > 1L) match(features, matrix_feature_names(column, source)) else NA

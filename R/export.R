@@ -11,7 +11,7 @@
 #'
 #' | Feature | Its value |
 #' |---|---|
-#' | A factor, ordered or not, or text | The label's `code` in `ember_codes(fit)`. For a factor, that is `as.integer(x) - 1` |
+#' | Text or any factor | The label's `code` in `ember_codes(fit)`. For a factor, that is `as.integer(x) - 1` |
 #' | A logical value | 0 or 1 |
 #' | A date, a time, a duration | Days since 1970, seconds since 1970, and the number of the training column's units |
 #' | A term such as `log(x)` | The term's value, which you compute |
@@ -136,7 +136,7 @@ check_tiny_splits <- function(fit, trees) {
   for (j in intersect(features, which(forest$levels == 0L))) {
     if (any(fit$cuts[[j]] != 0 & abs(fit$cuts[[j]]) <= lightgbm_zero)) {
       stop_model(c(
-        "The model splits {.val {fit$schema$names[[j]]}} within 1e-35 of zero, where LightGBM reads every value as zero.",
+        "The model splits {.val {fit$schema$names[[j]]}} within 1e-35 of zero, where LightGBM sees only zeros.",
         "Rescale the column, or take its logarithm, and fit again."
       ))
     }

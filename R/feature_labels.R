@@ -88,13 +88,14 @@ warn_of_unseen_labels <- function(schema, x, encoded) {
     has_gaps <- if (is.list(part)) any(part$recode[-1L] == 0L) else !is.factor(part) && anyNA(part)
     if (!has_gaps || isTRUE(schema$diverse[j])) next
     rows <- spread_places(encoded$rows, 1000L)
-    labels <- as.character(take_rows(.subset2(x, encoded$places[[encoded$part[[j]]]]), rows))
+    labels <- take_rows(source_column(x, encoded, j), rows)
+    labels <- as.character(if (is.factor(labels)) level_labels(labels) else labels)
     labels <- labels[!is.na(labels) & !tidy_text(labels) %in% missing_text]
     unseen <- labels[is.na(match_labels(labels, schema$levels[[j]]))]
     if (length(unseen) >= fewest_unseen && length(unseen) > length(labels) / 2) {
       warning(warningCondition(class = "ember_warning_unseen", format_lines(envir = environment(), c(
         "Most labels of {.val {schema$names[[j]]}} are new to the model, which takes them as missing.",
-        "They include {.val {printable(unseen[[1]])}}; training had such as {.val {printable(schema$levels[[j]][[1]])}}."
+        "One is {.val {printable(unseen[[1]])}}; one in training was {.val {printable(schema$levels[[j]][[1]])}}."
       ))))
     }
   }

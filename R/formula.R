@@ -31,6 +31,7 @@ training_from_formula <- function(method, caller, reference, data = method$data,
   extras$offset <- argument("offset", .subset(read$data, names(read$data) %in% names(data)))
   features <- evaluate_features(labels, calls, data, read$data, env, rows)
   values <- evaluate_term(response, if (is.call(response)) read$data else data, env)
+  if (is.null(values)) stop_input("The response {.code {term_label(response)}} is NULL.")
   in_formula <- add_offsets(lapply(offsets, evaluate_term, read$data, env), rows)
   training <- c(response_fields(marked_labels(values, response), reference[["response"]]), list(
     x = features$frame, weights = extras$weights$value, group = extras$group$value,
@@ -79,11 +80,13 @@ term_columns <- function(codes, offset_code, data, env, rows, reference) {
 # The kept formula, once it is known to give each new row its own features and offset. An `offset` argument that new
 # rows cannot repeat leaves it with no offset, so that predict() asks for one.
 checked_formula <- function(formula, training, data, offsets, argument) {
-  for (label in names(formula$expressions$features)) {
-    if (!is_kept_by_row(formula, formula$expressions$features[[label]], training$x[[label]], data)) stop_other_rows(label)
+  features <- formula$expressions$features
+  for (label in names(features)) {
+    if (!is_kept_by_row(formula, features[[label]], training$x[[label]], data)) stop_other_rows(label)
   }
   code <- formula$expressions$offset
-  if (is.null(code) || !is.null(argument$value) && is.null(argument$code) || !any(all.vars(code) %in% formula$columns)) {
+  has_vector <- !is.null(argument$value) && is.null(argument$code)
+  if (has_vector || !any(all.vars(code) %in% formula$columns)) {
     return(without_offset(formula))
   }
   numbers <- function(values) as_numbers(values, "offset", matrix = TRUE)
@@ -148,9 +151,10 @@ dot_columns <- function(data, response, env, arguments, features, partial) {
   check_unique_names(columns)
   if (operator_of(response) %in% c("[", "[[")) arguments$response <- list(value = evaluate_term(response, data, env))
   taken <- lapply(arguments, function(argument) {
+    code <- argument$code
+    own <- if (is.symbol(code)) as.character(code) else named_column(code %||% argument$given)
     # In one part of the rows, another column may be the same by chance.
-    own <- if (is.symbol(argument$code)) as.character(argument$code) else named_column(argument$code %||% argument$given)
-    own %||% if (!partial && is.null(argument$code)) columns[holds_values(data, argument$value)]
+    own %||% if (!partial && is.null(code)) columns[holds_values(data, argument$value)]
   })
   setdiff(columns, c(all.vars(response), setdiff(unlist(taken), features)))
 }
@@ -161,15 +165,11 @@ named_column <- function(code) {
   if (!is.null(last) && (operator_of(code) == "$" || is_text(last[[1L]], 1L))) as.character(last[[1L]])
 }
 
+# Which columns hold these very values, of whatever class. The first row rules most out.
 holds_values <- function(data, values) {
-  if (is.null(values)) {
-    return(FALSE)
-  }
-  is_same <- function(column) {
-    identical(column, values) || is.numeric(column) && is.numeric(values) && length(column) == length(values) &&
-      isTRUE(.subset(column, 1L) == .subset(values, 1L)) && identical(as.double(unclass(column)), as.double(unclass(values)))
-  }
-  vapply(data, is_same, NA, USE.NAMES = FALSE)
+  are_equal <- function(a, b) identical(as.vector(unclass(a)), as.vector(unclass(b)))
+  is_same <- function(column) is.atomic(column) && are_equal(column[1L], values[1L]) && are_equal(column, values)
+  if (is.atomic(values) && length(values)) vapply(data, is_same, NA, USE.NAMES = FALSE) else FALSE
 }
 
 # Gives the `frame` of features, and the `calls` that compute the same features from new data. Those read `inputs`.
@@ -189,12 +189,6 @@ evaluate_features <- function(labels, calls, data, inputs, env, rows) {
     if (is.call(code)) calls[[label]] <- stats::makepredictcall(column, code)
   }
   list(frame = new_frame(columns, rows), calls = calls[intersect(labels, names(calls))])
-}
-
-add_offsets <- function(offsets, rows) {
-  offsets <- lapply(Filter(Negate(is.null), offsets), as_numbers, "offset", matrix = TRUE)
-  for (offset in offsets) check_length(offset, "offset", rows)
-  Reduce(`+`, offsets)
 }
 
 # NULL for all rows.

@@ -30,7 +30,7 @@ resolve_names <- function(code, env) {
   }
   operator <- operator_of(code)
   if (length(code) == 2L && (operator == "get" || operator == "eval" && operator_of(code[[2L]]) %in% name_makers)) {
-    name <- evaluate_term(code[[2L]], NULL, env)
+    name <- tryCatch(eval(code[[2L]], env), error = function(error) NULL)
     if (is.symbol(name) || is_text(name, 1L) && nzchar(name)) {
       return(as.symbol(name))
     }

@@ -47,11 +47,13 @@ inner_parts <- function(value) {
 # The names in a formula that predict() would look up in the user's workspace, where they could be anything.
 unbound_names <- function(formula) {
   used <- free_names(as.call(c(quote(list), live_expressions(formula))))
-  values <- setdiff(used$values, c(formula$columns, names(formula$scope), harmless_constants))
+  values <- Filter(Negate(is_base_constant), setdiff(used$values, c(formula$columns, names(formula$scope))))
   c(values, paste0(setdiff(used$functions, c(harmless_functions$base, "::", "structure")), "()", recycle0 = TRUE))
 }
 
-harmless_constants <- c("T", "F", "pi", "letters", "LETTERS", "month.name", "month.abb")
+is_base_constant <- function(name) {
+  name == ".Machine" || !startsWith(name, ".") && is.atomic(get0(name, baseenv(), ifnotfound = list()))
+}
 
 # Whether update() can repeat a call without running anything else. It calls what these arguments name.
 is_harmless_fit <- function(call) {

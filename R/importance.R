@@ -125,9 +125,7 @@ permutation_importance <- function(fit, newdata, labels, metric, repeats, rounds
   }
   if (length(metric) > 1L) stop_input("Permutation importance takes one {.arg metric}, not {length(metric)}.")
   rows <- training_from_table(newdata, labels, fit$schema, "newdata")
-  if (is.null(rows$offset) && isTRUE(fit$schema$has_offset)) {
-    stop_input("The model was fitted with an offset, so permutation importance needs an {.arg offset} for each row.")
-  }
+  check_offset_given(fit, rows)
   if (!is.null(rows$counted)) rows <- take_training_rows(rows, which(rows$counted))
   encoded <- encode_table(fit$schema, rows$x, "newdata")
   score <- function(encoded) {

@@ -46,14 +46,12 @@ learn_input <- function(column, name, takers) {
   if (kind_families[[kind]] != "labels") {
     return(input)
   }
-  labels <- column_levels(column, "factor", NULL)
-  if (is.character(column) && any(takers %in% c(value_functions, number_casts))) {
-    spelt <- iso_kind(labels)
-    if (!is.null(spelt)) {
-      return(learn_input(read_iso(column, name, spelt, iso_units[[spelt]]), name, takers))
-    }
-    if (any(takers %in% value_functions)) check_text_labels(labels[nzchar(labels)], column_subject(name))
+  spelt <- if (is.character(column) && any(takers %in% c(value_functions, number_casts))) iso_kind(column)
+  if (!is.null(spelt)) {
+    return(learn_input(read_iso(column, name, spelt, iso_units[[spelt]]), name, takers))
   }
+  labels <- column_levels(column, "factor", NULL)
+  if (is.character(column) && any(takers %in% value_functions)) check_text_labels(labels, column_subject(name))
   count <- length(labels)
   if (kind == "ordered" || !is_nearly_distinct(count, count_present(column, enough = 2 * count))) {
     input$levels <- if (is.factor(column)) column_levels(column, "ordered", NULL) else labels
@@ -105,7 +103,8 @@ held_flags <- function(column, name) {
 held_labels <- function(column, input) {
   known <- input$levels
   is_text <- input$type == "character"
-  if (!is_text && is.factor(column) && identical(levels(column), known) && is.ordered(column) == (input$kind == "ordered")) {
+  class <- union(input$kind, "factor")
+  if (!is_text && identical(oldClass(column), class) && identical(levels(column), known)) {
     return(column)
   }
   if (!is.factor(column)) column <- text_factor(if (is.character(column)) column else as.character(column))
@@ -117,7 +116,7 @@ held_labels <- function(column, input) {
     return(level_labels(column, labels))
   }
   if (input$kind == "factor" && !isTRUE(input$coded)) known <- union(known, labels[!is.na(labels)])
-  structure(level_labels(column, match(labels, known)), levels = known, class = union(input$kind, "factor"))
+  structure(level_labels(column, match(labels, known)), levels = known, class = class)
 }
 
 # The inputs of two parts of the rows. `earlier` names the first in messages.
@@ -137,7 +136,7 @@ merge_input <- function(input, other, name, earlier) {
   is_coded <- isTRUE(input$coded) || isTRUE(other$coded)
   if (!identical(input$units, other$units) || is_coded && !identical(input$levels, other$levels)) {
     stop_input(c(
-      "The formula reads column {.val {name}}, whose {if (is_coded) 'levels' else 'units or zone'} differ from {earlier}.",
+      "The formula reads column {.val {name}}, whose {if (is_coded) 'levels' else 'units'} differ from {earlier}.",
       "Give it the same ones everywhere."
     ))
   }
@@ -157,7 +156,7 @@ merge_input <- function(input, other, name, earlier) {
 inputs_fit <- function(inputs) {
   is_sound <- function(input) {
     is.list(input) && is_text(input$kind, 1L) && all(
-      input$kind %in% names(kind_families), is_text(input$type, 1L), is.null(input$levels) || is.character(input$levels),
+      input$kind %in% names(kind_families), is_text(input$type, 1L), is.character(input$levels %||% ""),
       !input$kind %in% c("time", "duration") || is_text(input$units, 1L),
       input$kind != "duration" || isTRUE(input$units %in% duration_units)
     )

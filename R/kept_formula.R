@@ -100,6 +100,10 @@ formula_features <- function(schema, newdata, name) {
   }
   data <- formula_data(as_table(newdata, name), name)
   rows <- nrow(data)
+  # poly(a, b) would take a single `b` as its degree.
+  if (rows == 1L && any(c("poly", "polym") %in% all.names(as.expression(calls)))) {
+    return(take_rows(formula_features(schema, take_rows(data, c(1L, 1L)), name), 1L))
+  }
   live <- calls[!names(calls) %in% formula$unused]
   computed <- lapply(live, evaluate_term, read_columns(formula, live, data, name), formula_scope(formula))
   for (label in formula$unused) computed[[label]] <- matrix(NA, rows, sum(schema$source == label))

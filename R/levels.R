@@ -1,7 +1,7 @@
 # Puts the levels of several batches or ranks in one order.
 
 # `orders` is a list of vectors of labels. Gives each label once, in the order that factor() would have given all the
-# rows where that fits every vector, and otherwise in order of appearance. With `text`, the labels are a text response's.
+# rows where that fits every vector, and otherwise in order of appearance. With `text`, they are a text response's.
 merge_levels <- function(orders, text = FALSE) {
   orders <- unique(lapply(orders, function(order) enc2utf8(as.character(order))))
   labels <- unique(unlist(orders))

@@ -1,10 +1,11 @@
-# Finds what a file's reader has left unread: numbers and dates that are still text, and a header among the rows.
+# Finds what a file's reader has left unread: numbers and dates that are still text, and a header or totals among
+# the rows.
 
 column_subject <- function(name) cli::format_inline("Column {.val {name}}")
 
-# With any sign, bound, currency, separators and unit. The one group is the unit, with the blank before it.
+# With any sign, currency, separators and unit. The one group is the unit, with the blank before it.
 number_pattern <- paste0(
-  "^[(<>~\u2264\u2265]?=?\\h?[-+\u2212]?(?:[A-Z]{0,2}\\p{Sc}|[A-Z]{3}\\h(?=[\\d,.']+[.,]\\d\\d$))?\\h?[-+\u2212]?",
+  "^\\(?[-+\u2212]?(?:[A-Z]{0,2}\\p{Sc}|[A-Z]{3}\\h(?=[\\d,.']+[.,]\\d\\d$))?\\h?[-+\u2212]?",
   "(?:\\d{1,3}(?:[,.'\u2019_\\h]\\d{2,3})*[,.'\u2019_\\h]\\d{3}(?:[.,]\\d+)?|\\d+(?:[.,]\\d*)?|[.,]\\d+)",
   "(?:[eE][-+]?\\d+)?(?:\\h?[%\u2030\\p{Sc}]|(\\h?[\\p{L}\u00b0][\\p{L}/\u00b2\u00b3]{0,11}[23]?\\.?))?[-)]?$"
 )
@@ -13,7 +14,8 @@ date_pattern <- local({
   month <- "(jan|feb|m[a\u00e4]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])\\p{L}*\\.?"
   day <- "(0?[1-9]|[12]\\d|3[01])"
   spellings <- c(
-    paste0(day, "([-/.]) ?", day, "[-/.] ?(\\d\\d|\\d{4})"), paste0("\\d{4}[-/.\u5e74]", day, "[-/.\u6708]", day, "\u65e5?"),
+    paste0(day, "([-/.]) ?", day, "[-/.] ?(\\d\\d|\\d{4})"),
+    paste0("\\d{4}[-/.\u5e74]", day, "[-/.\u6708]", day, "\u65e5?"),
     paste0(day, "(st|nd|rd|th|\\.)?[- /]?", month, "[- /,]*\\d{2,4}"),
     paste0(month, "[- ]", day, "(st|nd|rd|th)?[-, ]+\\d{2,4}"), paste0("\\d{4}[- ]", month, "[- ]", day)
   )
@@ -24,10 +26,11 @@ date_pattern <- local({
   )
 })
 
-missing_words <- c("na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "missing", "unknown", "?", "-", "--", ".", "")
+missing_words <- c("na", "n/a", "n.a.", "#n/a", "nan", "null", "none", "missing", "unknown", "?", "-", "--", ".")
 
 # Refuses tidy labels that are mostly numbers or dates. Two labels split the rows as their numbers would.
 check_text_labels <- function(labels, subject) {
+  labels <- labels[nzchar(labels)]
   if (length(labels) < 3L) {
     return(invisible())
   }
@@ -38,9 +41,8 @@ check_text_labels <- function(labels, subject) {
     return(invisible())
   }
   if (is_most(grepl(date_pattern, some, perl = TRUE))) {
-    is_iso <- grepl(iso_patterns[["time"]], labels, perl = TRUE)
-    if (!any(is_iso)) is_iso <- grepl(iso_patterns[["duration"]], labels, perl = TRUE)
-    stop_unread_dates(subject, labels[[which.min(is_iso)]], "dates or times")
+    forms <- parse_iso(labels)$form
+    stop_unread_dates(subject, labels[[which.min(forms %in% iso_kinds$time + (forms > 0L))]], "dates or times")
   }
   if (is_most(spell_numbers(some)) && !any(grepl("^0\\d+(\\.\\d+)?$|^\\d{16,}$", labels, perl = TRUE))) {
     stop_input(c("{subject} is text, but most of its values are numbers.", "{number_advice(labels)}", label_advice))
@@ -86,21 +88,39 @@ stop_unread_dates <- function(subject, value, noun) {
   ))
 }
 
+# A spreadsheet's row of totals would be fitted as one huge response.
+check_no_total_row <- function(x, y) {
+  rows <- length(y)
+  if (!is.data.frame(x) || !is.numeric(y) || !is.null(dim(y)) || rows < 5L || abs(y[[rows]]) <= abs(y[[1L]])) {
+    return(invisible())
+  }
+  last <- unlist(lapply(.subset(x, vapply(x, is.character, NA)), .subset, rows), use.names = FALSE)
+  label <- last[grepl("^ *(grand )?(totals?|sum):? *$", last, ignore.case = TRUE, useBytes = TRUE)]
+  if (length(label) && isTRUE(all.equal(as.double(y[[rows]]), sum(as.double(y[-rows])), tolerance = 1e-3))) {
+    stop_input("The last row is {.val {label[[1]]}}, and its response is the sum of the others. Leave it out.")
+  }
+}
+
 # Why `data` may lack the column `name`, as sentences to end a message with.
 missing_column_hint <- function(name, data) {
   present <- as.character(if (is.list(data)) names(data) else given_names(data))
-  if (!is.data.frame(data) || !all(validEnc(c(name, present)))) {
-    return(suggest(name, present))
+  if (!all(validEnc(c(name, present)))) {
+    return("")
+  }
+  # Any letter is a near miss of another.
+  similar <- suggest(name, if (nchar(name) > 1L) present else present[tolower(trimws(present)) == tolower(name)])
+  if (!is.data.frame(data)) {
+    return(similar)
   }
   holds_name <- function(text) vapply(strsplit(text, "[,;|\t.]"), function(parts) name %in% trimws(parts), NA)
   if (length(present) <= 2L && any(holds_name(present))) {
     return(" The columns seem to have been read as one: give the file's separator, as in `sep = \";\"`.")
   }
-  for (column in utils::head(Filter(function(column) is.character(column) || is.factor(column), unclass(data)), 1000L)) {
+  for (column in utils::head(Filter(is.character, unclass(data)), 1000L)) {
     row <- match(TRUE, holds_name(printable(utils::head(column, 20L))))
     if (!is.na(row)) {
       return(paste0(" Its name is in row ", row, ": read the file with `skip`, past the lines above its header."))
     }
   }
-  suggest(name, present)
+  similar
 }

@@ -98,7 +98,7 @@ vary_features <- function(schema, newdata, features) {
     if (schema$names[[j]] %in% schema$formula$unused) {
       stop_input("No tree uses {.val {schema$names[[j]]}}, so predictions do not depend on it.")
     }
-    .subset2(table_of_features(schema, newdata, "newdata"), encoded$places[[encoded$part[[j]]]])
+    source_column(table_of_features(schema, newdata, "newdata"), encoded, j)
   })
   list(values = values, encode = encode)
 }

@@ -1,7 +1,9 @@
 #' Predict from a model, or explain its predictions
 #'
-#' Columns of `newdata` are matched by name and factor levels by label. A level that training did not see counts as
-#' missing. Every type of result is identical on the CPU and on a GPU.
+#' Columns of `newdata` are matched by name and factor levels by label, overlooking blanks, Unicode form and letter
+#' case. A level that training did not see counts as missing. If that is most of a column's values, in three rows or
+#' more, there is a warning of class `ember_warning_unseen`, unless training had under four rows for each label.
+#' Every type of result is identical on the CPU and on a GPU.
 #'
 #' SHAP values are exact Shapley values of the link, in which a feature that is left out follows both branches of a
 #' split in proportion to their training rows. The intercept is the mean link over those rows, plus any offset.
@@ -13,7 +15,8 @@
 #' @param type What to return; see Value.
 #' @param rounds How many of the model's rounds to use. The default is `object$best_round`, and 0 gives the base score.
 #' @param offset Added to the link: one number, one for each row, or a matrix with a column for each output. The default
-#'   is the formula's offset, evaluated in `newdata`; a model that was fitted with any other offset needs one here.
+#'   is the formula's offset, evaluated in `newdata`; a model that was fitted with any other offset needs the
+#'   whole of it here.
 #' @param device `"cpu"`, `"cuda"`, a card such as `"cuda:1"`, or `"auto"` for whichever should be faster at this size.
 #' @param threads The number of CPU threads. The default is the option `emberboost.threads`, or else all usable cores.
 #' @param ... Not used; anything here is an error.

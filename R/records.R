@@ -6,8 +6,9 @@ check_records <- function(fit) {
   require_field(settings_fit(fit[["settings"]], features), "settings")
   require_field(cuts_fit(fit[["cuts"]], features), "cuts")
   require_field(parameters_fit(fit$objective), "objective")
-  require_field(declared_fit(fit$schema) && inputs_fit(fit$schema$formula$inputs), "schema")
-  require_field(response_fits(fit$schema[["response"]]), "schema")
+  require_field(declared_fit(fit$schema) && response_fits(fit$schema[["response"]]), "schema")
+  formula <- fit$schema$formula
+  require_field(inputs_fit(formula$inputs) && is.character(formula$unused %||% ""), "formula")
   require_field(is_text(fit[["device"]], 1L), "device")
   require_field(is.null(fit[["chosen"]]) || is_text(fit[["chosen"]], 1L), "chosen")
   require_field(is.null(fit[["blend"]]) || blend_fits(fit[["blend"]]), "blend")

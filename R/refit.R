@@ -11,6 +11,7 @@
 #' @param x The new rows: a data frame, a matrix, a sparse `Matrix`, a formula to go with `data`, or a dataset built
 #'   with `reference = fit`. For a model that has a formula, a data frame alone will do.
 #' @param y,weights,offset,group As for [emberboost()]. Those that the model's formula names are taken from the data.
+#'   A model that had an offset needs one, and afterwards predicts with the one given here.
 #' @param ... Any of the settings `learning_rate`, `l1`, `l2` and `max_step`, which default to the model's; `device`
 #'   and `threads`; and `objective`, to give an objective function again.
 #' @param data,newdata A data frame for the formula, or other names for `x`.
@@ -38,6 +39,7 @@ ember_refit <- function(fit, x = NULL, y = NULL, weights = NULL, offset = NULL, 
     refit_rows(fit, x, list(y = y, weights = weights, offset = offset, group = group), settings)
   }
 
+  check_offset_given(fit, rows)
   if (!is.null(settings$fn)) fit$objective$fn <- settings$fn
   fit$forest[c("base", "value")] <- refit_values(with_dropped_labels(fit, rows$schema), rows, settings)
   if (!is.null(settings$fn)) fit$objective$fn <- detach_function(settings$fn)

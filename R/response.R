@@ -19,12 +19,11 @@ response_column <- function(values, form) {
   if (is.data.frame(values)) values <- if (ncol(values) == 1L) values[[1L]] else as.matrix(values)
   is_labels <- inherits(values, "ember_labels") || identical(form$kind, "labels")
   if (is.character(values) && column_width(values) == 1L && !is_labels) {
-    labels <- column_levels(values, "factor", NULL)
-    kind <- iso_kind(labels)
+    kind <- iso_kind(values)
     if (!is.null(kind)) values <- read_iso(values, "y", kind, iso_units[[kind]])
-    if (is.null(kind) && !is.null(form)) check_text_labels(labels[nzchar(labels)], "The response")
+    if (is.null(kind) && !is.null(form)) check_text_labels(text_labels(values), "The response")
   }
-  if (is.null(values) || !isTRUE(form$kind %in% names(iso_patterns)) || is.numeric(values) && !is.object(values)) {
+  if (is.null(values) || !isTRUE(form$kind %in% names(iso_kinds)) || is.numeric(values) && !is.object(values)) {
     return(values)
   }
   as_trained_kind(values, "y", NROW(values), form$kind, form$units)
@@ -67,8 +66,8 @@ answer_pairs <- list(c("no", "yes"), c("n", "y"), c("false", "true"))
 text_classes <- function(labels) {
   labels <- sort_text(labels[nzchar(labels)])
   folded <- tolower(labels)
-  pair <- Find(function(pair) all(folded %in% pair), answer_pairs)
-  if (is.null(pair)) labels else labels[match(intersect(pair, folded), folded)]
+  pair <- Find(function(pair) setequal(folded, pair), answer_pairs)
+  if (is.null(pair)) labels else labels[match(pair, folded)]
 }
 
 # Text that is numbers, ids or free text would make a class of each value. All ranks call this together.
@@ -84,35 +83,6 @@ check_text_classes <- function(training) {
     stop_input(c(
       "{subject} is text in which nearly every value, such as {.val {labels[[1]]}}, is different.",
       "Check that it is the right column. If each value is a class, make it a {.fn factor}."
-    ))
-  }
-}
-
-# Whether an offset's code, such as log(days) or log_exposure, says that it is a logarithm.
-is_logarithm <- function(code) {
-  if (operator_of(code) %in% c("+", "-", "(", "$")) {
-    return(any(vapply(as.list(code)[-1L], is_logarithm, NA)))
-  }
-  name <- if (is.symbol(code)) as.character(code) else operator_of(code)
-  grepl("^(log|ln)($|[0-9A-Z_.]|exp|pop)|[_.](log|ln)$", name)
-}
-
-with_offset_code <- function(training, code) {
-  training$log_offset <- is_logarithm(code)
-  training
-}
-
-# By default the offset would be added to the count itself, which a logarithm is seldom meant for.
-check_count_offset <- function(dataset) {
-  y <- dataset$y
-  if (is.null(dataset$offset) || !on_any_rank(isTRUE(dataset$log_offset))) {
-    return(invisible())
-  }
-  if (on_every_rank(is.numeric(y) && is.null(dim(y)) && all(y >= 0 & y == round(y)))) {
-    stop_input(c(
-      "The response is counts and the offset is a logarithm, but there is no {.arg objective}. Which is meant?",
-      "{.code objective = \"poisson\"} models a rate for each unit of exposure.",
-      "{.code objective = \"squared\"} adds the offset to the count itself."
     ))
   }
 }

@@ -22,7 +22,9 @@ some_rows <- function(columns, rows) {
 }
 
 # NULL if it fails, which no prediction can then come from either.
-try_rows <- function(evaluate, columns) tryCatch(suppressWarnings(evaluate(columns)), ember_error = function(error) NULL)
+try_rows <- function(evaluate, columns) {
+  tryCatch(suppressWarnings(evaluate(columns)), ember_error = function(error) NULL)
+}
 
 # Whether `evaluate()` gives a few rows of `data` the `values` that `code` has among all. With `singly`, it must also
 # give them to a row on its own.

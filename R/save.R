@@ -19,7 +19,7 @@ largest_saved <- 1.4e9
 #' [predict()] evaluates a model's formula, and [update()] its call. So that a file from someone else cannot use them
 #' to run a program, they may call only common, harmless functions: arithmetic, `log()`, `ifelse()`, `factor()`,
 #' `poly()`, splines and the like. Unless `trust = TRUE`, any other function in the formula is an error, and a call
-#' that has one is dropped.
+#' that has one is dropped. So is a call whose `objective`, `metric` or `callbacks` names an object.
 #'
 #' Functions that you wrote are not saved. A formula that uses one is an error: compute that column beforehand, or use
 #' [saveRDS()]. A model whose objective was a function predicts as before, but needs the function again to continue.

@@ -105,14 +105,13 @@ describe_columns <- function(schema, x, counted) {
     schema$units[[j]] <- column_units(column, kind)
     widths[[j]] <- column_width(column)
     if (kind_families[[kind]] != "labels") next
-    labels <- column_levels(column, kind, counted)
-    spelt <- if (is.character(column) && !inherits(column, "ember_labels")) iso_kind(labels)
+    spelt <- if (is.character(column) && !inherits(column, "ember_labels")) iso_kind(column, counted)
     if (!is.null(spelt)) {
       schema$kind[[j]] <- spelt
       schema$units[[j]] <- iso_units[[spelt]]
       next
     }
-    schema$levels[[j]] <- labels
+    labels <- schema$levels[[j]] <- column_levels(column, kind, counted)
     if (length(labels) < nlevels(column)) schema$declared[[j]] <- match(labels, enc2utf8(levels(column)))
   }
   if (all(widths == 1L)) schema else spread_matrix_columns(schema, columns, widths)

@@ -4,7 +4,9 @@
 tidy_text <- function(text) {
   rough <- .Call(ffi_rough_text, text)
   if (length(rough)) {
-    text[rough] <- trimws(utf8::utf8_normalize(printable(text[rough])), whitespace = "[\\h\\v\u200b\ufeff]")
+    invalid <- rough[!utf8::utf8_valid(text[rough])]
+    if (length(invalid)) text[invalid] <- printable(text[invalid])
+    text[rough] <- trimws(utf8::utf8_normalize(text[rough]), whitespace = "[\\h\\v\u200b\ufeff]")
   }
   text
 }
@@ -20,9 +22,10 @@ sort_text <- function(text) sort(text, method = "radix")
 # Includes "" if any value is blank.
 text_labels <- function(text) sort_text(unique(tidy_text(distinct_text(text))))
 
-# Tidy text in one letter case. factor() spells one number as "100000" or "1e+05", by its type, so those agree too.
+# Tidy text in one letter case and width. factor() spells a number as "100000" or "1e+05", by its type, so those
+# agree too.
 fold_text <- function(text) {
-  text <- utf8::utf8_normalize(text, map_case = TRUE)
+  text <- utf8::utf8_normalize(text, map_case = TRUE, map_compat = TRUE)
   powers <- grep("e+", text, fixed = TRUE)
   if (length(powers)) {
     found <- gregexpr("[1-9](\\.[0-9]+)?e\\+0[5-9]", text[powers])

@@ -99,6 +99,7 @@ check_training <- function(training, partial = is_one_rank()) {
   for (name in given) check_length(training[[name]], name, rows)
   for (name in given[given != "weights"]) check_finite(training[[name]], name, training$source_rows)
   training$counted <- counted_rows(training$weights, training$source_rows, partial)
+  if (is.null(training$counted)) check_no_total_row(training$x, training$y)
   training
 }
 

@@ -44,9 +44,11 @@ gives it a fold's model.}
 
 \item{formula}{A formula such as \code{y ~ .}, \code{y ~ . - id} or \code{y ~ log(a) + b + offset(log(days))}. Trees find
 interactions themselves, so \code{a * b} and \code{a:b} mean \code{a + b}. As in \code{\link[=lm]{lm()}}, rows whose response is missing are
-left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{group}.
-What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data.
-A term that otherwise depends on the other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error.}
+left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights} or
+\code{group}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
+are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
+other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()}, \code{frailty()} and
+\code{strata()}.}
 
 \item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group} and
 \code{subset} are looked up in it first.}
@@ -54,11 +56,12 @@ A term that otherwise depends on the other rows, such as \code{rank(x)} or \code
 \item{weights}{A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
 effect on the model.}
 
-\item{offset}{A number to add to each row's score, on the link scale, or a matrix with a column for each output.}
+\item{offset}{A number to add to each row's score, on the link scale, or a matrix with a column for each output.
+A logarithm, as in \code{log(days)}, beside a response of counts needs an \code{objective}.}
 
 \item{group}{Each row's ranking group, such as its query. A group's rows need not be adjacent.}
 
-\item{subset}{The rows to use: a logical vector, or row numbers or names.}
+\item{subset}{The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.}
 
 \item{folds}{One of:
 \itemize{
@@ -72,7 +75,9 @@ is a \code{group}, whatever the objective, each group's rows stay in one fold in
 \code{mirai::make_cluster()}. Several cards in \code{device} start a local worker each instead.}
 
 \item{y}{The response: numbers, logical values, a factor, text, a numeric matrix with a column for each output,
-or a \code{\link[survival:Surv]{survival::Surv()}} object. It cannot be missing.}
+or a \code{\link[survival:Surv]{survival::Surv()}} object. It cannot be missing. Text is classes, in the order of its code points, except
+that yes (or y, or true) follows no in any letter case. Text that is mostly numbers or nearly all distinct is an
+error.}
 
 \item{dataset}{An \code{\link[=ember_dataset]{ember_dataset()}}: another name for \code{x}.}
 }

@@ -49,7 +49,8 @@ ember_dataset(x, ...)
 \item{weights}{A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
 effect on the model.}
 
-\item{offset}{A number to add to each row's score, on the link scale, or a matrix with a column for each output.}
+\item{offset}{A number to add to each row's score, on the link scale, or a matrix with a column for each output.
+A logarithm, as in \code{log(days)}, beside a response of counts needs an \code{objective}.}
 
 \item{group}{Each row's ranking group, such as its query. A group's rows need not be adjacent.}
 
@@ -70,14 +71,16 @@ or one card, such as \code{"cuda:1"}.}
 
 \item{formula}{A formula such as \code{y ~ .}, \code{y ~ . - id} or \code{y ~ log(a) + b + offset(log(days))}. Trees find
 interactions themselves, so \code{a * b} and \code{a:b} mean \code{a + b}. As in \code{\link[=lm]{lm()}}, rows whose response is missing are
-left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{group}.
-What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data.
-A term that otherwise depends on the other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error.}
+left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights} or
+\code{group}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
+are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
+other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()}, \code{frailty()} and
+\code{strata()}.}
 
 \item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group} and
 \code{subset} are looked up in it first.}
 
-\item{subset}{The rows to use: a logical vector, or row numbers or names.}
+\item{subset}{The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.}
 }
 \value{
 An object of class \code{ember_dataset}, with \code{print()}, \code{dim()} and \code{dimnames()} methods.
@@ -102,7 +105,8 @@ each is within \code{1 / (8 * max_bins)} of the weight of its quantile. With the
 those of the same rows in one table. A term that depends on all the rows, such as \code{scale(x)}, is an error unless
 \code{reference} has fixed it.
 
-Arrow data is a \code{Dataset}, a dplyr query, a \code{Table} or a \code{RecordBatchReader}. Parquet files are read where they are,
+Arrow data is a \code{Dataset}, a dplyr query, a \code{Table} or a \code{RecordBatchReader}. In a dataset of CSV files, the text
+\code{NA} is missing, as it is for \code{\link[=read.csv]{read.csv()}}. Parquet files are read where they are,
 by row groups. Other sources, and row groups of over 33 million cells, are first copied to \code{\link[=tempdir]{tempdir()}}. A
 query that joins or summarizes must end with \code{arrange()}, since its rows otherwise come in no fixed order.
 
@@ -116,6 +120,7 @@ streamed to the card. That changes no model.
    Numbers, logical values, \code{integer64}, labelled numbers \tab By value, in double precision; \code{Inf} is allowed \cr
    \code{Date}, \code{POSIXct}, \code{POSIXlt}, \code{difftime} \tab By value, whatever the time zone or units \cr
    A factor or text \tab As categories, with any number of levels, matched by label; an unseen level is missing \cr
+   ISO text: \code{2020-03-04}, \verb{2020-03-04 13:30}, \code{13:30} \tab As dates, times (in UTC if they name no zone) or durations \cr
    An ordered factor \tab By the position of its level \cr
    A numeric matrix \tab A feature for each of its columns, named \code{column.name} \cr
    A column of a sparse matrix \tab An entry that is not stored is zero; only \code{NA} is missing \cr
@@ -123,7 +128,13 @@ streamed to the card. That changes no model.
 
 
 Rows with missing features stay: each split learns which way to send them. New data is matched by column name, or
-by position if either side has no names.
+by position if either side has no names. A column of any other class is an error: convert it first.
+
+Surrounding blanks and Unicode form make no new label of text, and blank text is missing. In new data, a label also
+matches the one that differs from it only in letter case. Text that is mostly numbers or dates in another spelling,
+as after one stray \code{"n/a"}, is an error; codes such as \code{"01234"} stay labels, and so does any \code{factor()}.
+
+Text or a factor with 20 or more labels, and over 9 for every 10 values, is taken for names or ids: no tree uses it.
 }
 
 \examples{

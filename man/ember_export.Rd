@@ -35,7 +35,7 @@ predictions and SHAP values as \code{\link[=predict]{predict()}}. To keep a mode
 It takes a matrix of doubles, with the features in the order of training. Spaces and punctuation that LightGBM
 forbids in names become \verb{_}.\tabular{ll}{
    Feature \tab Its value \cr
-   A factor, ordered or not, or text \tab The label's \code{code} in \code{ember_codes(fit)}. For a factor, that is \code{as.integer(x) - 1} \cr
+   Text or any factor \tab The label's \code{code} in \code{ember_codes(fit)}. For a factor, that is \code{as.integer(x) - 1} \cr
    A logical value \tab 0 or 1 \cr
    A date, a time, a duration \tab Days since 1970, seconds since 1970, and the number of the training column's units \cr
    A term such as \code{log(x)} \tab The term's value, which you compute \cr

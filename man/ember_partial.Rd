@@ -36,7 +36,8 @@ feature, of the values themselves.}
 \item{rounds}{How many of the model's rounds to use. The default is \code{fit$best_round}.}
 
 \item{offset}{Added to the link: one number, one for each row, or a matrix with a column for each output. The default
-is the formula's offset, evaluated in \code{newdata}; a model that was fitted with any other offset needs one here.}
+is the formula's offset, evaluated in \code{newdata}; a model that was fitted with any other offset needs the
+whole of it here.}
 
 \item{device}{\code{"cpu"}, \code{"cuda"}, a card such as \code{"cuda:1"}, or \code{"auto"} for whichever should be faster at this size.}
 

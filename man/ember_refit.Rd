@@ -23,7 +23,8 @@ ember_refit(
 \item{x}{The new rows: a data frame, a matrix, a sparse \code{Matrix}, a formula to go with \code{data}, or a dataset built
 with \code{reference = fit}. For a model that has a formula, a data frame alone will do.}
 
-\item{y, weights, offset, group}{As for \code{\link[=emberboost]{emberboost()}}. Those that the model's formula names are taken from the data.}
+\item{y, weights, offset, group}{As for \code{\link[=emberboost]{emberboost()}}. Those that the model's formula names are taken from the data.
+A model that had an offset needs one, and afterwards predicts with the one given here.}
 
 \item{...}{Any of the settings \code{learning_rate}, \code{l1}, \code{l2} and \code{max_step}, which default to the model's; \code{device}
 and \code{threads}; and \code{objective}, to give an objective function again.}

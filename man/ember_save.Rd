@@ -34,7 +34,7 @@ of class \code{ember_error_model}.
 \code{\link[=predict]{predict()}} evaluates a model's formula, and \code{\link[=update]{update()}} its call. So that a file from someone else cannot use them
 to run a program, they may call only common, harmless functions: arithmetic, \code{log()}, \code{ifelse()}, \code{factor()},
 \code{poly()}, splines and the like. Unless \code{trust = TRUE}, any other function in the formula is an error, and a call
-that has one is dropped.
+that has one is dropped. So is a call whose \code{objective}, \code{metric} or \code{callbacks} names an object.
 
 Functions that you wrote are not saved. A formula that uses one is an error: compute that column beforehand, or use
 \code{\link[=saveRDS]{saveRDS()}}. A model whose objective was a function predicts as before, but needs the function again to continue.

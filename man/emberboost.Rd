@@ -40,9 +40,11 @@ emberboost(x, ...)
 
 \item{formula}{A formula such as \code{y ~ .}, \code{y ~ . - id} or \code{y ~ log(a) + b + offset(log(days))}. Trees find
 interactions themselves, so \code{a * b} and \code{a:b} mean \code{a + b}. As in \code{\link[=lm]{lm()}}, rows whose response is missing are
-left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{group}.
-What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data.
-A term that otherwise depends on the other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error.}
+left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights} or
+\code{group}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
+are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
+other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()}, \code{frailty()} and
+\code{strata()}.}
 
 \item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group} and
 \code{subset} are looked up in it first.}
@@ -50,16 +52,19 @@ A term that otherwise depends on the other rows, such as \code{rank(x)} or \code
 \item{weights}{A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
 effect on the model.}
 
-\item{offset}{A number to add to each row's score, on the link scale, or a matrix with a column for each output.}
+\item{offset}{A number to add to each row's score, on the link scale, or a matrix with a column for each output.
+A logarithm, as in \code{log(days)}, beside a response of counts needs an \code{objective}.}
 
 \item{group}{Each row's ranking group, such as its query. A group's rows need not be adjacent.}
 
-\item{subset}{The rows to use: a logical vector, or row numbers or names.}
+\item{subset}{The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.}
 
 \item{collective}{\code{"mpi"} to fit one model from the rows of all ranks of an MPI job, as described below.}
 
 \item{y}{The response: numbers, logical values, a factor, text, a numeric matrix with a column for each output,
-or a \code{\link[survival:Surv]{survival::Surv()}} object. It cannot be missing.}
+or a \code{\link[survival:Surv]{survival::Surv()}} object. It cannot be missing. Text is classes, in the order of its code points, except
+that yes (or y, or true) follows no in any letter case. Text that is mostly numbers or nearly all distinct is an
+error.}
 
 \item{dataset}{An \code{\link[=ember_dataset]{ember_dataset()}}: another name for \code{x}.}
 }
@@ -78,6 +83,7 @@ the same \code{\link[=set.seed]{set.seed()}}, the trees are identical on the CPU
    Numbers, logical values, \code{integer64}, labelled numbers \tab By value, in double precision; \code{Inf} is allowed \cr
    \code{Date}, \code{POSIXct}, \code{POSIXlt}, \code{difftime} \tab By value, whatever the time zone or units \cr
    A factor or text \tab As categories, with any number of levels, matched by label; an unseen level is missing \cr
+   ISO text: \code{2020-03-04}, \verb{2020-03-04 13:30}, \code{13:30} \tab As dates, times (in UTC if they name no zone) or durations \cr
    An ordered factor \tab By the position of its level \cr
    A numeric matrix \tab A feature for each of its columns, named \code{column.name} \cr
    A column of a sparse matrix \tab An entry that is not stored is zero; only \code{NA} is missing \cr
@@ -85,7 +91,29 @@ the same \code{\link[=set.seed]{set.seed()}}, the trees are identical on the CPU
 
 
 Rows with missing features stay: each split learns which way to send them. New data is matched by column name, or
-by position if either side has no names.
+by position if either side has no names. A column of any other class is an error: convert it first.
+
+Surrounding blanks and Unicode form make no new label of text, and blank text is missing. In new data, a label also
+matches the one that differs from it only in letter case. Text that is mostly numbers or dates in another spelling,
+as after one stray \code{"n/a"}, is an error; codes such as \code{"01234"} stay labels, and so does any \code{factor()}.
+
+Text or a factor with 20 or more labels, and over 9 for every 10 values, is taken for names or ids: no tree uses it.
+}
+
+\section{What a model holds}{
+
+A model holds no rows, but it does tell about them. Before you share one, consider that it has:
+\itemize{
+\item The names of the columns, the classes of the response, and the call as it was typed.
+\item The cuts of each numeric column, which lie between its values, and the count of rows and mean effect in each node.
+\item The labels of each factor or text column that a tree uses, even labels with a single row. For over 32 labels, it
+also has their ranks by the response, so it shows which had high responses and which low.
+\item The formula, with the labels of the columns that its terms, offset and response read; what they found in training,
+such as means and knots; and those values and functions from outside the data that they need.
+\item An objective function, with the objects that it uses.
+}
+
+It has no labels of a column that no tree uses, nor of an unordered one whose values are nearly all distinct.
 }
 
 \section{The loss}{

@@ -25,7 +25,8 @@
 \item{rounds}{How many of the model's rounds to use. The default is \code{object$best_round}, and 0 gives the base score.}
 
 \item{offset}{Added to the link: one number, one for each row, or a matrix with a column for each output. The default
-is the formula's offset, evaluated in \code{newdata}; a model that was fitted with any other offset needs one here.}
+is the formula's offset, evaluated in \code{newdata}; a model that was fitted with any other offset needs the
+whole of it here.}
 
 \item{device}{\code{"cpu"}, \code{"cuda"}, a card such as \code{"cuda:1"}, or \code{"auto"} for whichever should be faster at this size.}
 
@@ -48,8 +49,10 @@ A result with a row for each row of \code{newdata}:\tabular{ll}{
 With several classes or outputs, \code{"shap"} and \code{"interactions"} have one more dimension for them, at the end.
 }
 \description{
-Columns of \code{newdata} are matched by name and factor levels by label. A level that training did not see counts as
-missing. Every type of result is identical on the CPU and on a GPU.
+Columns of \code{newdata} are matched by name and factor levels by label, overlooking blanks, Unicode form and letter
+case. A level that training did not see counts as missing. If that is most of a column's values, in three rows or
+more, there is a warning of class \code{ember_warning_unseen}, unless training had under four rows for each label.
+Every type of result is identical on the CPU and on a GPU.
 }
 \details{
 SHAP values are exact Shapley values of the link, in which a feature that is left out follows both branches of a

@@ -22,6 +22,7 @@
   X(ffi_run_starts, 1) \
   X(ffi_text_factor, 1) \
   X(ffi_rough_text, 1) \
+  X(ffi_read_iso, 1) \
   X(ffi_are_plain_numbers, 1) \
   X(ffi_is_sound_sparse, 1) \
   X(ffi_dataset, 6) \

@@ -91,7 +91,9 @@ test_that("text has the codes of its whole column, whichever rows were left out,
     quick_fit(y ~ ., gap), quick_fit(y ~ ., data, subset = -1), quick_fit(y ~ ., data, weights = sign(0:1000)),
     quick_fit(ember_dataset(y ~ ., batches = frame_batches(gap, c(500, 501))))
   )
-  expected <- data.frame(feature = rep(c("g", "size"), c(25, 3)), label = c(letters[-1], "S", "M", "L"), code = c(1:25, 0:2))
+  expected <- data.frame(
+    feature = rep(c("g", "size"), c(25, 3)), label = c(letters[-1], "S", "M", "L"), code = c(1:25, 0:2)
+  )
   for (fit in fits) {
     expect_identical(ember_codes(fit), expected)
     booster <- lightgbm::lgb.load(ember_export(fit, withr::local_tempfile()))
@@ -101,13 +103,15 @@ test_that("text has the codes of its whole column, whichever rows were left out,
 
 test_that("splits that LightGBM would take as zero are refused, and zero itself is not", {
   p <- cbind(p = 10^-seq(0, 100, length.out = 500))
-  expect_error(ember_export(quick_fit(p, -log10(p[, 1])), tempfile()), "\"p\" within 1e-35", class = "ember_error_model")
+  fit <- quick_fit(p, -log10(p[, 1]))
+  expect_error(ember_export(fit, tempfile()), "\"p\" within 1e-35", class = "ember_error_model")
   signs <- data.frame(a = rep(c(-1, 1), 20))
   expect_lightgbm_agrees(quick_fit(signs, signs$a), signs)
 })
 
 test_that("the file ends as lleaves needs, and is not named as another format", {
-  expect_identical(utils::tail(readLines(ember_export(flat_fit(), withr::local_tempfile())), 1L), "pandas_categorical:null")
+  lines <- readLines(ember_export(flat_fit(), withr::local_tempfile()))
+  expect_identical(utils::tail(lines, 1L), "pandas_categorical:null")
   for (extension in c(".onnx", ".JSON", ".txt.gz")) {
     path <- withr::local_tempfile(fileext = extension)
     expect_input_error(ember_export(flat_fit(), path), "only LightGBM's text")

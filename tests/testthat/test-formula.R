@@ -86,6 +86,7 @@ test_that("a dot covers 20,000 columns", {
 test_that("a bad formula is explained", {
   data <- mixed_frame()
   expect_input_error(seeded_fit(~a, data), "needs a response")
+  expect_input_error(seeded_fit(data$nothing ~ a, data), "is NULL")
   expect_input_error(seeded_fit(Species ~ Petal.Lenght, iris), "Did you mean `Petal.Length`")
   expect_input_error(seeded_fit(Species ~ . - Petal.Lenght, iris), "no column \"Petal.Lenght\"")
   expect_input_error(seeded_fit(y ~ a + time, data), "no column \"time\"")

@@ -40,11 +40,13 @@ test_that("every way to give data refuses it", {
 test_that("codes and other labels with digits stay labels", {
   kept <- list(
     c("01234", "75001", "90210"), c("1st", "2nd", "3rd", "Crew"), c("9th", "10th", "11th"), c("18-24", "25-34", "35+"),
+    c("None", "Norm", ">200", ">300"),
     c("A1", "B2", "C3"), c("12A", "12B", "14C", "14D"), c("36 months", "60 months"), c("1.2.3", "1.3.0", "2.0.1"),
     c("10.0.0.1", "10.0.0.2", "10.0.1.7"), c("9000000000000000001", "9000000000000000002", "9000000000000000003")
   )
   for (labels in kept) {
-    expect_setequal(ember_dataset(data.frame(v = rep(labels, 9)), seq_len(9 * length(labels)))$schema$levels[[1]], labels)
+    dataset <- ember_dataset(data.frame(v = rep(labels, 9)), seq_len(9 * length(labels)))
+    expect_setequal(dataset$schema$levels[[1]], labels)
   }
   late_zero <- data.frame(zip = c(rep(c("75001", "90210", "10115"), 10), "01234"), y = 1:31)
   expect_length(ember_dataset(y ~ zip, batches = frame_batches(late_zero, c(30, 1)))$schema$levels[[1]], 4L)

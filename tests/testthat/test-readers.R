@@ -28,6 +28,7 @@ unclear_variants <- list(
   title = list(c("Sales,spring,EUR,draft", csv_lines()), "above its header"),
   header_case = list(c("Town,Price,Day,Y", csv_lines()[-1]), "Did you mean"),
   second_header = list(c(csv_lines(), csv_lines()[1]), "\"y\" is not a number|\"price\" is not a number"),
+  totals = list(c(csv_lines(), paste0("Total,,,", sum(sales$y))), "last row is \"Total\""),
   stray = list(csv_lines(price = replace(price, 7, "n/a")), "\"price\".*n/a"),
   units = list(csv_lines(price = paste(price, "EUR")), "\"price\".*EUR"),
   thousands = list(csv_lines(price = prettyNum(price, big.mark = ",")), "\"price\".*parse_number"),
@@ -56,11 +57,11 @@ for (k in seq_along(readers)) {
     expected <- predict(clean, sales)
     uses <- list(
       function(data) predict(firm_fit(y ~ ., data), sales),
-      function(data) predict(clean, as.data.frame(data))
+      function(data) predict(clean, as.data.frame(data))[1:120]
     )
-    for (use in uses) for (name in names(clean_variants)) expect_identical(use(read(clean_variants[[name]])), expected, info = name)
     expect_identical(uses[[2]](read(csv_lines(town = toupper(town)))), expected)
     for (use in uses) {
+      for (name in names(clean_variants)) expect_identical(use(read(clean_variants[[name]])), expected, info = name)
       for (name in names(unclear_variants)) {
         data <- read(unclear_variants[[name]][[1]])
         result <- tryCatch(use(data), ember_error_input = conditionMessage)

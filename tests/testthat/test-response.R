@@ -34,17 +34,3 @@ test_that("a response keeps its units", {
   expect_equal(predict(ember_refit(fit, minutes), hours), predict(ember_refit(fit, hours), hours))
   expect_input_error(ember_dataset(y ~ x, batches = from_list(list(hours, minutes))), "other units")
 })
-
-test_that("a logarithm as the offset of counts needs an objective", {
-  data <- transform(town_rows(), n = round(y), log_days = log(k))
-  question <- "Which is meant.*poisson.*squared"
-  expect_input_error(seeded_fit(n ~ x + offset(log(k)), data), question)
-  expect_input_error(emberboost(n ~ x, data, offset = log_days), question)
-  expect_input_error(emberboost(data["x"], data$n, offset = log(data$k)), question)
-  expect_input_error(seeded_fit(ember_dataset(data["x"], data$n, offset = log(data$k))), question)
-  expect_input_error(seeded_fit(ember_dataset(n ~ x + offset(log(k)), batches = frame_batches(data, c(9, 591)))), question)
-  expect_input_error(ember_cv(n ~ x + offset(log(k)), data), question)
-  expect_identical(seeded_fit(n ~ x + offset(log(k)), data, objective = "squared")$objective$name, "squared")
-  expect_identical(seeded_fit(y ~ x + offset(log(k)), data)$objective$name, "squared")
-  expect_identical(seeded_fit(n ~ x + offset(k), data)$objective$name, "squared")
-})

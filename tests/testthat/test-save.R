@@ -39,7 +39,9 @@ test_that("a formula keeps its terms, constants and offset, and a loaded model c
   loaded <- ember_load(saved(fit))
   expect_identical(predict(loaded, mtcars[1:5, ]), predict(fit, mtcars[1:5, ]))
   expect_identical(update(loaded, rounds = 2)$rounds, 2L)
-  more <- function(init) quick_fit(carb ~ poly(hp, 2) + scale(wt) + log(disp + shift), mtcars, init = init)$forest
+  more <- function(init) {
+    quick_fit(carb ~ poly(hp, 2) + scale(wt) + log(disp + shift), mtcars, offset = log(gear), init = init)$forest
+  }
   expect_identical(more(loaded), more(fit))
 })
 
@@ -183,7 +185,7 @@ test_that("a pipe or a device is neither replaced nor read", {
 })
 
 test_that("an untrusted file reaches no function, nor the workspace, by name", {
-  fit <- emberboost(mpg ~ log(wt), mtcars, rounds = 1, metric = c("mae", "rmse"))
+  fit <- emberboost(mpg ~ log(pi * wt + .Machine$double.eps), mtcars, rounds = 1, metric = c("mae", "rmse"))
   expect_identical(update(ember_load(saved(fit)), rounds = 2)$rounds, 2L)
   for (name in c("callbacks", "objective", "metric")) {
     for (code in c(quote(print), quote(list(print)), quote(c(a = print)[[1]]))) {
@@ -205,5 +207,6 @@ test_that("whatever is saved loads again, however long or deep its formula", {
   nest <- function(name) Reduce(function(code, i) call(name, code), 1:60, quote(wt))
   bracketed <- do.call(emberboost, list(eval(call("~", quote(mpg), nest("("))), mtcars, rounds = 1))
   expect_identical(predict(ember_load(saved(bracketed)), mtcars), predict(bracketed, mtcars))
-  expect_error(saved(quick_fit(eval(call("~", quote(mpg), nest("abs"))), mtcars)), "saveRDS", class = "ember_error_model")
+  deep <- quick_fit(eval(call("~", quote(mpg), nest("abs"))), mtcars)
+  expect_error(saved(deep), "saveRDS", class = "ember_error_model")
 })

@@ -50,7 +50,8 @@ test_that("a term or its function brings only the part of an object that it uses
     centre(v) + some$x[1]
   }
   formulas <- c(
-    y ~ centre(x), y ~ shifted(x), y ~ I(x - some$x[1]), y ~ I(x - people$x[1]), y ~ I(rates$rate[match(town, rates$town)])
+    y ~ centre(x), y ~ shifted(x), y ~ I(x - some$x[1]), y ~ I(x - people$x[1]),
+    y ~ I(rates$rate[match(town, rates$town)])
   )
   for (formula in formulas) {
     fit <- seeded_fit(formula, data)

@@ -21,7 +21,8 @@ test_that("blanks and Unicode form make no new label in training, in one table o
   other <- data
   other$town[1:200] <- paste0(" ", sub("\u00fc", "u\u0308", data$town[1:200]))
   expect_identical(ember_dataset(y ~ ., other)$schema, ember_dataset(y ~ ., data)$schema)
-  expect_identical(ember_dataset(y ~ ., batches = frame_batches(other, c(200, 400)))$schema, ember_dataset(y ~ ., data)$schema)
+  batched <- ember_dataset(y ~ ., batches = frame_batches(other, c(200, 400)))
+  expect_identical(batched$schema, ember_dataset(y ~ ., data)$schema)
   expect_same_forest(seeded_fit(town ~ ., other), seeded_fit(town ~ ., data))
   expect_identical(group_codes(c("q1", "q1 ", "q2")), c(1L, 1L, 2L))
 })

@@ -2,8 +2,10 @@
 stump <- function(...) seeded_fit(..., rounds = 1L, max_leaves = 2L)
 
 secret_rows <- function() {
-  data <- transform(town_rows(), ward = sprintf("secret%02d", k %% 50), grade = ordered(paste0("secret", k %% 3)))
-  transform(data, y = 100 * (x > 50) + k %% 50 %% 7)
+  data <- town_rows()
+  data$ward <- sprintf("secret%02d", data$k %% 50)
+  data$grade <- ordered(paste0("secret", data$k %% 3))
+  with_column(data, "y", 100 * (data$x > 50) + data$k %% 50 %% 7)
 }
 
 test_that("a model holds no label of a column that no tree uses", {
