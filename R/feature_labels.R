@@ -8,16 +8,21 @@ values_per_label <- 4
 
 # The values that are neither missing nor blank, among the `counted` rows. It may stop once it has found `enough`.
 count_present <- function(column, counted = NULL, enough = Inf) {
-  if (2 * enough < length(column)) {
-    rows <- seq_len(2 * enough)
-    count <- count_present(take_rows(column, rows), counted[rows])
+  count_in <- function(values, counted) {
+    if (!is.null(counted)) values <- .subset(values, counted)
+    blanks <- if (is.factor(column)) which(is.na(levels(column)) | !nzchar(levels(column))) else ""
+    values <- unclass(values)
+    as.double(length(values) - sum(is.na(values)) - if (length(blanks)) sum(values %in% blanks) else 0L)
+  }
+  size <- ceiling(enough)
+  while (size < length(column)) {
+    count <- count_in(.subset(column, seq_len(size)), counted[seq_len(size)])
     if (count >= enough) {
       return(count)
     }
+    size <- 4 * size
   }
-  if (!is.factor(column)) column <- text_factor(column)
-  counts <- tabulate(if (is.null(counted)) column else column[counted], nlevels(column))
-  sum(as.double(counts[!levels(column) %in% c("", NA)]))
+  count_in(column, counted)
 }
 
 # What settle_labels() needs to know of each feature of learn_schema()'s. Those of parts of the rows merge.

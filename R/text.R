@@ -25,7 +25,12 @@ text_labels <- function(text) sort_text(unique(tidy_text(distinct_text(text))))
 # Tidy text in one letter case and width. factor() spells a number as "100000" or "1e+05", by its type, so those
 # agree too.
 fold_text <- function(text) {
-  text <- utf8::utf8_normalize(text, map_case = TRUE, map_compat = TRUE)
+  rough <- .Call(ffi_rough_text, text)
+  if (length(rough)) {
+    # Asked for both at once, utf8 leaves accented capitals as they are.
+    text[rough] <- utf8::utf8_normalize(utf8::utf8_normalize(text[rough], map_compat = TRUE), map_case = TRUE)
+  }
+  text <- chartr("A-Z", "a-z", text)
   powers <- grep("e+", text, fixed = TRUE)
   if (length(powers)) {
     found <- gregexpr("[1-9](\\.[0-9]+)?e\\+0[5-9]", text[powers])
@@ -48,7 +53,8 @@ match_labels <- function(values, labels) {
     keys <- label_keys(labels)
     tidy <- tidy_text(values[lost])
     found <- match(tidy, keys$tidy)
-    places[lost] <- ifelse(is.na(found), match(fold_text(tidy), keys$folded), found)
+    found[is.na(found)] <- match(fold_text(tidy[is.na(found)]), keys$folded)
+    places[lost] <- found
   }
   places
 }

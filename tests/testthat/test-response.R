@@ -34,3 +34,24 @@ test_that("a response keeps its units", {
   expect_equal(predict(ember_refit(fit, minutes), hours), predict(ember_refit(fit, hours), hours))
   expect_input_error(ember_dataset(y ~ x, batches = from_list(list(hours, minutes))), "other units")
 })
+
+test_that("ranks judge text by all of their rows", {
+  skip_without_mpi()
+  data <- data.frame(
+    zip = c("01234", "75001", "90210", "10115")[c(rep(1:4, 15), rep(2:4, 20))], id = paste0("person", 1:120),
+    day = format(as.Date("2020-01-01") + 1:120), answer = c(rep(c("Yes", "no"), 30), rep(c("YES", "No"), 30))
+  )
+  results <- under_mpirun(2L, bquote({
+    rows <- .(data)[60 * (rank - 1) + 1:60, ]
+    set.seed(1)
+    fit <- emberboost(answer ~ . + toupper(zip == "01234"), rows, rounds = 5, device = "cpu", collective = "mpi")
+    refusal <- tryCatch(emberboost(id ~ zip, rows, collective = "mpi"), ember_error = conditionMessage)
+    report(list(fit = unclass(fit)[c("schema", "objective", "forest")], refusal = refusal))
+  }))
+  expect_clean_exit(results)
+  expected <- unclass(seeded_fit(answer ~ . + toupper(zip == "01234"), data, rounds = 5, device = "cpu"))
+  for (result in results) {
+    expect_identical(result$fit, expected[names(result$fit)])
+    expect_match(result$refusal, "nearly every value")
+  }
+})
