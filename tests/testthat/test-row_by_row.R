@@ -36,7 +36,8 @@ random_term <- function() {
     pick("number", "whole", "flag", "text", "level", "many", "grade", "day", "iso", "start", "took"),
     sprintf("I(%s)", number()), sprintf("scale(%s)", number()),
     sprintf("cut(%s + 0, c(-Inf, 0.5, 2, Inf))", number()),
-    sprintf("interaction(%s, %s)", labels(), pick("flag", "whole")), sprintf("factor(%s)", pick("whole", "flag", "text")),
+    sprintf("interaction(%s, %s)", labels(), pick("flag", "whole")),
+    sprintf("factor(%s)", pick("whole", "flag", "text")),
     sprintf("%s(%s)", pick("weekdays", "months"), pick("day", "iso", "start")),
     pick("I(end - start)", "I(grade > 'S')", "format(end, '%H')", "relevel(level, 'd')", "toupper(text)"),
     sprintf("I(%s > %s)", number(), number())
