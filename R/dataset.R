@@ -18,7 +18,8 @@
 #' those of the same rows in one table. A term that depends on all the rows, such as `scale(x)`, is an error unless
 #' `reference` has fixed it.
 #'
-#' Arrow data is a `Dataset`, a dplyr query, a `Table` or a `RecordBatchReader`. Parquet files are read where they are,
+#' Arrow data is a `Dataset`, a dplyr query, a `Table` or a `RecordBatchReader`. In a dataset of CSV files, the text
+#' `NA` is missing, as it is for [read.csv()]. Parquet files are read where they are,
 #' by row groups. Other sources, and row groups of over 33 million cells, are first copied to [tempdir()]. A
 #' query that joins or summarizes must end with `arrange()`, since its rows otherwise come in no fixed order.
 #'
@@ -67,7 +68,7 @@ ember_dataset.default <- function(x, y = NULL, weights = NULL, offset = NULL, gr
     place <- agreed_place(dataset_place(max_bins, reference, device, threads))
     labels <- alone(list(y = y, weights = weights, offset = offset, group = group))
     if (given && is.null(batches)) {
-      new_dataset(rows_from_table(x, labels, reference$schema), place)
+      new_dataset(with_offset_code(rows_from_table(x, labels, reference$schema), substitute(offset)), place)
     } else if (given || !all(vapply(labels, is.null, NA))) {
       stop_input("With {.arg batches}, each batch brings its own {.arg x}, {.arg y} and other labels.")
     } else {
@@ -137,7 +138,8 @@ new_dataset <- function(training, place, name = "x") {
   if (inherits(training, "ember_batches") || is_one_rank()) {
     return(dataset_from_parts(training, place, name))
   }
-  schema <- if (is.null(place$reference)) learn_schema(training$x, training$counted) else place$reference$schema
+  if (is.null(place$reference)) check_text_classes(training)
+  schema <- place$reference$schema %||% training_schema(training)
   encoded <- encode_table(schema, training$x, name)
   built <- .Call(
     ffi_dataset, encoded, training$weights, place$max_bins, place$reference$cuts, place$index, place$threads
@@ -149,12 +151,14 @@ new_dataset <- function(training, place, name = "x") {
 describe_dataset <- function(built, schema, training, rows, place) {
   schema["formula"] <- list(training[["formula"]])
   schema$has_offset <- !is.null(training$offset)
+  schema$response <- schema[["response"]] %||% training[["response"]]
   dataset <- list(
     pointer = built$pointer, schema = schema, cuts = built$cuts, max_bins = place$max_bins, rows = rows,
     weighted_rows = training$weighted_rows, omitted = training$omitted, source_rows = training$source_rows,
     source_count = training$source_count %||% rows,
     y = training$y, weights = training$weights, offset = training$offset, group = training$group,
-    text_classes = isTRUE(training$text_classes), device = device_kind(place$index), index = place$index
+    text_classes = isTRUE(training$text_classes), log_offset = isTRUE(training$log_offset),
+    device = device_kind(place$index), index = place$index
   )
   class(dataset) <- "ember_dataset"
   dataset
@@ -203,6 +207,7 @@ has_sound_labels <- function(dataset) {
 count_zeros <- function(values) if (first_outside(values, .Machine$double.xmin) == 0) 0L else sum(values == 0)
 
 has_same_bins <- function(dataset, other) {
+  if (inherits(other, "emberboost")) other <- with_dropped_labels(other, dataset$schema)
   fields <- c("names", "kind", "levels")
   identical(dataset$schema[fields], other$schema[fields]) && identical(unname(dataset$cuts), unname(other$cuts))
 }

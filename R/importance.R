@@ -125,6 +125,7 @@ permutation_importance <- function(fit, newdata, labels, metric, repeats, rounds
   }
   if (length(metric) > 1L) stop_input("Permutation importance takes one {.arg metric}, not {length(metric)}.")
   rows <- training_from_table(newdata, labels, fit$schema, "newdata")
+  check_offset_given(fit, rows)
   if (!is.null(rows$counted)) rows <- take_training_rows(rows, which(rows$counted))
   encoded <- encode_table(fit$schema, rows$x, "newdata")
   score <- function(encoded) {
