@@ -32,7 +32,7 @@ class_labels <- function(objective, dataset) {
   }
   seen <- if (is.factor(y)) levels(y) else unique(as.vector(y))
   labels <- as.character(if (is.integer(seen)) as.double(seen) else seen)
-  codes <- match(labels, levels)[if (is.factor(y)) y else match(y, seen)]
+  codes <- match_labels(labels, levels)[if (is.factor(y)) y else match(y, seen)]
   if (anyNA(codes) && objective$name != "custom") codes[is.na(codes) & (dataset$weights %||% 1) == 0] <- 1L
   if (anyNA(codes)) {
     stop_input(c(

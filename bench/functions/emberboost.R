@@ -68,6 +68,7 @@ tasks <- list(
   "saveRDS(), uncompressed" = task(models, saveRDS(fit, path, compress = FALSE)),
   "readRDS(), then one row" = task(models, predict(readRDS(stored), one, threads = threads)),
   "ember_export()" = task(models, ember_export(fit, path)),
+  "ember_codes()" = task(models, ember_codes(fit)),
   "ember_cuts()" = task("dataset", ember_cuts(dataset)),
   "ember_devices()" = task("frame", ember_devices(), sizes = "small"),
   "ember_parsnip()" = task("formula", ember_parsnip(y ~ ., data, ..(settings))),

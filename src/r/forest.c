@@ -102,9 +102,12 @@ SEXP ffi_forest_handle(void) { return R_MakeExternalPtr(NULL, handle_tag(), R_Ni
 static bool is_handle(SEXP handle) { return TYPEOF(handle) == EXTPTRSXP && R_ExternalPtrTag(handle) == handle_tag(); }
 
 // A booster's handle remembers the last model made through it. It does so by a weak reference, whose contents
-// saveRDS() leaves out; an ordinary one would write the forest twice.
+// saveRDS() leaves out; an ordinary one would write the forest twice. That refers back to the handle, so it is kept in
+// an environment, where object.size() does not follow it.
+static SEXP kept_reference(SEXP handle) { return Rf_eval(model_tag(), R_ExternalPtrProtected(handle)); }
+
 static SEXP kept_model(SEXP handle) {
-  return is_handle(handle) && R_ExternalPtrAddr(handle) ? R_WeakRefValue(R_ExternalPtrProtected(handle)) : R_NilValue;
+  return is_handle(handle) && R_ExternalPtrAddr(handle) ? R_WeakRefValue(kept_reference(handle)) : R_NilValue;
 }
 
 // The booster's model, if its attribute `check` is this very booster; otherwise NULL.
@@ -118,17 +121,19 @@ SEXP ffi_known_model(SEXP booster, SEXP check) {
 
 SEXP ffi_forest_model(SEXP handle, SEXP list) {
   if (!is_handle(handle)) return new_model(list);
-  SEXP reference = R_ExternalPtrProtected(handle), kept = kept_model(handle);
+  SEXP kept = kept_model(handle);
   if (kept != R_NilValue && R_ExternalPtrProtected(kept) == list) return kept;
   SEXP pointer = PROTECT(new_model(list));
   if (kept != R_NilValue) {
-    R_RunWeakRefFinalizer(reference); // or it would hold its model for as long as the handle lives
+    R_RunWeakRefFinalizer(kept_reference(handle)); // or it would hold its model for as long as the handle lives
     // R cannot see this memory, so a loop of edits might pile it up between collections.
     if (!r_model(kept)->readers) eb_model_free(r_model(kept));
   }
-  R_SetExternalPtrProtected(handle, R_MakeWeakRef(handle, pointer, R_NilValue, FALSE));
+  SEXP holder = PROTECT(R_NewEnv(R_EmptyEnv, FALSE, 0));
+  Rf_defineVar(model_tag(), PROTECT(R_MakeWeakRef(handle, pointer, R_NilValue, FALSE)), holder);
+  R_SetExternalPtrProtected(handle, holder);
   R_SetExternalPtrAddr(handle, R_ExternalPtrAddr(pointer));
-  UNPROTECT(1);
+  UNPROTECT(3);
   return pointer;
 }
 

@@ -48,7 +48,8 @@
   X(ffi_mpi_team, 2) \
   X(ffi_mpi_finish, 1) \
   /* workers */ \
-  X(ffi_dataset_bins, 1) \
+  X(ffi_dataset_bins, 3) \
+  X(ffi_row_keys, 3) \
   X(ffi_on_poll, 1) \
   X(ffi_nccl_version, 1) \
   X(ffi_nccl_id, 1) \

@@ -15,6 +15,7 @@ blended_fit <- function(formula = y ~ ., ...) {
 test_that("a blend's first rounds are the mean of its members' first rounds, for every class", {
   first <- seeded_fit(f ~ ., blend_data, rounds = 4L, max_depth = 2)
   second <- withr::with_seed(2L, emberboost(f ~ ., blend_data, rounds = 8L))
+  first <- with_dropped_labels(first, second$schema)
   blend <- first
   blend$forest <- blend_forests(list(first$forest, second$forest), c(0.25, 0.75))
   blend$rounds <- blend$best_round <- 12L

@@ -219,7 +219,7 @@ test_that("a response that does not suit the objective is refused, with the caus
   refuses(1:6, "lambdarank", "needs `group`")
   refuses(1:6, "squared", "`offset` must have 1 column", offset = x)
   refuses(cbind(1e-20 * 1:6, 1e20 * 1:6), NULL, "differ in scale")
-  expect_error(emberboost(cbind(1:2000), as.character(1:2000), rounds = 1), "at most 1000", class = "ember_error_input")
+  expect_error(emberboost(cbind(1:2000), factor(1:2000), rounds = 1), "at most 1000", class = "ember_error_input")
   expect_error(
     emberboost(y ~ a, data.frame(a = 1:4, y = c(NA, 1, 2, -1)), objective = "poisson", rounds = 1), "row 4",
     class = "ember_error_input"

@@ -7,7 +7,7 @@ test_that("a data frame, a list and a dataset give the same history", {
   with_gap <- rbind(other, transform(other[1, ], y = NA))
   expect_identical(seeded_fit(y ~ . + offset(a), data, weights = b, validation = with_gap)$history, expected)
   listed <- list(x = other, y = other$y, weights = other$b, offset = other$a)
-  expect_identical(seeded_fit(data[1:4], data$y, data$b, data$a, validation = listed)$history, expected)
+  expect_identical(seeded_fit(data[c(1, 3, 4)], data$y, data$b, data$a, validation = listed)$history, expected)
 })
 
 test_that("a held-out fraction is scored alone, and has no effect on cuts or trees", {
