@@ -55,3 +55,27 @@ resolve_interactions <- function(interactions, schema) {
   unlisted <- setdiff(seq_len(count), unlist(sets))
   if (length(sets)) c(sets, if (length(unlisted)) list(unlisted))
 }
+
+# New trees cannot undo what earlier ones break, so a continued model takes only constraints that those keep.
+check_continued_constraints <- function(settings, init) {
+  changed <- !identical(settings[c("monotone", "interactions")], init$settings[c("monotone", "interactions")])
+  if (!changed) {
+    return(invisible())
+  }
+  used <- used_features(head_forest(init$forest, rounds_before(init)))
+  monotone <- settings$monotone %||% 0L
+  broken <- init$schema$names[used & monotone != 0L & monotone != (init$settings$monotone %||% 0L)]
+  if (length(broken)) {
+    stop_input(c(
+      "{.arg monotone} cannot hold for {.val {broken}}: the trees of {.arg init} were grown without that constraint.",
+      "Fit a new model with it."
+    ))
+  }
+  is_allowed <- function(old) any(vapply(settings$interactions, function(set) all(old[used[old]] %in% set), NA))
+  if (length(settings$interactions) && !all(vapply(init$settings$interactions %||% list(which(used)), is_allowed, NA))) {
+    stop_input(c(
+      "{.arg interactions} cannot hold: the trees of {.arg init} were grown with looser ones.",
+      "Fit a new model with them."
+    ))
+  }
+}

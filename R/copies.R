@@ -7,7 +7,7 @@ copy_sample_rows <- 20000
 
 # Adds `copies` to a dataset: `originals` (NULL, or the first of all ranks' rows that each is a copy of) and `factor`
 # (how many rows are copies of an average row, itself included).
-with_copies <- function(dataset, threads = 0L) {
+with_copies <- function(dataset, threads) {
   if (is.null(dataset$copies)) dataset$copies <- find_copies(dataset, threads)
   dataset
 }
@@ -73,28 +73,15 @@ are_copies <- function(alike, dataset, share) {
 
 # Whether two rows would have the same features with less than this `chance`, if features were independent.
 rarely_meet <- function(dataset, chance) {
-  rows <- sum_ranks(dataset$weighted_rows)
-  counted <- if (!is.null(dataset$weights)) dataset$weights > 0
+  pairs <- pairs_in(sum_ranks(dataset$weighted_rows))
   meeting <- 1
-  last <- 0
+  last <- 0L
   while (meeting >= chance && last < ncol(dataset)) {
-    features <- seq(last + 1, min(2 * last + 1, last + 1 + 2^26 %/% rows, ncol(dataset)))
+    features <- seq(last + 1L, min(2L * last + 1L, ncol(dataset)))
     last <- max(features)
-    bins <- .Call(ffi_dataset_bins, dataset$pointer, features[[1L]], last)
-    own <- Map(bin_counts, bins, dataset$cuts[features], dataset$schema$levels[features], list(counted), dataset$weighted_rows)
-    counts <- Reduce(function(a, b) Map(`+`, a, b), gather(own))
-    meeting <- Reduce(`*`, lapply(counts, function(count) pairs_in(count) / pairs_in(rows)), meeting)
+    for (counts in count_bins(dataset, features)) meeting <- meeting * pairs_in(counts) / pairs
   }
   meeting < chance
-}
-
-# The counted rows in each of a feature's bins, the missing bin first. Rows that are not stored are zeros.
-bin_counts <- function(feature, cuts, levels, counted, rows) {
-  bins <- as.integer(feature$bins)
-  if (!is.null(counted)) bins <- bins[if (is.null(feature$rows)) counted else counted[feature$rows + 1L]]
-  counts <- tabulate(bins + 1L, max(length(cuts) + 1L, length(levels)) + 1L)
-  zero <- sum(cuts < 0) + 2L
-  replace(counts, zero, counts[[zero]] + rows - length(bins))
 }
 
 # Gives each row what `choose(labels)` gives its original, which sees the later copies as rows without weight. `labels`

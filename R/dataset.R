@@ -30,8 +30,9 @@
 #' @param x A data frame, a numeric, integer or logical matrix, or a sparse matrix from the Matrix package.
 #' @param y The response, as in [emberboost()]. If `reference` came from a formula, `x` may hold it instead.
 #' @param max_bins The most bins for one column's values, from 2 to 4096. Missing values have a bin of their own.
-#' @param reference Another dataset, or a model, whose columns, levels and cuts are reused in place of `max_bins`.
-#'   A dataset for `validation`, or for continuing a model with `init`, needs it.
+#' @param reference Another dataset, whose columns, levels and cuts are reused in place of `max_bins`. A dataset for
+#'   `validation` needs the training dataset here. Or a model, to continue with `init` or to refit: its levels and cuts
+#'   are then joined by those of any new labels and ranges in these rows.
 #' @param device `"auto"` (the device of a `reference` dataset, else a usable GPU, else the CPU), `"cpu"`, `"cuda"`,
 #'   or one card, such as `"cuda:1"`.
 #' @param threads The number of CPU threads. By default the option `emberboost.threads`, or else all usable cores.
@@ -135,6 +136,13 @@ bins_hash <- function(dataset) {
 
 # `training` is training data, or comes from new_batches().
 new_dataset <- function(training, place, name = "x") {
+  if (inherits(training, "ember_batches") && is.function(training$close)) on.exit(training$close())
+  if (inherits(place$reference, "emberboost")) place$reference <- continued_reference(training, place, name)
+  bin_training(training, place, name)
+}
+
+# A reference gives the schema, and may give the cuts.
+bin_training <- function(training, place, name = "x") {
   if (inherits(training, "ember_batches") || is_one_rank()) {
     return(dataset_from_parts(training, place, name))
   }
@@ -204,10 +212,26 @@ has_sound_labels <- function(dataset) {
   ) && isTRUE(dataset$weighted_rows == dataset$rows - if (is.null(weights)) 0L else count_zeros(weights))
 }
 
+# For each of the ascending `features`, the rows with weight in each of its bins on all ranks, the missing bin first.
+count_bins <- function(dataset, features) {
+  counted <- if (!is.null(dataset$weights)) dataset$weights > 0
+  count <- function(feature, j) {
+    bins <- as.integer(feature$bins)
+    if (!is.null(counted)) bins <- bins[if (is.null(feature$rows)) counted else counted[feature$rows + 1L]]
+    counts <- tabulate(bins + 1L, max(length(dataset$cuts[[j]]) + 1L, length(dataset$schema$levels[[j]])) + 1L)
+    zero <- sum(dataset$cuts[[j]] < 0) + 2L # holds the rows that a sparse column does not store
+    replace(counts, zero, counts[[zero]] + dataset$weighted_rows - length(bins))
+  }
+  # About 64 MB of bins are fetched at a time.
+  own <- lapply(unname(split(features, features %/% (1 + 2^26 %/% max(dataset$rows, 1)))), function(near) {
+    Map(count, .Call(ffi_dataset_bins, dataset$pointer, min(near), max(near))[near - min(near) + 1L], near)
+  })
+  Reduce(function(a, b) Map(`+`, a, b), gather(unlist(own, recursive = FALSE)))
+}
+
 count_zeros <- function(values) if (first_outside(values, .Machine$double.xmin) == 0) 0L else sum(values == 0)
 
 has_same_bins <- function(dataset, other) {
-  if (inherits(other, "emberboost")) other <- with_dropped_labels(other, dataset$schema)
   fields <- c("names", "kind", "levels")
   identical(dataset$schema[fields], other$schema[fields]) && identical(unname(dataset$cuts), unname(other$cuts))
 }

@@ -209,7 +209,7 @@ fit_given_dataset <- function(dataset, given, call) {
     return(fit_dataset(dataset, given[["validation"]], given, call))
   }
   dataset <- join_ranks(dataset)
-  parts <- split_dataset(dataset, hold_out_fraction(dataset, given[["validation"]]))
+  parts <- split_dataset(dataset, hold_out_fraction(dataset, given[["validation"]], resolve_threads(given[["threads"]])))
   fit_dataset(parts$train, parts$validation, given, call)
 }
 
@@ -227,7 +227,7 @@ check_dataset_settings <- function(dataset, given) {
     }
   }
   check_same_max_bins(given, dataset$max_bins, "the dataset")
-  if (!is.null(given[["init"]]) && !has_same_bins(dataset, given[["init"]])) {
+  if (!is.null(given[["init"]]) && !can_walk(given[["init"]], dataset)) {
     stop_input("The dataset's cuts or levels differ from those of {.arg init}. Build it with {.code reference = init}.")
   }
 }
@@ -246,7 +246,7 @@ training_place <- function(given) {
   }
   place <- dataset_place(given_or_default(given, "max_bins"), given[["init"]], device, given[["threads"]])
   check_same_max_bins(given, place$max_bins, "the model to continue")
-  place
+  c(place, continues = !is.null(given[["init"]]))
 }
 
 # Bins training data for this call alone.
@@ -262,7 +262,10 @@ fit_training <- function(training, given, call) {
   }
   training <- join_ranks(training)
   if (is_fraction(validation)) {
-    parts <- split_training(training, hold_out_fraction(training, validation))
+    # Copies are found by their bins, which must then be made again without the held rows.
+    dataset <- bin_training(training, place)
+    parts <- split_training(training, hold_out_fraction(dataset, validation, place$threads))
+    free_dataset(dataset)
     dataset <- new_dataset(parts$train, place)
     validation <- held <- bin_validation(parts$validation, dataset, place$threads)
   } else {

@@ -41,7 +41,7 @@ ember_refit <- function(fit, x = NULL, y = NULL, weights = NULL, offset = NULL, 
 
   check_offset_given(fit, rows)
   if (!is.null(settings$fn)) fit$objective$fn <- settings$fn
-  fit$forest[c("base", "value")] <- refit_values(with_dropped_labels(fit, rows$schema), rows, settings)
+  fit$forest[c("base", "value")] <- refit_values(widen_model(fit, rows$schema), rows, settings)
   if (!is.null(settings$fn)) fit$objective$fn <- detach_function(settings$fn)
   fit$settings[names(settings$changed)] <- settings$changed
   fit$schema$has_offset <- !is.null(rows$offset)
@@ -82,7 +82,7 @@ refit_rows <- function(fit, x, labels, settings) {
   for (name in names(Filter(Negate(is.null), labels))) stop_input("A dataset holds its own {.arg {name}}.")
   check_dataset(x, "x")
   check_dataset_settings(x, settings$given)
-  if (!has_same_bins(x, fit)) {
+  if (!can_walk(fit, x)) {
     stop_input("The dataset's cuts or levels differ from the model's. Build it with {.code reference = fit}.")
   }
   c(unclass(x), leaves_of = function(part) .Call(ffi_binned_leaves, x$pointer, part$forest, settings$threads))

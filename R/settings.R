@@ -109,7 +109,7 @@ complete_settings <- function(given, dataset) {
   settings[inherited] <- earlier[inherited]
   if (is.null(earlier) && !is.null(given[["max_depth"]]) && is.finite(given[["max_depth"]])) settings$max_leaves <- Inf
   settings[names(given)] <- given
-  if (!is.null(settings$init)) settings$init <- with_dropped_labels(settings$init, dataset$schema)
+  if (!is.null(settings$init)) settings$init <- widen_model(settings$init, dataset$schema)
 
   rows <- sum_ranks(dataset$weighted_rows)
   if (is.null(settings$min_rows)) settings$min_rows <- min(20L, max(1L, rows %/% 20L))
@@ -122,5 +122,6 @@ complete_settings <- function(given, dataset) {
   if (!is.null(given[["interactions"]])) {
     settings["interactions"] <- list(resolve_interactions(settings$interactions, dataset$schema))
   }
+  if (!is.null(earlier)) check_continued_constraints(settings, settings$init)
   settings
 }

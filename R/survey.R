@@ -3,9 +3,8 @@
 
 # `parts` comes from new_batches(), or is one rank's training data.
 dataset_from_parts <- function(parts, place, name) {
-  if (is.function(parts$close)) on.exit(parts$close())
   survey <- new_survey(place, name)
-  on.exit(close_survey(survey), add = TRUE)
+  on.exit(close_survey(survey))
   each_part(parts, function(training) survey_part(survey, training))
   whole <- agreed_outline(survey$outline)
   if (is.null(whole) && name == "validation") stop_input("{.arg validation} has no rows with a response.")
@@ -67,7 +66,7 @@ measure_part <- function(survey, training, schema) {
   schema$levels[schema$kind == "factor"] <- list("")
   encoded <- encode_table(schema, training$x, survey$name)
   survey$stored <- (survey$stored %||% 0) + .Call(ffi_stored_counts, encoded)
-  if (is.null(survey$place$reference) && weighted_count(training) > 0L) {
+  if (is.null(survey$place$reference$cuts) && weighted_count(training) > 0L) {
     .Call(ffi_sketch_add, survey_sketch(survey, schema), encoded, training$weights)
   }
 }
@@ -80,7 +79,7 @@ survey_sketch <- function(survey, schema) {
 
 # Later rows can change what earlier values stand for, as by a new level amid ordered ones. They are then read again.
 sketched_cuts <- function(survey, parts, schema) {
-  own <- survey$outline
+  own <- if (is.null(survey$place$reference)) survey$outline
   several_orders <- lengths(own$orders) > 1L & own$schema$kind == "ordered"
   if (!is.null(own) && (any(several_orders) || !identical(number_coding(own$schema), number_coding(schema)))) {
     close_survey(survey)

@@ -46,17 +46,3 @@ without_unused_terms <- function(formula, used) {
   formula$unused <- union(formula$unused, unused)
   with_needed_objects(formula)
 }
-
-# The model with the labels that it dropped, from the `schema` of the dataset that it is to walk.
-with_dropped_labels <- function(fit, schema) {
-  if (is.null(fit) || !identical(fit$schema[c("names", "kind")], schema[c("names", "kind")])) {
-    return(fit)
-  }
-  dropped <- which(lengths(fit$schema$levels) == 0L & lengths(schema$levels) > 0L)
-  if (length(dropped)) dropped <- dropped[!used_features(fit$forest)[dropped]]
-  if (length(dropped)) {
-    for (field in c("levels", "declared")) fit$schema[[field]][dropped] <- schema[[field]][dropped]
-    fit$forest$levels[dropped] <- factor_sizes(schema)[dropped]
-  }
-  fit
-}

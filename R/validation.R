@@ -2,8 +2,8 @@
 
 is_fraction <- function(validation) is.numeric(validation) && length(validation) == 1L && is.null(dim(validation))
 
-# Marks about `fraction` of the rows that have weight, or gives NULL if there are too few to part. `data` is a dataset
-# or training data. Groups stay whole, each class keeps a row on either side where it has two, and numbers are sampled
+# Marks about `fraction` of the rows that have weight, or gives NULL if there are too few to part. `data` comes
+# from all_labels(). Groups stay whole, each class keeps a row on either side where it has two, and numbers are sampled
 # evenly along their range.
 hold_out <- function(data, fraction) {
   rows <- NROW(data$y)
@@ -40,14 +40,14 @@ sample_evenly <- function(y, fraction, is_survival) {
   replace(logical(count), sorted[2 + bounds[-1L - wanted] + floor(stats::runif(wanted) * diff(bounds))], TRUE)
 }
 
-hold_out_fraction <- function(data, fraction) {
+hold_out_fraction <- function(dataset, fraction, threads) {
   fraction <- check_number(fraction, "validation", 0, 1, open = c("low", "high"))
-  labels <- all_labels(if (inherits(data, "ember_dataset")) with_copies(data) else data)
+  labels <- all_labels(with_copies(dataset, threads))
   held <- from_first_rank(by_originals(labels, function(labels) hold_out(labels, fraction)))
   if (is.null(held)) {
-    stop_input(paste("There are too few", if (is.null(data$group)) "rows" else "groups", "for {.arg validation}."))
+    stop_input(paste("There are too few", if (is.null(labels$group)) "rows" else "groups", "for {.arg validation}."))
   }
-  own_part(held, NROW(data$y))
+  own_part(held, dataset$rows)
 }
 
 weights_without <- function(weights, dropped) if (is.null(weights)) as.double(!dropped) else weights * !dropped

@@ -30,21 +30,16 @@ EB_INLINE bool is_set(const eb_forest *forest, int32_t node) {
   return forest->input[node] >= 0 && forest->levels[eb_split_feature(forest, node)] > 0;
 }
 
-static bool level_goes_left(const writer *job, int32_t node, int32_t level) {
-  const eb_forest *forest = job->forest;
-  const int32_t table = forest->input[node] - forest->features;
-  if (table < 0) return (uint32_t)forest->threshold[node] >> level & 1;
-  const uint8_t rank = job->tables[table][level];
-  return rank ? rank <= forest->threshold[node] : forest->missing_left[node];
-}
-
 // Adds a split's set of codes to `sets`, as 32-bit words.
 static void add_set(writer *job, int32_t node) {
   const int32_t feature = eb_split_feature(job->forest, node);
   const int *codes = INTEGER_RO(VECTOR_ELT(job->codes, feature));
+  const int32_t table = job->forest->input[node] - job->forest->features;
+  const eb_bin_set left = eb_left_codes(job->forest, node);
   int32_t used = 1;
   for (int32_t level = 0; level < job->forest->levels[feature]; level++) {
-    const uint32_t held = level_goes_left(job, node, level) != job->forest->missing_left[node], code = codes[level];
+    const bool goes_left = eb_set_has(&left, table < 0 ? (uint32_t)level + 1 : job->tables[table][level]);
+    const uint32_t held = goes_left != job->forest->missing_left[node], code = codes[level];
     job->words[code / 32] |= held << code % 32;
     used = EB_MAX(used, (int32_t)(held * (code / 32 + 1)));
   }
