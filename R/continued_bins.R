@@ -46,7 +46,7 @@ with_new_levels <- function(schema, training, refuse_columns, name) {
 }
 
 check_no_new_columns <- function(schema, x) {
-  new <- setdiff(given_names(x), c(schema$source, ""))
+  new <- setdiff(given_names(x), c(schema$source, schema$formula$columns, ""))
   if (schema$named && length(new)) {
     stop_input(c(
       "The model in {.arg init} has no {cli::qty(length(new))}feature{?s} {.val {new}}, and cannot take new ones.",

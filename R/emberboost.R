@@ -191,6 +191,7 @@ emberboost.default <- function(x, y, weights = NULL, offset = NULL, group = NULL
 # Its caller has the user's `offset` as an argument.
 training_from_arguments <- function(x, y, weights, offset, group, given) {
   if (missing(y) || is.null(y)) stop_input("{.arg y} is missing. Give the response, or a formula that names it.")
+  if (!is.null(given[["init"]]$schema$formula)) check_no_new_columns(given[["init"]]$schema, x)
   labels <- list(y = y, weights = weights, offset = offset, group = group)
   with_offset_code(training_from_table(x, labels, given[["init"]]$schema), argument_code("offset", parent.frame()))
 }

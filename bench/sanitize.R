@@ -24,6 +24,9 @@ workloads <- list(
   squared = function() fit(weights = runif(n), offset = rnorm(n)),
   binary = function() fit(signal > 0, row_fraction = 0.7, column_fraction = 0.7, node_fraction = 0.7),
   multiclass = function() fit(classes),
+  outliers = function() fit(replace(signal, 1:2, c(1e9, -1e9)), rounds = 4),
+  huber = function() fit(objective = "huber"),
+  levels = function() fit(signal[c(1:n, 1:n)], features = x[c(1:n, 1:n), c("few", "many", "X2")], validation = 0.2),
   poisson = function() fit(x$count, objective = "poisson"),
   deep = function() fit(max_depth = Inf, max_leaves = 200, min_rows = 1),
   # Nodes too large for one block take other paths.

@@ -129,7 +129,7 @@ void eb_polish_base(eb_device *device, eb_objective *objective) {
       const float step = newton_step(fetched + output, outputs);
       objective->base[output] += step * objective->unit;
       largest = EB_MAX(largest, fabsf(step));
-      EB_MAP(device, shift_scores, 1, rows, NULL, objective->scores + output * rows, step);
+      EB_MAP(device, shift_scores, 1, rows, NULL, objective->scored, output, step);
     }
     eb_poll(device);
   }

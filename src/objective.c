@@ -89,8 +89,7 @@ static void set_first_scores(eb_device *device, eb_objective *objective, const e
       float *remainders = objective->scored.remainders;
       if (remainders) eb_series_send_remainders(device, remainders + first, &negated, -1 / objective->unit);
     } else if (base != 0) {
-      EB_MAP(device, shift_scores, 1, objective->rows, NULL, objective->scores + first,
-             (float)(base / objective->unit));
+      EB_MAP(device, shift_scores, 1, objective->rows, NULL, objective->scored, output, base / objective->unit);
     }
   }
 }

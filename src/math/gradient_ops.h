@@ -224,13 +224,21 @@ EB_INLINE void eb_sum_gradients_op(const eb_sum_gradients_args *a, int64_t outpu
 
 // One lane.
 typedef struct {
-  float *scores;
-  float step;
+  eb_scored scored;
+  int64_t output;
+  double step;
 } eb_shift_scores_args;
 
 EB_INLINE void eb_shift_scores_op(const eb_shift_scores_args *a, int64_t lane, int64_t row, eb_tally *tally) {
   (void)lane, (void)tally;
-  a->scores[row] += a->step;
+  const int64_t cell = a->output * a->scored.rows + row;
+  const float step = (float)a->step;
+  if (!a->scored.remainders) {
+    a->scored.scores[cell] += step;
+    return;
+  }
+  a->scored.remainders[cell] += (float)(a->step - step);
+  eb_add_exactly(a->scored.scores + cell, a->scored.remainders + cell, step);
 }
 
 // The list of operations is made from the list of losses, by passing X through it.

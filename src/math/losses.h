@@ -108,20 +108,22 @@ EB_INLINE float eb_exp_excess(float k, float x) {
 }
 
 // Under a log link each gradient is up - down, and the best step for some rows is the log of the ratio of their sums.
-// Where the second derivative is below the mean of the two, Newton's step would overshoot that.
-EB_INLINE eb_terms eb_log_link_terms(float value, float up, float down, float second_derivative) {
-  return eb_terms_of(value, up - down, EB_MAX(second_derivative, (up + down) / 2));
+// Newton's step can overshoot that, and one with the mean of the two as its curvature cannot. It is at most 2, so that
+// curvature is eased for a row that misses by far. `miss` is log(mean / y).
+EB_INLINE eb_terms eb_log_link_terms(float value, float up, float down, float second_derivative, float miss) {
+  const float damping = (up + down) * (2 / EB_MAX(fabsf(miss), 4.0F));
+  return eb_terms_of(value, up - down, EB_MAX(second_derivative, damping));
 }
 
-// The values of the next three are half the unit deviance, from log(mean / y) so that a close fit keeps its digits.
+// The values of the next three are half the unit deviance, from `miss` so that a close fit keeps its digits.
 EB_INLINE eb_terms eb_poisson_terms(eb_point p) {
   const float mean = eb_expf(p.score), miss = p.score - eb_logf(p.y);
-  return eb_log_link_terms(p.y > 0 && miss < 30 ? p.y * eb_exp_excess(1, miss) : mean, mean, p.y, mean);
+  return eb_log_link_terms(p.y > 0 && miss < 30 ? p.y * eb_exp_excess(1, miss) : mean, mean, p.y, mean, miss);
 }
 
 EB_INLINE eb_terms eb_gamma_terms(eb_point p) {
-  const float ratio = p.y * eb_expf(-p.score);
-  return eb_log_link_terms(eb_exp_excess(1, eb_logf(p.y) - p.score), 1, ratio, ratio);
+  const float ratio = p.y * eb_expf(-p.score), miss = p.score - eb_logf(p.y);
+  return eb_log_link_terms(eb_exp_excess(1, -miss), 1, ratio, ratio, miss);
 }
 
 // The parameter is the variance's power, between 1 and 2.
@@ -129,7 +131,7 @@ EB_INLINE eb_terms eb_tweedie_terms(eb_point p) {
   const float rise = 2 - p.parameter, fall = p.parameter - 1, log_y = eb_logf(p.y), miss = p.score - log_y;
   const float up = eb_expf(rise * p.score), down = p.y * eb_expf(-fall * p.score);
   const float value = eb_expf(rise * log_y) * (eb_exp_excess(rise, miss) + eb_exp_excess(fall, -miss));
-  return eb_log_link_terms(p.y > 0 ? value : up / rise, up, down, rise * up + fall * down);
+  return eb_log_link_terms(p.y > 0 ? value : up / rise, up, down, rise * up + fall * down, miss);
 }
 
 // The normal's upper tail over its density, for z of at least zero: a least-squares fit, right to a float's precision.

@@ -32,7 +32,7 @@ random_tree <- function(draw_split, depth, growth, empty, chain) {
   tree
 }
 
-# Each factor with more than 32 levels gets two tables.
+# Each factor with more than 32 levels gets two tables, which are split by thresholds and by ten sets.
 random_forest <- function(data, trees, depth, outputs, growth, empty, chain) {
   levels <- vapply(data, nlevels, 0L, USE.NAMES = FALSE)
   table_feature <- rep(which(levels > 32L), 2L)
@@ -40,7 +40,7 @@ random_forest <- function(data, trees, depth, outputs, growth, empty, chain) {
   draw_split <- function() {
     input <- inputs[[sample.int(length(inputs), 1L)]]
     threshold <- if (input > length(levels)) {
-      sample(255, 1)
+      if (stats::runif(1) < 0.5) sample(255, 1) else -sample(10, 1)
     } else if (levels[[input]]) {
       floor(stats::runif(1) * 2^32)
     } else {
@@ -57,7 +57,8 @@ random_forest <- function(data, trees, depth, outputs, growth, empty, chain) {
     input = field("input"), left = field("left"), threshold = field("threshold"),
     missing_left = as.raw(sample(0:1, nodes, replace = TRUE)), value = stats::rnorm(nodes),
     gain = stats::runif(nodes), cover = stats::runif(nodes), rows = field("rows"),
-    table_feature = table_feature - 1L, ranks = as.raw(sample(0:255, sum(levels[table_feature]), replace = TRUE))
+    table_feature = table_feature - 1L, ranks = as.raw(sample(0:255, sum(levels[table_feature]), replace = TRUE)),
+    sets = as.raw(sample(0:255, 320, replace = TRUE))
   )
 }
 
@@ -79,7 +80,13 @@ naive_goes_left <- function(forest, at, x) {
   if (table > 0L) {
     before <- sum(forest$levels[forest$table_feature[seq_len(table - 1L)] + 1L])
     rank <- as.integer(forest$ranks[before + x[, forest$table_feature[[table]] + 1L]])
-    left <- replace(rank, rank == 0L, NA) <= forest$threshold[[at]]
+    rank[rank == 0L] <- NA
+    threshold <- forest$threshold[[at]]
+    left <- if (threshold >= 0) {
+      rank <= threshold
+    } else {
+      as.integer(forest$sets)[-32 * (threshold + 1) + rank %/% 8L + 1] %/% 2^(rank %% 8L) %% 2 == 1
+    }
   } else if (forest$levels[[input]]) {
     left <- forest$threshold[[at]] %/% 2^(x[, input] - 1) %% 2 == 1
   } else {

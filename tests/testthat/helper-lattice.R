@@ -22,7 +22,7 @@ lattice_kinds <- list(
   infinite = function(rows) sample(c(-Inf, -1, 0, 2, Inf), rows, TRUE),
   constant = function(rows) rep(pick(0, 1, NA_real_), rows),
   factor = function(rows) lattice_factor(rows, pick(2, 3, 8, 31, 32)),
-  levels = function(rows) lattice_factor(rows, pick(33, 255, 257, 3000)),
+  levels = function(rows) lattice_factor(rows, pick(33, 64, 130, 255, 257, 3000)),
   character = function(rows) as.character(lattice_factor(rows, pick(4, 60))),
   ordered = function(rows) as.ordered(lattice_factor(rows, pick(5, 300))),
   logical = function(rows) stats::runif(rows) < 0.3,

@@ -32,18 +32,25 @@ one_step <- function(fit, x, round, output = 1L, offset = NULL) {
 }
 
 # The leaves of the first and the last round are Newton steps for terms(scores), which gives list(g, h) with weights.
+# Where it also gives an `l2_share`, l2 is multiplied by each leaf's mean of that.
 expect_newton_leaves <- function(fit, x, terms, output = 1L, offset = NULL, tolerance = 2e-3) {
   for (round in c(1L, fit$rounds)) {
     step <- one_step(fit, x, round, output, offset)
     sums <- lapply(terms(drop(step$before)), function(part) ave(unname(part), step$leaf, FUN = sum))
     testthat::expect_gt(length(unique(step$leaf)), 2L)
-    wanted <- -fit$settings$learning_rate * sums[[1L]] / (sums[[2L]] + fit$settings$l2)
+    l2 <- fit$settings$l2 * if (is.null(sums$l2_share)) 1 else sums$l2_share / tabulate(step$leaf)[step$leaf]
+    wanted <- -fit$settings$learning_rate * sums[[1L]] / (sums[[2L]] + l2)
     testthat::expect_equal(step$added, wanted, tolerance = tolerance)
   }
 }
 
 # The curvature as the safeguard leaves it.
 guarded <- function(g, h, learning_rate = 0.1) list(g, pmax(h, abs(g) * learning_rate / 4))
+
+# For a gradient of up - down.
+log_link_curvature <- function(up, down, second_derivative) {
+  pmax(second_derivative, (up + down) / 2 * pmin(4 / abs(log(up / down)), 1))
+}
 
 numeric_terms <- function(loss, score, step = 1e-3) {
   up <- loss(score + step)

@@ -74,6 +74,28 @@ oracle_score <- function(tree, node, g, h) {
   -(2 * g / tree$g$scale * value + (h / tree$h$scale + s$l2) * value^2 + 2 * s$l1 * abs(value))
 }
 
+# Levels go by how far their mean gradient is from the node's, as a float less its last byte.
+oracle_level_order <- function(tree, node, g, h) {
+  l2 <- as_float(tree$settings$l2 * tree$h$scale)
+  mean <- as_float(as_float(node$g) / as_float(as_float(node$h) + l2))
+  distance <- as_float(as_float(as_float(g) - as_float(mean * as_float(h))) / as_float(as_float(as_float(h) + l2) + 1))
+  size <- readBin(writeBin(abs(distance), raw(), size = 4), "integer", length(g)) %/% 256
+  order(ifelse(distance < 0, -1 - size, size))
+}
+
+oracle_chance <- function(position, levels) pmax(1.27 * sqrt(position * (levels - position)), 5)
+
+oracle_toll <- function(tree, node, feature, candidates) {
+  if (!is.factor(tree$x[[feature]])) {
+    return(0)
+  }
+  record <- tree$records[feature, ]
+  levels <- length(candidates$present)
+  surplus <- min(max(record[["gain"]] - record[["chance"]], 0) / (record[["chance"]] + 1000), 2.5)
+  trust <- surplus * sum(!is.na(tree$x[[feature]][node$rows])) / levels / 100
+  1.5 * tree$noise * (oracle_chance(candidates$position, levels) - 5) / (1 + 0.15 * surplus + trust^4)
+}
+
 # One feature's candidates, in the order that wins ties: each has the bins that go left, and a side for missing values.
 oracle_candidates <- function(tree, node, feature) {
   bins <- tree$bins[[feature]][node$rows]
@@ -81,8 +103,7 @@ oracle_candidates <- function(tree, node, feature) {
   is_factor <- is.null(tree$cuts[[feature]])
   if (is_factor) {
     total <- function(part) vapply(present, function(level) sum(part$steps[node$rows[bins %in% level]]), 0)
-    weight <- as_float(as_float(total(tree$h) + as_float(tree$settings$l2 * tree$h$scale)) + 1)
-    present <- present[order(as_float(total(tree$g) / weight))]
+    present <- present[oracle_level_order(tree, node, total(tree$g), total(tree$h))]
   }
   positions <- if (is_factor) seq_along(present) else present
   if (tree$settings$extra_trees && length(present)) {
@@ -98,8 +119,10 @@ oracle_candidates <- function(tree, node, feature) {
   list(position = position, missing_left = missing_left, left = left, present = present, has_missing = anyNA(bins))
 }
 
-oracle_gains <- function(tree, node, feature, left) {
+oracle_gains <- function(tree, node, feature, candidates) {
   s <- tree$settings
+  left <- candidates$left
+  toll <- oracle_toll(tree, node, feature, candidates)
   sums <- cbind(tree$g$steps[node$rows], tree$h$steps[node$rows], 1)
   l <- left %*% sums
   r <- (!left) %*% sums
@@ -108,10 +131,11 @@ oracle_gains <- function(tree, node, feature, left) {
   rise <- oracle_value(tree, node, r[, 1], r[, 2]) - oracle_value(tree, node, l[, 1], l[, 2])
   least_hessian <- as_float(max(s$min_hessian * tree$h$scale, s$l2 * tree$h$scale < 1))
   allowed <- pmin(l[, 3], r[, 3]) >= s$min_rows & pmin(l[, 2], r[, 2]) >= least_hessian &
-    gain > s$min_gain + 1e-12 * abs(parent) & rise * tree$directions[[feature]] >= 0
+    gain - toll > s$min_gain + 1e-12 * abs(parent) & rise * tree$directions[[feature]] >= 0
   # Candidates with the same two sums tie exactly, in any arithmetic.
   sides <- list(paste(l[, 1], l[, 2]), paste(r[, 1], r[, 2]))
-  list(gain = ifelse(allowed, gain, 0), sums = paste(do.call(pmin, sides), do.call(pmax, sides)))
+  sums <- paste(do.call(pmin, sides), do.call(pmax, sides), toll)
+  list(gain = ifelse(allowed, gain - toll, 0), whole_gain = gain, sums = sums)
 }
 
 # The back ends compare gains as floats, so they may order two that are this close either way.
@@ -124,13 +148,14 @@ oracle_best <- function(tree, node) {
   all <- list()
   for (feature in sort(intersect(features, unlist(node$sets)))) {
     candidates <- oracle_candidates(tree, node, feature)
-    scored <- oracle_gains(tree, node, feature, candidates$left)
+    scored <- oracle_gains(tree, node, feature, candidates)
     all <- list(gain = c(all$gain, scored$gain), sums = c(all$sums, scored$sums))
     if (max(scored$gain, 0) <= best$gain) next
     k <- which.max(scored$gain)
     left <- candidates$left[k, ]
     best <- list(
-      gain = scored$gain[[k]], feature = feature, position = candidates$position[[k]], present = candidates$present,
+      gain = scored$gain[[k]], whole_gain = scored$whole_gain[[k]], feature = feature,
+      position = candidates$position[[k]], present = candidates$present,
       left = left, missing_left = if (candidates$has_missing) candidates$missing_left[[k]] else mean(left) > 0.5
     )
   }
@@ -246,7 +271,7 @@ oracle_table <- function(tree, nodes) {
     rule <- oracle_rule(tree, split)
     table[k, c("feature", "threshold", "levels", "missing", "gain")] <- list(
       names(tree$x)[[split$feature]], rule$threshold, rule$levels,
-      if (split$missing_left) "left" else "right", split$gain
+      if (split$missing_left) "left" else "right", split$whole_gain
     )
     left <- replace(rule$left, is.na(tree$x[[split$feature]]), split$missing_left)
     leaf[leaf == k] <- table$left[[k]] + !left[leaf == k]
@@ -254,9 +279,19 @@ oracle_table <- function(tree, nodes) {
   list(table = table, leaf = leaf)
 }
 
+oracle_records <- function(tree, nodes) {
+  records <- tree$records
+  for (split in Filter(Negate(is.null), lapply(nodes, `[[`, "split"))) {
+    added <- c(split$whole_gain / tree$noise, oracle_chance(split$position, length(split$present)))
+    records[split$feature, ] <- records[split$feature, ] + floor(added)
+  }
+  records
+}
+
 # `x` is a data frame of numbers and small factors, and `cuts` has each number's cut points. A NULL hessian is 1, and
-# rows where `weighted` is FALSE are left out. `settings` names every setting that shapes a tree.
-oracle_tree <- function(x, cuts, gradient, hessian, weighted, settings, keys) {
+# rows where `weighted` is FALSE are left out. `settings` names every setting that shapes a tree. `records` are NULL, or
+# those that came with the output's last tree.
+oracle_tree <- function(x, cuts, gradient, hessian, weighted, settings, keys, records) {
   noise <- oracle_random(keys$rounding, seq_len(nrow(x)) - 1)
   drawn <- weighted & oracle_random(keys$rows, seq_len(nrow(x)) - 1) <= settings$row_fraction * (2^32 - 1)
   bits <- settings$gradient_bits
@@ -271,11 +306,21 @@ oracle_tree <- function(x, cuts, gradient, hessian, weighted, settings, keys) {
     directions = replace(numeric(length(x)), match(names(settings$monotone), names(x)), settings$monotone)
   )
   if (!is.null(hessian)) tree$h <- oracle_round(as_float(hessian) * weighted, 2^bits - 1, noise %% 2^15, bits >= 12)
+  tree$records <- records %||% cbind(gain = numeric(length(x)), chance = 0)
+  tree$noise <- sum((tree$g$steps[drawn] / tree$g$scale)^2) / (max(sum(tree$h$steps[drawn]), 1) / tree$h$scale)
   sets <- lapply(settings$interactions, match, names(x))
   root <- list(
     turns = "", path = keys$path, low = -as_float(settings$max_step), high = as_float(settings$max_step),
     sets = c(sets, list(setdiff(seq_along(x), unlist(sets))))
   )
   pruned <- oracle_prune(oracle_descend(tree, oracle_node(tree, root, which(drawn))), settings$max_leaves)
-  c(oracle_table(tree, pruned$nodes), list(close_call = pruned$close_call))
+  c(oracle_table(tree, pruned$nodes), list(close_call = pruned$close_call, records = oracle_records(tree, pruned$nodes)))
+}
+
+# Adds to scores that are kept as a float and what that leaves out.
+oracle_add <- function(scores, amount) {
+  sum <- as_float(scores$high + amount)
+  lost <- as_float(scores$high + amount - sum + scores$low)
+  high <- as_float(sum + lost)
+  list(high = high, low = as_float(lost - as_float(high - sum)))
 }

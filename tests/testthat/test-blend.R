@@ -5,17 +5,17 @@ blend_data <- withr::with_seed(1L, {
   data
 })
 
-# A default fit whose trials come out two to one for the first kind of tree and the third.
+# A default fit whose trials come out two to one for the first kind of tree and the fourth.
 blended_fit <- function(formula = y ~ ., ...) {
   testthat::skip_if_not_installed("testthat", "3.1.7")
-  testthat::local_mocked_bindings(blend_weights = function(...) c(2, 0, 1, 0) / 3)
+  testthat::local_mocked_bindings(blend_weights = function(...) c(2, 0, 0, 1, 0) / 3)
   withr::with_seed(1L, emberboost(formula, blend_data, ...))
 }
 
 test_that("a blend's first rounds are the mean of its members' first rounds, for every class", {
   first <- seeded_fit(f ~ ., blend_data, rounds = 4L, max_depth = 2)
   second <- withr::with_seed(2L, emberboost(f ~ ., blend_data, rounds = 8L))
-  first <- with_dropped_labels(first, second$schema)
+  first <- widen_model(first, second$schema)
   blend <- first
   blend$forest <- blend_forests(list(first$forest, second$forest), c(0.25, 0.75))
   blend$rounds <- blend$best_round <- 12L

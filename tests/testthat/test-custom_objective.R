@@ -11,7 +11,9 @@ for (device in test_devices()) {
     cases <- list(
       squared = list(1e9 + rows$signal, squared_error),
       squared = list(cbind(u = rows$signal, v = rows$x[, "c"]), squared_error),
-      poisson = list(rpois(500, 1000 * exp(rows$signal)), function(score, y) list(exp(score) - y, exp(score))),
+      poisson = list(rpois(500, 1000 * exp(rows$signal)), function(score, y) {
+        list(exp(score) - y, log_link_curvature(exp(score), y, exp(score)))
+      }),
       binary = list(factor(rows$signal > rnorm(500)), function(score, y) {
         list(hessian = dlogis(score), gradient = plogis(score) - y)
       }),
@@ -47,4 +49,12 @@ test_that("a bad result from an objective function is refused, and the next fit 
 
 test_that("an objective function must take the scores and the response", {
   expect_input_error(emberboost(mpg ~ ., mtcars, objective = function(score) score), "two arguments")
+})
+
+test_that("a hessian that is zero in every row is refused", {
+  flat <- function(score, y) list(gradient = sign(score - y), hessian = 0)
+  expect_input_error(emberboost(cbind(x = 1:1000), 1:1000, rounds = 10, objective = flat), "hessian .* zero in every")
+  # Where all gradients vanish too, the fit has only converged.
+  hinge <- function(score, y) list(gradient = pmin(score - y, 0), hessian = as.double(score < y))
+  expect_identical(emberboost(cbind(x = 1:100), rep(-1, 100), rounds = 3, objective = hinge)$rounds, 3L)
 })

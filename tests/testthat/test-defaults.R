@@ -107,7 +107,7 @@ test_that("every objective learns", {
 test_that("the trials' work for each value of the data falls as the data grows", {
   passes <- vapply(c(1e3, 1e4, 1e5, 1e7), function(rows) {
     effort <- search_effort(rows, 10L)
-    effort$tried * effort$kinds * effort$rounds
+    effort$tried * length(tree_kinds(rows, effort$large)) * effort$rounds
   }, 0)
   expect_identical(passes, sort(unique(passes), decreasing = TRUE))
 })

@@ -32,6 +32,7 @@ test_that("each kind of damage is a model error", {
   fit <- random_booster(data, depth = 6L, growth = 1)
   predict(fit, data)
   level_split <- match(5L, fit$forest$input)
+  set_split <- which(fit$forest$input >= 7L & fit$forest$threshold < 0)[[1]]
   damages <- expression(
     forest <- NULL, forest$left <- NULL, forest$input <- as.double(forest$input), forest$value <- forest$value[-1],
     forest$left[2] <- 1L, forest$left[1] <- 1000000L, forest$input[1] <- 9L, forest$input[1] <- -1L,
@@ -40,7 +41,8 @@ test_that("each kind of damage is a model error", {
     forest$missing_left[1] <- as.raw(2), forest$tree_start[2] <- 0L, forest$tree_start <- integer(),
     forest$base <- c(0, 0), forest$base <- NA_real_, forest$ranks <- forest$ranks[-1], forest$table_feature[1] <- 0L,
     forest$table_feature[1] <- 7L, forest$levels[6] <- 31L, rounds <- 4L, best_round <- 4L, best_round <- "1",
-    version <- 2L, version <- NULL, schema <- 1, schema$names <- "a", schema$levels[[7]] <- "a",
+    forest$sets <- forest$sets[-1], forest$sets <- raw(), forest$sets <- 1:32, forest$threshold[set_split] <- -1.5,
+    version <- 3L, version <- NULL, schema <- 1, schema$names <- "a", schema$levels[[7]] <- "a",
     schema$kind[1] <- "other", objective <- NULL, objective$name <- "other", objective$name <- "binary",
     objective$outputs <- 2L
   )

@@ -33,6 +33,8 @@ lattice_objectives <- local({
   }
   list(
     squared = plain("squared", function(signal) pick(signal, 1e9 + signal, 1e-12 * signal)),
+    outliers = plain("squared", function(signal) signal + 1e9 * seq_along(signal) %in% 1:2),
+    large_counts = plain("poisson", function(signal) round(exp(6 * pmax(pmin(signal, 3), -1)) + 1)),
     outputs = plain("squared", function(signal) cbind(a = signal, b = rev(signal), c = signal^2)),
     absolute = plain("absolute", identity),
     poisson = plain("poisson", function(signal) c(1, stats::rpois(length(signal) - 1, amounts(signal)))),
@@ -76,9 +78,14 @@ lattice_case <- function(number) {
   set.seed(number)
   rows <- lattice_rows(number)
   x <- lattice_features(rows)
+  copied <- if (rows >= 31) sometimes(0.1, sample.int(rows, replace = TRUE))
   names <- c(names(lattice_objectives), "squared", "squared", "binary", "binary", "multiclass")
   name <- sample(if (rows < 31) c("squared", "absolute", "quantile", "custom") else names, 1)
   target <- lattice_objectives[[name]](lattice_signal(x))
+  if (length(copied) && is.numeric(target$y) && name != "lambdarank") {
+    x <- take_rows(x, copied)
+    target$y <- take_rows(target$y, copied)
+  }
   unordered <- function(column) is.character(column) || (is.factor(column) && !is.ordered(column))
   numbers <- if (is.data.frame(x)) names(Filter(Negate(unordered), x)) else colnames(x)
   settings <- c(

@@ -59,12 +59,13 @@ for (device in test_devices()) {
     y <- rpois(1000, exp(rows$signal)) * rgamma(1000, 3)
     y <- y / mean(y[y > 0])
     expect_newton_leaves(fit_to(y, objective = "tweedie", tweedie_power = 1.3), rows$x, function(score) {
-      do.call(guarded, numeric_terms(function(s) exp(0.7 * s) / 0.7 + y * exp(-0.3 * s) / 0.3, score))
+      terms <- numeric_terms(function(s) exp(0.7 * s) / 0.7 + y * exp(-0.3 * s) / 0.3, score)
+      guarded(terms[[1L]], log_link_curvature(exp(0.7 * score), y * exp(-0.3 * score), terms[[2L]]))
     })
 
     y <- 40 * (rows$signal + rt(1000, 2))
     expect_newton_leaves(fit_to(y, objective = "huber", huber_delta = 30), rows$x, function(score) {
-      list(pmin(pmax(score - y, -30), 30), pmin(1, 30 / abs(score - y)))
+      list(pmin(pmax(score - y, -30), 30), pmin(1, 30 / abs(score - y)), l2_share = pmin(1, 30 / abs(score - y)))
     })
 
     y <- cut(rows$signal + rnorm(1000), 4)

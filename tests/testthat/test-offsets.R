@@ -34,7 +34,8 @@ test_that("a refit or a continued fit predicts with the offset that it had", {
   expect_input_error(ember_refit(firm_fit(y ~ x, data, offset = rep(100, 600)), data), "these rows have none")
   expect_input_error(firm_fit(y ~ x, data, init = first), "these rows have none")
   half <- data$half
-  for (fit in list(ember_refit(first, data, offset = half), firm_fit(data, data$y, offset = half, init = first))) {
+  continued <- firm_fit(data["x"], data$y, offset = half, init = first)
+  for (fit in list(ember_refit(first, data, offset = half), continued)) {
     expect_input_error(predict(fit, data), "needs one")
     expect_equal(predict(fit, data, offset = 50), data$y, tolerance = 1e-3)
   }

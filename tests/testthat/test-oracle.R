@@ -37,19 +37,22 @@ compare_with_oracle <- function(case, number, device) {
   data <- list(case$x, drop(case$y), weights = case$weights, device = device, threads = 1)
   fit <- do.call(emberboost, c(data, case$settings))
   weighted <- if (is.null(case$weights)) TRUE else case$weights > 0
-  scores <- 0 * case$y
+  custom <- is.function(case$settings$objective)
+  centred <- sweep(case$y, 2L, fit$forest$base)
+  scores <- apply(centred, 2L, function(y) list(high = 0, low = if (custom) 0 else as_float(as_float(y) - y)))
+  records <- vector("list", ncol(case$y))
   outcomes <- character()
   for (round in seq_len(case$settings$rounds)) {
     for (output in seq_len(ncol(case$y))) {
-      base <- fit$forest$base[[output]]
-      terms <- if (is.function(case$settings$objective)) {
-        pseudo_huber(base + scores[, output], case$y[, output])
+      own <- scores[[output]]
+      terms <- if (custom) {
+        pseudo_huber(fit$forest$base[[output]] + (own$high + own$low), case$y[, output])
       } else {
-        list(gradient = scores[, output] - as_float(case$y[, output] - base))
+        list(gradient = as_float(own$high - as_float(centred[, output])) + own$low)
       }
       want <- oracle_tree(
         case$frame, ember_cuts(fit), terms$gradient, terms$hessian, weighted, case$settings,
-        oracle_keys(seed, round, output)
+        oracle_keys(seed, round, output), records[[output]]
       )
       got <- ember_trees(fit, length(outcomes) + 1)
       got$levels <- vapply(got$levels, paste, "", collapse = ",")
@@ -58,7 +61,8 @@ compare_with_oracle <- function(case, number, device) {
         return(c(outcomes, if (want$close_call) "close call" else paste0("tree ", got$tree[[1]], ", ", difference)))
       }
       outcomes <- c(outcomes, "same")
-      scores[, output] <- as_float(scores[, output] + got$value[want$leaf])
+      scores[[output]] <- oracle_add(own, got$value[want$leaf])
+      records[[output]] <- want$records
     }
   }
   outcomes
@@ -67,6 +71,7 @@ compare_with_oracle <- function(case, number, device) {
 for (device in test_devices()) {
   test_that(paste("trees match the naive grower on", device), {
     skip_if_not_installed("Matrix")
+    withr::local_envvar(EMBERBOOST_KEEP_SPARSE = "1")
     withr::local_preserve_seed()
     last <- character()
     for (number in lattice_numbers("60")) {

@@ -54,21 +54,26 @@ test_that("dates and spline knots that a formula learned in training come back e
   expect_identical(encode_features(loaded$schema, data[1:9, ]), encode_features(fit$schema, data[1:9, ]))
 })
 
-test_that("a model of format version 1 still loads", {
-  fit <- ember_load(test_path("fixtures", "model-v1.json"))
-  expected <- utils::read.csv(test_path("fixtures", "model-v1-predictions.csv"))
-  expected$day <- as.Date(expected$day)
-  expect_equal(predict(fit, expected), expected$prediction, tolerance = 1e-12)
-  expect_output(print(summary(fit)), "binary")
-})
+for (version in seq_len(format_version)) {
+  fixture <- function(name) test_path("fixtures", sprintf(name, version))
 
-test_that("so does a booster of that version from saveRDS()", {
-  stored <- readRDS(test_path("fixtures", "booster-v1.rds"))
-  expect_equal(predict(stored$fit, stored$rows), stored$prediction, tolerance = 1e-12)
-  expect_equal(predict(stored$fit, stored$rows, type = "shap"), stored$shap, tolerance = 1e-12)
-  expect_identical(ember_trees(stored$fit), stored$trees)
-  expect_output(print(summary(stored$fit)), "binary")
-})
+  test_that(paste("a model of format version", version, "loads"), {
+    fit <- ember_load(fixture("model-v%d.json"))
+    expected <- utils::read.csv(fixture("model-v%d-predictions.csv"))
+    expected$day <- as.Date(expected$day)
+    expect_equal(predict(fit, expected), expected$prediction, tolerance = 1e-12)
+    expect_identical(predict(ember_load(saved(fit)), expected), predict(fit, expected))
+    expect_output(print(summary(fit)), "binary")
+  })
+
+  test_that(paste("so does a booster of version", version, "from saveRDS()"), {
+    stored <- readRDS(fixture("booster-v%d.rds"))
+    expect_equal(predict(stored$fit, stored$rows), stored$prediction, tolerance = 1e-12)
+    expect_equal(predict(stored$fit, stored$rows, type = "shap"), stored$shap, tolerance = 1e-12)
+    expect_identical(ember_trees(stored$fit), stored$trees)
+    expect_output(print(summary(stored$fit)), "binary")
+  })
+}
 
 test_that("spacing, line ends, the spelling of numbers and the order of keys do not matter", {
   fit <- quick_fit(mpg ~ ., mtcars, rounds = 2)
@@ -98,7 +103,7 @@ test_that("a truncated, edited, newer or foreign file is a model error", {
   for (size in round(seq(0, nchar(text) - 2, length.out = 12))) refuses(substr(text, 1, size), "cut short")
   refuses(sub("setosa", "setoza", text), "edited")
   refuses(sub("\"best_round\": 2", "\"best_round\": 1", text), "edited")
-  refuses(sub("\"format_version\": 1", "\"format_version\": 2", text), "version 2")
+  refuses(sub("\"format_version\": 2", "\"format_version\": 3", text), "version 3")
   for (other in c("[]", "null", "3", "{\"learner\": {}}")) refuses(other, "not written by")
   saveRDS(fit, path)
   expect_error(ember_load(path), class = "ember_error_model")

@@ -24,11 +24,13 @@ test_that("a model holds no label of a column that no tree uses", {
 test_that("the tables of the factors that stay keep their meaning", {
   data <- transform(secret_rows(), idle = NA_character_, y = k %% 50 %% 7)
   fit <- seeded_fit(y ~ idle + ward, data)
-  expect_identical(fit$forest$table_feature, 1L)
-  # An unused table for the first feature, ahead of the one in use.
+  expect_identical(fit$forest$table_feature, c(1L, 1L))
+  # An unused table for the first feature, ahead of those in use.
   forest <- fit$forest
   forest$input <- forest$input + (forest$input >= 2L)
-  forest[c("levels", "table_feature", "ranks")] <- list(c(40L, 50L), 0:1, c(as.raw(1:40), forest$ranks))
+  forest[c("levels", "table_feature", "ranks")] <- list(
+    c(40L, 50L), c(0L, forest$table_feature), c(as.raw(1:40), forest$ranks)
+  )
   expect_identical(used_features(forest), c(FALSE, TRUE))
   expect_identical(without_levels(forest, 1L), fit$forest)
 })
