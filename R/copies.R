@@ -31,6 +31,7 @@ find_copies <- function(dataset, threads) {
 # of both (`whole`). NULL if no two have the same features.
 alike_rows <- function(dataset, share, threads) {
   drawn <- .Call(ffi_row_keys, dataset$pointer, share, threads)
+  drawn <- lapply(drawn, `[`, order(drawn$rows))
   if (!is.null(dataset$weights)) drawn <- lapply(drawn, `[`, dataset$weights[drawn$rows] > 0)
   keys <- bind_ranks(drawn$keys)
   if (!anyDuplicated(keys)) {

@@ -56,8 +56,9 @@ A logarithm, as in \code{log(days)}, beside a response of counts needs an \code{
 
 \item{max_bins}{The most bins for one column's values, from 2 to 4096. Missing values have a bin of their own.}
 
-\item{reference}{Another dataset, or a model, whose columns, levels and cuts are reused in place of \code{max_bins}.
-A dataset for \code{validation}, or for continuing a model with \code{init}, needs it.}
+\item{reference}{Another dataset, whose columns, levels and cuts are reused in place of \code{max_bins}. A dataset for
+\code{validation} needs the training dataset here. Or a model, to continue with \code{init} or to refit: its levels and cuts
+are then joined by those of any new labels and ranges in these rows.}
 
 \item{device}{\code{"auto"} (the device of a \code{reference} dataset, else a usable GPU, else the CPU), \code{"cpu"}, \code{"cuda"},
 or one card, such as \code{"cuda:1"}.}

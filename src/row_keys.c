@@ -4,7 +4,7 @@
 
 enum { CPU_RUN = 1024, CARD_SPARSE_THREADS = 256 };
 
-const uint64_t *eb_row_keys(eb_device *device, const eb_dataset *dataset) {
+static const uint64_t *all_keys(eb_device *device, const eb_dataset *dataset) {
   const eb_bins *bins = &dataset->layout.device;
   const int64_t rows = dataset->rows;
   const bool cpu = device->index == EB_CPU;
@@ -17,7 +17,17 @@ const uint64_t *eb_row_keys(eb_device *device, const eb_dataset *dataset) {
     const int32_t *codes = dataset->features[f].codes;
     if (codes) EB_MAP(device, key_codes, 1, rows, NULL, codes, keys, (int64_t)bins->column_count + f);
   }
-  if (cpu || dataset->paged) return eb_wait(device) ? keys : NULL;
-  uint64_t *fetched = eb_host_alloc(device, rows, sizeof *fetched);
-  return eb_fetch(device, fetched, keys, rows, sizeof *keys) ? fetched : NULL;
+  return keys;
+}
+
+const eb_keyed_row *eb_sample_row_keys(eb_device *device, const eb_dataset *dataset, double share, int64_t *count) {
+  const uint64_t *keys = all_keys(device, dataset);
+  eb_tally *tally = eb_alloc(device, 1, sizeof *tally), counted;
+  EB_MAP(device, key_sample, 1, dataset->rows, tally, keys, share, NULL, NULL);
+  if (!eb_fetch(device, &counted, tally, 1, sizeof counted)) return NULL;
+  *count = counted.sum[0];
+  eb_keyed_row *list = eb_alloc_bins(device, dataset->paged, *count, sizeof *list);
+  eb_keyed_row *fetched = eb_host_alloc(device, *count, sizeof *fetched);
+  EB_MAP(device, key_sample, 1, dataset->rows, NULL, keys, share, list, &tally->sum[1]);
+  return eb_fetch(device, fetched, list, *count, sizeof *list) ? fetched : NULL;
 }

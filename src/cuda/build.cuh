@@ -7,25 +7,26 @@
 namespace eb {
 
 // A node that one block summed is searched in shared memory, and stored only if its children will subtract from it.
-template <bool ROOT>
-__device__ void search_whole_task(const Grower &g, int turn, const Task &task, const GroupLane &lane) {
+template <bool ROOT, class Scratch>
+__device__ void search_whole_task(const Grower &g, int turn, const Task &task, const GroupLane &lane, Scratch scratch) {
   const Positions all{0, EB_BINS - 1};
   const bool subtracts = !ROOT && task.sibling != NO_NODE;
   if (subtracts) in_pool(g, !turn, task.tree, task.parent_slot, lane.group).prefetch();
-  search_node(g, searched_nodes[0], lane, all, in_pool(g, turn, task.tree, task.slot, lane.group),
+  search_node(g, searched_nodes[0], lane, all, in_pool(g, turn, task.tree, task.slot, lane.group), scratch,
               SharedSums{planes_of(g)});
   if (!subtracts) return;
   const Stored parent = in_pool(g, !turn, task.tree, task.parent_slot, lane.group);
   const Stored keep = in_pool(g, turn, task.tree, task.sibling_slot, lane.group);
   if (searched_nodes[1].total.n > MOST_NARROW_ROWS) {
-    search_node(g, searched_nodes[1], lane, all, keep, ParentMinusShared<true>{parent});
+    search_node(g, searched_nodes[1], lane, all, keep, scratch, ParentMinusShared<true>{parent});
   } else {
-    search_node(g, searched_nodes[1], lane, all, keep, ParentMinusShared<false>{parent});
+    search_node(g, searched_nodes[1], lane, all, keep, scratch, ParentMinusShared<false>{parent});
   }
 }
 
 // The last warp finds the next work while the first records a split, and looks the nodes up while the others sum rows.
-template <bool ROOT> __device__ void build_dense(const Grower &g, const Step &step, const Load &load) {
+template <bool ROOT, class Scratch>
+__device__ void build_dense(const Grower &g, const Step &step, const Load &load, Scratch scratch) {
   __shared__ Dealer dealer;
   __shared__ Work works[2];
   if (warp_id() == WARPS - 1) dealer.open(g, load);
@@ -43,7 +44,7 @@ template <bool ROOT> __device__ void build_dense(const Grower &g, const Step &st
     if (work.shared) {
       add_cells_to(in_pool(g, step.turn, task.tree, task.slot, work.group), work.bins[lane_id()]);
     } else {
-      search_whole_task<ROOT>(g, step.turn, task, GroupLane(g, work.group));
+      search_whole_task<ROOT>(g, step.turn, task, GroupLane(g, work.group), scratch);
     }
   }
 }
@@ -62,7 +63,7 @@ template <int BLOCK, bool ROOT> __device__ void clear_shared_tasks(const Grower 
 }
 
 // A node and its sibling go to different blocks, and so do their bands while there are blocks to spare.
-__device__ inline void search_shared_tasks(const Grower &g, int turn, int tasks) {
+template <class Scratch> __device__ void search_shared_tasks(const Grower &g, int turn, int tasks, Scratch scratch) {
   const int searches = 2 * tasks * g.pooled_groups;
   int pieces = g.pooled_groups > g.dense_groups ? 1 : BANDS;
   while (pieces > 1 && searches > gridDim.x / pieces) pieces /= 2;
@@ -84,9 +85,9 @@ __device__ inline void search_shared_tasks(const Grower &g, int turn, int tasks)
     if (sibling && first_bin == 0) parent.prefetch();
     await_last_kernel();
     if (searched_nodes[0].total.n > MOST_NARROW_ROWS) {
-      search_node(g, searched_nodes[0], lane, band, keep, StoredDifference<true>{from, less});
+      search_node(g, searched_nodes[0], lane, band, keep, scratch, StoredDifference<true>{from, less});
     } else {
-      search_node(g, searched_nodes[0], lane, band, keep, StoredDifference<false>{from, less});
+      search_node(g, searched_nodes[0], lane, band, keep, scratch, StoredDifference<false>{from, less});
     }
   }
 }

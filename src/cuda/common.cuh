@@ -36,7 +36,7 @@ bool can_chain_kernels();
 // NULL after a failure.
 cudaStream_t stream_ahead(eb_device *device);
 
-constexpr int STATIC_SHARED = 2048; // the most that any kernel declares
+constexpr int STATIC_SHARED = 2048; // the most that any kernel with dynamic shared memory declares
 // The dynamic shared memory that a block may have. EMBERBOOST_SHARED_KB lowers it, to test what a smaller card does.
 int shared_limit(eb_device *device);
 

@@ -1,144 +1,160 @@
-// One warp finds a factor's best split. Lane l holds bins l, l + 32, ... in registers, since a column's cells lie far
-// apart and are slow to read twice. Loops over a lane's bins are unrolled, and end early for a factor with few.
+// Finds a node's best split among a group's factors. A thread takes a bin, so a factor takes from one to eight warps,
+// and the block takes as many factors in a turn as it has warps for.
 #pragma once
 
 #include "cuda/candidates.cuh"
 
 namespace eb {
 
-#define EB_EACH_HELD(k, count) _Pragma("unroll") for (int k = 0; k < EB_SET_WORDS && k < (count); k++)
+// Keys of bins without rows sort last.
+constexpr uint32_t NO_LEVEL = ~uint32_t{EB_BINS - 1};
 
-constexpr uint32_t NO_LEVEL = UINT32_MAX; // the key of a bin without rows, which sorts last
-
-// The same in all lanes, but for `word`: lane k has word k of the set that goes left.
-struct FactorSplit {
-  uint64_t key;
-  Sums values;
-  int32_t seen_levels;
-  uint32_t word;
+// One warp's part in a turn. It has none if `warps` is 0.
+struct FactorPart {
+  int place, column, bins;
+  int first_warp, warps; // of the factor
+  __device__ int bin() const { return thread_id() - first_warp * WARP; }
 };
 
-template <class S> __device__ S from_lane(S sums, int lane) {
-  return {__shfl_sync(ALL_LANES, sums.g, lane), __shfl_sync(ALL_LANES, sums.h, lane),
-          __shfl_sync(ALL_LANES, sums.n, lane)};
-}
-
-// The sums of the lanes up to and including this one.
-template <class S> __device__ S warp_prefix(S sums) {
+// The sum over the lanes up to and including this one.
+template <class T> __device__ T warp_prefix(T value) {
 #pragma unroll
   for (int distance = 1; distance < WARP; distance *= 2) {
-    const S before = from_lane(sums, lane_id() - distance);
-    if (lane_id() >= distance) sums = sums + before;
+    const T before = __shfl_up_sync(ALL_LANES, value, distance);
+    if (lane_id() >= distance) value += before;
   }
-  return sums;
+  return value;
 }
 
-// A bitonic sort of the first `size` keys, a power of two. Key i is keys[i / 32] of lane i % 32. CUB's sorts for a warp
-// need shared memory, which the histograms fill.
-__device__ inline void sort_keys(uint32_t (&keys)[EB_SET_WORDS], int size) {
-  const int held = max(size / WARP, 1), lane = lane_id();
-#pragma unroll 1
-  for (int run = 2; run <= size; run *= 2) {
-#pragma unroll
-    for (int apart = EB_SET_WORDS / 2; apart; apart /= 2) {
-      if (apart * WARP >= run) continue;
-      EB_EACH_HELD(k, held) {
-        if (k & apart) continue;
-        const uint32_t low = min(keys[k], keys[k | apart]), high = max(keys[k], keys[k | apart]);
-        const bool descends = k * WARP & run;
-        keys[k] = descends ? high : low;
-        keys[k | apart] = descends ? low : high;
-      }
-    }
-#pragma unroll 1
-    for (int apart = min(run, WARP) / 2; apart; apart /= 2) {
-      EB_EACH_HELD(k, held) {
-        const uint32_t other = __shfl_xor_sync(ALL_LANES, keys[k], apart);
-        keys[k] = !(lane & apart) == !((k * WARP + lane) & run) ? min(keys[k], other) : max(keys[k], other);
-      }
-    }
-  }
+// Takes the first of the `factors` that fit the block off that mask of lanes. `own` is the lane's column.
+__device__ inline FactorPart next_turn(uint32_t &factors, Place own) {
+  const int warps = factors >> lane_id() & 1 ? own.bins / WARP + 1 : 0, end = warp_prefix(warps);
+  const bool fits = warps && end <= WARPS;
+  const uint32_t mine = __ballot_sync(ALL_LANES, fits && end - warps <= warp_id() && warp_id() < end);
+  factors &= ~__ballot_sync(ALL_LANES, fits);
+  const int place = __ffs(mine) - 1;
+  const auto of_place = [&](int value) { return __shfl_sync(ALL_LANES, value, place); };
+  return {place, of_place(own.column), of_place(own.bins), of_place(end - warps), mine ? of_place(warps) : 0};
 }
 
-template <class S> __device__ uint32_t level_key(const eb_search &search, S sums, int k) {
-  return sums.n ? eb_level_key(&search, float(sums.g), float(sums.h), k * WARP + lane_id()) : NO_LEVEL;
-}
-
-// Turns the cumulative sums of a column's bins into each one's own. Returns those of bin 0, which is left empty.
-template <class Read, class S> __device__ S read_levels(Read read, int place, int bins, S (&own)[EB_SET_WORDS]) {
-  const int lane = lane_id(), held = bins / WARP + 1;
-  EB_EACH_HELD(k, held) own[k] = read(min(k * WARP + lane, bins), place);
-  const S missing = from_lane(own[0], 0);
-  if (lane == 0) own[0] = {};
-  S last{};
-  EB_EACH_HELD(k, held) {
-    const S before = from_lane(lane == WARP - 1 ? last : own[k], lane - 1);
-    last = own[k];
-    own[k] = own[k] - before;
-  }
-  return missing;
-}
-
-// Returns the better of `best` and this factor's split. A call keeps its many registers from the loops around it.
-template <class Read>
-__device__ __noinline__ FactorSplit search_factor(const Grower &g, const SearchedNode &searched, int column, int place,
-                                                  int bins, Read read, FactorSplit best) {
+// The sums of the thread's bin alone, from cumulative ones. The bin of missing values is no level, and is left empty.
+template <class Read> __device__ auto read_level(const FactorPart &part, Read read) {
   using S = decltype(read(0, 0));
+  const int bin = part.bin();
+  const S through = read(min(bin, part.bins), part.place);
+  S before{__shfl_up_sync(ALL_LANES, through.g, 1), __shfl_up_sync(ALL_LANES, through.h, 1),
+           __shfl_up_sync(ALL_LANES, through.n, 1)};
+  if (lane_id() == 0) before = bin ? read(bin - 1, part.place) : through;
+  return bin == 1 ? through : through - before;
+}
+
+// A key's place in the order is the count of smaller ones. CUB's sorts take one list for a block or for a warp.
+__device__ inline int count_smaller(const FactorScratch &scratch, const FactorPart &part, uint32_t key) {
+  const auto *keys = reinterpret_cast<const uint4 *>(scratch.keys + part.first_warp * WARP);
+  int smaller = 0;
+#pragma unroll 4
+  for (int k = 0; k <= part.bins / 4; k++) {
+    const uint4 four = keys[k];
+    smaller += (four.x < key) + (four.y < key) + (four.z < key) + (four.w < key);
+  }
+  return smaller;
+}
+
+// The best key of the thread's position in the order, at which `values` go left.
+template <class S>
+__device__ uint64_t try_position(const Grower &g, const SearchedNode &searched, const FactorPart &part, int levels,
+                                 eb_factor_record record, S values, S missing) {
   const Candidates<S> node(searched);
-  const int lane = lane_id(), held = bins / WARP + 1;
-  const eb_factor_record record = *eb_record_of(&g.job, launch.first_tree + searched.tree, column);
-  S own[EB_SET_WORDS];
-  const S missing = read_levels(read, place, bins, own);
-  uint32_t keys[EB_SET_WORDS];
-  int levels = 0;
-#pragma unroll
-  for (int k = 0; k < EB_SET_WORDS; k++) keys[k] = NO_LEVEL;
-  EB_EACH_HELD(k, held) {
-    keys[k] = level_key(node.search, own[k], k);
-    levels += __popc(__ballot_sync(ALL_LANES, own[k].n > 0));
-  }
-  sort_keys(keys, 1 << (32 - __clz(bins)));
-
-  const int only = g.job.rules.extra_trees ? eb_random_position(searched.path, g.job.bins.columns + column, levels) : 0;
-  const float toll_rate = eb_toll_rate(&node.search.limits, record, node.total.n - missing.n, levels);
-  uint64_t key = 0;
-  uint32_t last_left = 0;
-  S passed{}, values{};
+  const int position = part.bin() + 1;
+  if (position > levels) return 0;
+  if (g.job.rules.extra_trees &&
+      position != eb_random_position(searched.path, g.job.bins.columns + part.column, levels))
+    return 0;
+  const float rate = eb_toll_rate(&node.search.limits, record, node.total.n - missing.n, levels);
+  uint64_t best = 0;
 #pragma unroll 1
-  for (int position = lane + 1; position - lane <= levels; position += WARP) {
-    const uint32_t level = keys[0], bin = level % EB_BINS;
-#pragma unroll
-    for (int k = 1; k < EB_SET_WORDS; k++) keys[k - 1] = keys[k];
-    S sums{};
-    EB_EACH_HELD(k, held) {
-      const S offered = from_lane(own[k], bin % WARP);
-      if (bin / WARP == k && position <= levels) sums = offered;
-    }
-    sums = passed + warp_prefix(sums);
-    passed = from_lane(sums, WARP - 1);
-#pragma unroll 1
-    for (int left = 0; left <= (missing.n > 0) && position <= levels && (!only || position == only); left++) {
-      const float gain = node.gain(left ? sums + missing : sums, node.search.limits.plain, 0);
-      const uint64_t tried =
-          eb_split_key(eb_tolled_gain(&node.search, gain, toll_rate, position, levels), column, position, left);
-      if (tried > key) key = tried, last_left = level, values = sums;
-    }
-    __syncwarp();
+  for (int left = 0; left <= (missing.n > 0); left++) {
+    const float gain = node.gain(left ? values + missing : values, node.search.limits.plain, 0);
+    const uint64_t key =
+        eb_split_key(eb_tolled_gain(&node.search, gain, rate, position, levels), part.column, position, left);
+    best = EB_MAX(best, key);
   }
+  return best;
+}
 
-  key = warp_max(key);
-  if (key <= best.key) return best;
-  const int winner = (eb_key_position(key) - 1) % WARP;
-  last_left = __shfl_sync(ALL_LANES, last_left, winner);
-  const Sums left = Sums::of(from_lane(values, winner));
-  const bool missing_left = eb_split_for(key, searched.total, left.plain(), missing.plain()).missing_left;
-  uint32_t word = missing_left ? UINT32_MAX : 0;
-  EB_EACH_HELD(k, held) {
-    const bool goes_left = own[k].n ? level_key(node.search, own[k], k) <= last_left : missing_left;
-    const uint32_t votes = __ballot_sync(ALL_LANES, goes_left);
-    if (lane == k) word = votes;
+// The winning factor's warps each write a word of its set, and its first thread the rest.
+__device__ inline void record_levels(const Grower &g, const SearchedNode &node, int group, const FactorPart &part,
+                                     eb_split split, bool goes_left) {
+  eb_split *out = split_at(g, node.new_node, group * EB_GROUP + part.place, true, split.key);
+  const uint32_t word = __ballot_sync(ALL_LANES, goes_left);
+  const int bin = part.bin();
+  if (lane_id() == 0) out->levels.word[bin / WARP] = word;
+  if (bin >= part.warps && bin < EB_SET_WORDS) out->levels.word[bin] = split.missing_left ? UINT32_MAX : 0;
+  if (bin) return;
+  out->key = split.key;
+  out->left = split.left;
+  out->missing_left = split.missing_left;
+  out->seen_levels = split.seen_levels;
+  atomic_max(g.best + node.new_node, split.key);
+}
+
+// The whole block calls this. It records the best split of the lanes in `factors`, and returns its key.
+template <class Read>
+__device__ uint64_t search_factors(const Grower &g, const SearchedNode &node, int group, Place own, uint32_t factors,
+                                   FactorScratch &scratch, Read read) {
+  using S = decltype(read(0, 0));
+  S *sorted = reinterpret_cast<S *>(scratch.sums), *totals = reinterpret_cast<S *>(scratch.totals);
+  uint64_t best = 0;
+#pragma unroll 1
+  while (factors) {
+    const FactorPart part = next_turn(factors, own);
+    S level{}, missing{}, values{};
+    eb_factor_record record{0, 0};
+    uint32_t key = 0;
+    if (part.warps) {
+      record = *eb_record_of(&g.job, launch.first_tree + node.tree, part.column);
+      missing = read(0, part.place);
+      level = read_level(part, read);
+      key = level.n ? eb_level_key(&node.search, float(level.g), float(level.h), part.bin()) : NO_LEVEL | part.bin();
+      scratch.keys[thread_id()] = key;
+      const int seen = __popc(__ballot_sync(ALL_LANES, level.n > 0));
+      if (lane_id() == 0) scratch.seen[warp_id()] = seen;
+    }
+    __syncthreads();
+    int place = 0, levels = 0;
+    if (part.warps) {
+      // Threads past the factor's bins keep their own, empty places.
+      place = part.bin() <= part.bins ? count_smaller(scratch, part, key) : part.bin();
+      sorted[part.first_warp * WARP + place] = level;
+      levels = warp_sum(lane_id() < part.warps ? scratch.seen[part.first_warp + lane_id()] : 0);
+    }
+    __syncthreads();
+    if (part.warps) {
+      const S at = sorted[thread_id()];
+      values = {warp_prefix(at.g), warp_prefix(at.h), warp_prefix(at.n)};
+      if (lane_id() == WARP - 1) totals[warp_id()] = values;
+    }
+    __syncthreads();
+    uint64_t tried = 0;
+    if (part.warps) {
+      for (int warp = part.first_warp; warp < warp_id(); warp++) values = values + totals[warp];
+      sorted[thread_id()] = values;
+      tried = try_position(g, node, part, levels, record, values, missing);
+    }
+    tried = warp_max(tried);
+    if (lane_id() == 0) scratch.best[warp_id()] = tried;
+    __syncthreads();
+    tried = warp_max(scratch.best[lane_id() % WARPS]);
+    if (tried > best && part.warps && eb_key_column(tried) == part.column) {
+      const int position = eb_key_position(tried);
+      eb_split split =
+          eb_split_for(tried, node.total, sorted[part.first_warp * WARP + position - 1].plain(), missing.plain());
+      split.seen_levels = uint8_t(levels);
+      record_levels(g, node, group, part, split, place < levels ? place < position : split.missing_left);
+    }
+    best = EB_MAX(best, tried);
   }
-  return {key, left, levels, word};
+  return best;
 }
 
 } // namespace eb

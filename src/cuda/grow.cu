@@ -118,7 +118,8 @@ int reserve_shared(eb_device *device, Kernel kernel, int threads, int words) {
 // the cache, which holds the loads in flight.
 void size_shared_memory(eb_device *device, Launcher &launcher) {
   const int leaves = launcher.g.job.rules.max_leaves, most_words = int(shared_limit(device) / WORD);
-  launcher.kernels = most_words >= 3 * CELLS ? full_group_kernels() : half_group_kernels();
+  const bool factors = launcher.g.job.level_sets;
+  launcher.kernels = most_words >= 3 * CELLS ? full_group_kernels(factors) : half_group_kernels(factors);
   launcher.g.places_a_block = launcher.kernels.places;
   launcher.build_words = EB_MAX(planes_of(launcher.g) * EB_BINS * launcher.kernels.places, leaves);
   // The routes go there too, where that leaves the cache its room.

@@ -72,7 +72,15 @@ struct alignas(16) Route {
 enum RouteFlag { LIST_LEFT = 1, LIST_RIGHT = 2, MISSING_LEFT = 4, FACTOR = 8, SPARSE = 16 };
 
 // What routing has code for. Each kind takes all that those before it do, and is slower.
-enum Routing { NUMBERS, FACTORS, GENERAL, ROUTINGS };
+enum Routing { NUMBERS, DENSE, GENERAL };
+
+// What a block's threads share while they search factors. Sums of any width go in `sums` and `totals`.
+struct alignas(16) FactorScratch {
+  uint32_t keys[THREADS];
+  eb_sums sums[THREADS], totals[WARPS];
+  uint64_t best[WARPS];
+  int32_t seen[WARPS];
+};
 
 struct alignas(8) ListedRow {
   uint32_t row, packed;
@@ -131,6 +139,7 @@ struct Grower {
   bool restricted; // a node may not try every position of every column
   bool plain;      // as in eb_limits
   bool staged, sharded;
+  bool has_large_factors; // which take a block several turns to search
 
   int32_t dense_groups, sparse_groups;
   bool ends_narrow;                    // the last of several dense groups is at most half as wide as the others
@@ -165,6 +174,8 @@ struct Grower {
   Task *planned;      // where shared memory is too small
   ListedRow *list;    // [trees][page_rows]
 
+  FactorScratch *factor_scratch; // [block] of the build kernel, whose histograms leave it no shared memory
+
   const int64_t *entry_starts; // [sparse group]: where its entries go in `entries`
   ListedRow *entries;          // a group's stored entries, by node; `row` holds the cell
   int32_t *entry_ends;         // [block][max_leaves]
@@ -185,11 +196,11 @@ struct Kernels {
   void (*plant)(Grower, Launch);
   Kernel build_dense[2]; // [root]
   Kernel build_sparse, search, plan;
-  Kernel route[ROUTINGS];
+  Kernel route[2];      // [it is staged, or any columns are sparse]
   Kernel share_page[2]; // [root]
   Kernel exchange[2];   // [back]
 };
-Kernels full_group_kernels();
-Kernels half_group_kernels();
+Kernels full_group_kernels(bool factors);
+Kernels half_group_kernels(bool factors);
 
 } // namespace eb

@@ -27,7 +27,10 @@ void count_groups(Grower &g, const eb_bins &bins) {
     (bins.groups[k].tile ? g.dense_groups : g.sparse_groups) += slices_of(g, bins.groups[k]);
 
   g.pooled_groups = g.dense_groups + (g.sharded ? g.sparse_groups : 0);
-  for (int k = 0; k < bins.column_count; k++) g.column_cells += eb_column_bins(bins.columns + k) + 1;
+  for (const eb_column *column = bins.columns; column != bins.columns + bins.column_count; column++) {
+    g.column_cells += eb_column_bins(column) + 1;
+    g.has_large_factors |= column->is_factor && column->feature_bins > EB_DIRECT_LEVELS;
+  }
 }
 
 // Sends the groups in slices, dense ones first, with what the search needs to know of each column.
@@ -155,6 +158,7 @@ double allocate_trees(eb_device *device, Grower &g, const eb_bins &bins) {
   take(g.splits, leaves * splits_a_node(g));
   take(g.cursors, leaves);
   take(g.planned, leaves);
+  if (g.job.level_sets) take(g.factor_scratch, g.build_blocks);
   if (g.staged) take(g.counts, leaves);
   if (g.sharded) take(g.exchange, slots * g.column_cells * planes_of(g));
   if (!g.sparse_groups) return bytes;

@@ -29,12 +29,16 @@ __global__ __launch_bounds__(THREADS) void plant_trees(const __grid_constant__ G
 
 // With over 1 KB of static shared memory, two blocks would take half of Hopper's remaining cache, and gather rows 30%
 // more slowly. Below the root, the tasks were planned before the routing that is still under way.
-template <bool ROOT> EB_KERNEL(build_dense_groups, THREADS, 1024 / THREADS) {
+template <bool ROOT, bool FACTORS> EB_KERNEL(build_dense_groups, THREADS, 1024 / THREADS) {
   if (ROOT) await_last_kernel();
   __shared__ Queue queue;
   if (threadIdx.x == WARP) queue = step_queue(g, step.turn);
   start_block(g.control->launch);
-  build_dense<ROOT>(g, step, queue);
+  if constexpr (FACTORS) {
+    build_dense<ROOT>(g, step, queue, g.factor_scratch + blockIdx.x);
+  } else {
+    build_dense<ROOT>(g, step, queue, nullptr);
+  }
   await_last_kernel();
 }
 
@@ -44,10 +48,15 @@ EB_KERNEL(build_sparse_groups, THREADS, 1024 / THREADS) {
   build_sparse(g, step.turn);
 }
 
-EB_KERNEL(search_shared, THREADS, SEARCH_BLOCKS) {
+template <bool FACTORS> EB_KERNEL(search_shared, THREADS, SEARCH_BLOCKS) {
   const int tasks = step_queue(g, step.turn).shared_tasks;
   start_block(g.control->launch);
-  search_shared_tasks(g, step.turn, tasks);
+  if constexpr (FACTORS) {
+    __shared__ FactorScratch scratch;
+    search_shared_tasks(g, step.turn, tasks, &scratch);
+  } else {
+    search_shared_tasks(g, step.turn, tasks, nullptr);
+  }
   await_last_kernel();
 }
 
@@ -84,14 +93,14 @@ template <bool BACK> EB_KERNEL(exchange_tasks, THREADS, 1) {
   exchange_sums<BACK>(g, step.turn);
 }
 
-Kernels these_kernels() {
+template <bool FACTORS> Kernels these_kernels() {
   return {PLACES,
           plant_trees,
-          {build_dense_groups<false>, build_dense_groups<true>},
+          {build_dense_groups<false, FACTORS>, build_dense_groups<true, FACTORS>},
           build_sparse_groups,
-          search_shared,
+          search_shared<FACTORS>,
           plan_trees,
-          {route_trees<NUMBERS>, route_trees<FACTORS>, route_trees<GENERAL>},
+          {route_trees < FACTORS ? DENSE : NUMBERS >, route_trees<GENERAL>},
           {share_a_page<false>, share_a_page<true>},
           {exchange_tasks<false>, exchange_tasks<true>}};
 }

@@ -2,4 +2,4 @@
 #define EB_PLACES 16
 #include "cuda/kernels.cuh"
 
-eb::Kernels eb::half_group_kernels() { return these_kernels(); }
+eb::Kernels eb::half_group_kernels(bool factors) { return factors ? these_kernels<true>() : these_kernels<false>(); }

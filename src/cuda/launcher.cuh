@@ -21,9 +21,7 @@ struct Launcher {
   Pages pages;   // one, with no buffer, unless the bins are paged
   eb_bins drawn; // the groups into which each tree's columns are gathered; none if trees use the dataset's
 
-  Kernel router() const {
-    return kernels.route[g.staged || g.sparse_groups ? GENERAL : g.job.level_sets ? FACTORS : NUMBERS];
-  }
+  Kernel router() const { return kernels.route[g.staged || g.sparse_groups]; }
 
   void route(eb_device *device, const Step &step) const {
     chain(device, router(), route_blocks, ROUTE_THREADS, g.route_words, g, step);

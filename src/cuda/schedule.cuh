@@ -45,9 +45,9 @@ __device__ inline void schedule_tasks(const Grower &g, int turn, int first_new, 
   for (int k = thread_id(); k < tasks; k += THREADS) {
     Task task = planned[k];
     const int chunk = most_whole_rows(g, copies, tasks, listed);
-    // With processors to spare, they search a node and its sibling sooner than one block would.
+    // With processors to spare, they search a node and its sibling, or large factors, sooner than one block would.
     const bool idle = 2 * tasks <= g.slots && float(tasks) * copies <= float(g.build_blocks) / 4;
-    const bool shared = g.staged || task.rows > chunk || (idle && task.sibling != NO_NODE);
+    const bool shared = g.staged || task.rows > chunk || (idle && (task.sibling != NO_NODE || g.has_large_factors));
     const int reserved = idle ? tasks : min(tasks, listed / chunk);
     const auto slot = [&](int node, int wish, bool needed) {
       if (!needed && !(wish & KEPT)) return NO_SLOT;

@@ -70,23 +70,14 @@ __device__ inline uint64_t search_numbers(const Grower &g, const SearchedNode &s
   return eb_split_key(best_gain, column, best_choice / 2, best_choice % 2);
 }
 
-// One warp writes down the split behind the block's best key: its own `factor` split if that is the one.
+// One warp looks up the sums behind a number's winning key.
 template <class Read>
 __device__ void record_split(const Grower &g, const SearchedNode &node, const GroupLane &lane, uint64_t key,
-                             const FactorSplit &factor, Read read) {
-  const bool winner = lane.place.column == eb_key_column(key), own = key == factor.key;
-  if (winner && (own || (warp_id() == 0 && !lane.place.is_factor))) {
-    const eb_sums values = own ? factor.values.plain() : read(eb_key_position(key), lane_id()).plain();
-    atomic_max(g.best + node.new_node, key);
-    eb_split split = eb_split_for(key, node.total, values, read(0, lane_id()).plain());
-    split.seen_levels = own ? factor.seen_levels : 0;
-    *split_at(g, node.new_node, lane.group * EB_GROUP + lane_id(), own, key) = split;
-  }
-  if (!own) return;
-  const int place = __ffs(__ballot_sync(ALL_LANES, winner)) - 1;
-  __syncwarp();
-  if (lane_id() < EB_SET_WORDS)
-    split_at(g, node.new_node, lane.group * EB_GROUP + place, true, key)->levels.word[lane_id()] = factor.word;
+                             Read read) {
+  if (lane.place.column != eb_key_column(key)) return;
+  atomic_max(g.best + node.new_node, key);
+  *split_at(g, node.new_node, lane.group * EB_GROUP, false, key) =
+      eb_split_for(key, node.total, read(eb_key_position(key), lane_id()).plain(), read(0, lane_id()).plain());
 }
 
 // Whether the lane's column is a factor that is searched with these whole bands of bins.
@@ -96,15 +87,19 @@ __device__ inline bool has_factor_in(Place place, Positions bands) {
 }
 
 // The whole block calls this, for one or more whole bands. The type of sums that `read` gives must hold the node's
-// totals.
-template <class Read>
+// totals. `scratch` is a FactorScratch, or nullptr in kernels for data without factors, which then spill less.
+template <class Scratch, class Read>
 __device__ void search_node(const Grower &g, const SearchedNode &node, const GroupLane &lane, Positions bands,
-                            Stored keep, Read read) {
+                            Stored keep, Scratch scratch, Read read) {
   const Place place = lane.place;
   const Positions band{bands.first, min(bands.last, lane.top_bin)};
   Positions tried = g.restricted ? allowed_positions(g, node, place) : Positions{1, place.bins};
-  uint32_t factors = __ballot_sync(ALL_LANES, tried.last && has_factor_in(place, bands));
-  if (place.is_factor) tried.last = 0;
+  uint64_t factor_key = 0;
+  if constexpr (!cuda::std::is_null_pointer_v<Scratch>) {
+    const uint32_t factors = __ballot_sync(ALL_LANES, tried.last && has_factor_in(place, bands));
+    factor_key = search_factors(g, node, lane.group, place, factors, *scratch, read);
+    if (place.is_factor) tried.last = 0;
+  }
 
   const bool missing = __any_sync(ALL_LANES, tried.last && read(0, lane_id()).n > 0);
   const auto numbers = [&](auto plain, auto any_missing) {
@@ -114,22 +109,14 @@ __device__ void search_node(const Grower &g, const SearchedNode &node, const Gro
   constexpr cuda::std::false_type no;
   uint64_t key =
       g.plain ? (missing ? numbers(yes, yes) : numbers(yes, no)) : (missing ? numbers(no, yes) : numbers(no, no));
-  FactorSplit factor{0, {0, 0, 0}, 0, 0};
-#pragma unroll 1
-  for (int turn = 0; factors; factors &= factors - 1, turn++) {
-    if (turn % WARPS != warp_id()) continue;
-    const int at = __ffs(factors) - 1;
-    factor = search_factor(g, node, __shfl_sync(ALL_LANES, place.column, at), at,
-                           __shfl_sync(ALL_LANES, int(place.bins), at), read, factor);
-  }
 
-  key = warp_max(EB_MAX(key, factor.key));
+  key = warp_max(key);
   __syncthreads();
   if (lane_id() == 0) warp_best[warp_id()] = key;
   __syncthreads();
-  if (warp_id() && !factor.key) return;
+  if (warp_id()) return;
   key = warp_max(warp_best[lane_id() % WARPS]);
-  if (key) record_split(g, node, lane, key, factor, read);
+  if (key > factor_key) record_split(g, node, lane, key, read);
 }
 
 } // namespace eb

@@ -112,7 +112,7 @@ __device__ inline void search_entries(const Grower &g, int tree, int id, const G
   SparseSums sums{spill, EB_BINS, {}};
   sums.zeros = Sums::of(searched_nodes[0].total) - sums(0, lane_id()) - sums(lane.place.bins, lane_id());
   sums.zero_bin = lane.place.zero_bin;
-  search_node(g, searched_nodes[0], lane, {0, EB_BINS - 1}, Stored{}, sums);
+  search_node(g, searched_nodes[0], lane, {0, EB_BINS - 1}, Stored{}, nullptr, sums);
 }
 
 __device__ inline void build_sparse(const Grower &g, int turn) {

@@ -186,11 +186,15 @@ EB_INLINE void eb_cut_finish_op(const eb_cutting *a, int64_t lane, int64_t item,
   const eb_sorted s = eb_sorted_column(a, item);
   double *cuts = a->cuts + item * (a->max_bins - 1), last = NAN;
   int32_t count = 0;
+  int64_t moved_to = -1; // the last cut's place, if it moved
   for (; count < a->max_bins - 1; count++) {
     double cut = cuts[count];
     if (cut <= last) {
-      const double next_value = eb_key_value(s.keys[eb_first_above(&s, last)]);
-      cut = cuts[count] = eb_cut_after(&s, eb_first_above(&s, next_value) - 1);
+      if (moved_to < 0) moved_to = eb_first_above(&s, last) - 1;
+      moved_to = eb_place_of_weight(&s, s.running[moved_to] - s.start + 1);
+      cut = cuts[count] = eb_cut_after(&s, moved_to);
+    } else {
+      moved_to = -1;
     }
     if (isnan(cut)) break;
     last = cut;

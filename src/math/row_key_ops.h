@@ -56,6 +56,26 @@ EB_INLINE void eb_key_codes_op(const eb_key_codes_args *a, int64_t lane, int64_t
   (void)lane, (void)tally;
 }
 
-#define EB_ROW_KEY_OPS(X) X(key_dense) X(key_sparse) X(key_codes)
+typedef struct {
+  double key; // from 0 to under 1
+  int64_t row;
+} eb_keyed_row;
+
+// Tallies the rows whose key is under `share` or, given a `list`, appends them to it in any order.
+typedef struct {
+  const uint64_t *keys;
+  double share;
+  eb_keyed_row *list;
+  int64_t *listed;
+} eb_key_sample_args;
+
+EB_INLINE void eb_key_sample_op(const eb_key_sample_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+  const eb_keyed_row keyed = {(double)(int64_t)(a->keys[row] >> 11) * 0x1p-53, row};
+  tally->sum[0] += keyed.key < a->share;
+  if (a->list && keyed.key < a->share) a->list[eb_atomic_add(a->listed, 1)] = keyed;
+  (void)lane;
+}
+
+#define EB_ROW_KEY_OPS(X) X(key_dense) X(key_sparse) X(key_codes) X(key_sample)
 
 #endif

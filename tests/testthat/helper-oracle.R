@@ -83,7 +83,7 @@ oracle_level_order <- function(tree, node, g, h) {
   order(ifelse(distance < 0, -1 - size, size))
 }
 
-oracle_chance <- function(position, levels) pmax(1.27 * sqrt(position * (levels - position)), 5)
+oracle_chance <- function(position, levels) pmax(1.27 * sqrt(position * pmax(levels - position, 0)), 5)
 
 oracle_toll <- function(tree, node, feature, candidates) {
   if (!is.factor(tree$x[[feature]])) {
