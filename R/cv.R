@@ -26,7 +26,8 @@
 #' @inheritParams emberboost
 #' @param folds One of:
 #'   * A count, up to 1,000. Every fold gets its share of each class, or of each stretch of a numeric response. If there
-#'     is a `group`, whatever the objective, each group's rows stay in one fold instead.
+#'     is a `group`, whatever the objective, each group's rows stay in one fold instead. Without one, copies of a row
+#'     stay together, as from oversampling or a join, unless the features have so few values that rows repeat by chance.
 #'   * Each row's fold, as numbers or labels. With a formula it is looked up in `data` first.
 #'   * A list of each fold's held-out row numbers.
 #' @param cluster `NULL`, or workers to share the work: a cluster from [parallel::makeCluster()] or

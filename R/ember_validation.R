@@ -32,8 +32,8 @@
 #' | `"cox"` | Lower | That objective | Minus the log partial likelihood (Breslow's), per event |
 #' | `"aft"` | Lower | That objective | Minus the mean log likelihood of standardized log time |
 #'
-#' All use the rows' weights and offsets, run on the fit's device, and give the same bits on every device. Scores are
-#' held in single precision, so values agree with those from [predict()] to about six digits.
+#' All use the rows' weights and offsets, run on the fit's device, and give the same bits on every device. Distances
+#' from a numeric response keep their digits however large it is; other terms are in single precision.
 #'
 #' * Tied scores count a half in AUC and concordance. NDCG and MAP are the mean over all orders of tied rows.
 #' * With more than two classes, AUC and average precision are the plain mean, over the classes that occur, of each
@@ -56,8 +56,8 @@
 #' | No `validation`, but `metric` or `callbacks` | Every metric |
 #' | None of these | The loss at rounds 1, 2, 3, 4, 6, 8, 12, 16, ... and the last; for ranking, nothing |
 #'
-#' Training rows see a factor of more than 32 levels through statistics of other rows, so with one their metrics are
-#' usually worse than [predict()] on the same rows would suggest.
+#' Training rows see the thinly filled levels of a large factor through statistics of other rows, so with those their
+#' metrics are usually worse than [predict()] on the same rows would suggest.
 #'
 #' @section Callbacks:
 #' `callbacks` is a function or a list of functions, each called after every round with one list. The fit stops if any
@@ -77,6 +77,9 @@
 #' `$best_round`, so they start from what it predicts; any later rounds of it are left out. `$rounds`, `$best_round`
 #' and `$history` count from its first round. With `validation`, `init` itself competes for the best round, so the
 #' result is never worse on those rows. `init` is not changed.
+#'
+#' The new trees learn any labels and ranges that `init` did not know, while its own trees go on taking those labels as
+#' missing. A new column is an error, and so is a constraint that its trees were grown without.
 #'
 #' @examples
 #' set.seed(1)

@@ -82,14 +82,14 @@
 #' \item{`validation`}{Rows to score each round. A data frame or Arrow data, if there is a formula (its weights and
 #'   groups are used where it has their columns); `list(x = , y = )`, with any `weights`, `offset` and `group`; a
 #'   dataset built with `reference`; or a fraction of the rows to hold out, which is stratified by the response and
-#'   keeps groups whole. Held-out rows have no effect on the trees, nor on the cuts but those of a dataset or Arrow
-#'   data.}
+#'   keeps groups whole, and copies of a row together. Held-out rows have no effect on the trees, nor on the cuts but
+#'   those of a dataset or Arrow data.}
 #' \item{`metric`}{Names, or a `function(prediction, y)`. The default is the objective's loss. The first metric
 #'   decides `$best_round`. [ember_validation] lists them, and has more on the next three settings.}
 #' \item{`patience`}{Stop after so many rounds without a gain on `validation`. Without `rounds`, the default is 2.5
 #'   divided by the learning rate, from 20 to 250.}
-#' \item{`init`}{A model to continue. Its columns, cuts and objective are reused, and its other settings are the
-#'   defaults.}
+#' \item{`init`}{A model to continue. Its columns and objective are reused, new labels and ranges are learned, and
+#'   its other settings are the defaults.}
 #' \item{`callbacks`}{Functions called between rounds, which can stop the fit.}
 #' }
 #'
@@ -110,15 +110,16 @@
 #' \item{`interactions`}{Sets of features that may share a branch: `list(c("a", "b"), c("c", "d"))`. Features in no
 #'   set form one more.}
 #' \item{`max_bins`}{The most bins for one column's values, from 2 to 4096 (255).}
-#' \item{`gradient_bits`}{The precision that gradients are rounded to, from 2 to 16 (16, which loses no accuracy).
+#' \item{`gradient_bits`}{The precision that gradients are rounded to, from 2 to 16 (16).
 #'   The hessians of unweighted classes, which span less, get at most 12.}
 #' }
 #'
 #' @section Settings chosen from the data:
-#' With neither `rounds` nor `validation`, up to four kinds of tree are tried on held-out rows: deep and shallow, with
-#' the best thresholds of 30% of the features or with random thresholds. The best kind, or a blend of up to three, is
-#' then fitted to all rows, and [print()] says what was chosen. The result is one ordinary model. The effort depends on
-#' the size of the data alone, so [set.seed()] fixes the model on any machine.
+#' With neither `rounds` nor `validation`, up to five kinds of tree are tried on held-out rows: deep and shallow, with
+#' the best thresholds of 30% of the features or of all, or with random thresholds. The best kind, or a blend of up to
+#' three, is then fitted to all rows, and [print()] says what was chosen. The result is one ordinary model. The effort
+#' depends on the size of the data alone, so [set.seed()] fixes the model on any machine. Copies of a row, as from
+#' oversampling or a join, are held out together.
 #'
 #' This chooses `rounds`, `learning_rate`, `max_depth`, `max_leaves`, `min_rows`, `l2`, `row_fraction`,
 #' `node_fraction` and `extra_trees`, in place of the defaults above. Any that you give are kept. The first `metric`
