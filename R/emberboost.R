@@ -54,7 +54,7 @@
 #' * The names of the columns, the classes of the response, and the call as it was typed.
 #' * The cuts of each numeric column, which lie between its values, and the count of rows and mean effect in each node.
 #' * The labels of each factor or text column that a tree uses, even labels with a single row. For over 32 labels, it
-#'   also has their ranks by the response, so it shows which had high responses and which low.
+#'   may also have their ranks by frequency and by the response, which shows which had high responses and which low.
 #' * The formula, with the labels of the columns that its terms, offset and response read; what they found in training,
 #'   such as means and knots; and those values and functions from outside the data that they need.
 #' * An objective function, with the objects that it uses.
