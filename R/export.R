@@ -65,6 +65,7 @@ ember_export <- function(fit, path, rounds = NULL, offset = NULL, output = NULL)
   codes <- level_positions(fit$schema, "factor")
   count <- length(used_trees(fit, rounds))
   check_tiny_splits(fit, count)
+  trees <- .Call(ffi_export, pointer, count, base, fit$schema$kind == "ordered", codes)
   header <- c(
     "tree", "version=v4",
     paste0(c("num_class=", "num_tree_per_iteration="), length(forest$base)),
@@ -72,12 +73,10 @@ ember_export <- function(fit, path, rounds = NULL, offset = NULL, output = NULL)
     paste0("max_feature_idx=", length(forest$levels) - 1L),
     paste0("objective=", objective),
     paste0("feature_names=", spaced(lightgbm_names(fit$schema$names))),
-    paste0("feature_infos=", spaced(lightgbm_ranges(codes)))
+    paste0("feature_infos=", spaced(lightgbm_ranges(codes))),
+    if (count) paste0("tree_sizes=", spaced(nchar(trees, "bytes")))
   )
-  header <- paste(header, collapse = "\n")
-  write_atomically(target, function(draft) {
-    .Call(ffi_export, pointer, count, base, fit$schema$kind == "ordered", codes, header, draft, target)
-  })
+  write_atomically(target, c(paste0(enc2utf8(header), "\n"), "\n", trees, "end of trees\n"))
   invisible(path)
 }
 

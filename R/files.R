@@ -12,12 +12,12 @@ check_path <- function(path) {
   target
 }
 
-# Writes beside the target and then renames, so that a failure leaves any earlier file as it was. `write(draft)` gives
-# NULL, or says why it failed.
-write_atomically <- function(path, write) {
+# Writes the pieces of `text` beside the target and then renames, so that a failure leaves any earlier file as it was.
+write_atomically <- function(path, text) {
   draft <- tempfile(".emberboost-", dirname(path))
   on.exit(unlink(draft, expand = FALSE))
-  outcome <- write(draft) %||% tryCatch(file.rename(draft, path), warning = conditionMessage)
+  outcome <- .Call(ffi_write_draft, text, draft, path) %||%
+    tryCatch(file.rename(draft, path), warning = conditionMessage)
   if (!isTRUE(outcome)) stop_input("Cannot write {.val {path}}: {outcome}.")
   on.exit()
 }

@@ -1,5 +1,5 @@
-// Looks at paths and writes drafts, for R/files.R.
-#include "r/text.h"
+// Looks at paths and writes the drafts of files.
+#include "r/glue.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -15,17 +15,17 @@ SEXP ffi_file_kind(SEXP path) {
   return Rf_mkString(S_ISREG(facts.st_mode) ? "file" : S_ISDIR(facts.st_mode) ? "folder" : "special");
 }
 
-SEXP r_write_draft(SEXP draft, SEXP path, const r_text *parts, int count) {
+// Writes the strings of `text` end to end, to replace `path` later. Gives NULL, or a string that says why it failed.
+SEXP ffi_write_draft(SEXP text, SEXP draft, SEXP path) {
   const char *name = file_name(draft), *target = file_name(path);
   struct stat earlier;
   const bool replaces = stat(target, &earlier) == 0;
   if (replaces && access(target, W_OK) != 0) return Rf_mkString("it is read-only");
   FILE *file = fopen(name, "wb");
   if (!file) return Rf_mkString(errno == ENOENT || errno == ENOTDIR ? "its folder does not exist" : strerror(errno));
-  (void)setvbuf(file, NULL, _IONBF, 0);
   // A file that replaces a private one is private from the start.
   if (replaces) (void)chmod(name, earlier.st_mode & 07777);
   bool whole = true;
-  for (int k = 0; whole && k < count; k++) whole = fwrite(parts[k].bytes, 1, parts[k].size, file) == parts[k].size;
+  for (R_xlen_t k = 0; whole && k < XLENGTH(text); k++) whole = fputs(CHAR(STRING_ELT(text, k)), file) >= 0;
   return fclose(file) == 0 && whole ? R_NilValue : Rf_mkString("the disk did not take all of it");
 }

@@ -80,13 +80,9 @@
   X(ffi_card_is_faster, 5) \
   X(ffi_split_totals, 3) \
   /* files */ \
-  X(ffi_group_digits, 1) \
   X(ffi_file_kind, 1) \
-  X(ffi_json_encode, 1) \
-  X(ffi_json_decode, 1) \
-  X(ffi_json_tokens, 1) \
-  X(ffi_json_draft, 3) \
-  X(ffi_export, 8) \
+  X(ffi_write_draft, 3) \
+  X(ffi_export, 5) \
   /* end */
 // clang-format on
 

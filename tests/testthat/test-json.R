@@ -65,11 +65,3 @@ test_that("the checksum is of the documented tokens", {
   tokens <- c("B", "x\ny", "a", "true", "false", "b", "1.5", "0", "null", "null", "c", "0.10000000000000001")
   expect_identical(tree_checksum(tree), cli::hash_md5(paste(tokens, collapse = "\n")))
 })
-
-test_that("numbers are spelt as printf spells them, ties included", {
-  withr::local_seed(1)
-  ties <- (2 * sample.int(2^18, 2000) + 1) / 2^sample(10:30, 2000, TRUE)
-  edges <- outer(10^(-5:18), 1 + (-2:2) * 2^-52)
-  values <- c(stats::rnorm(20000) * 10^stats::runif(20000, -6, 8), ties, edges)
-  expect_identical(strsplit(rawToChar(.Call(ffi_json_tokens, values)), "\n")[[1]], sprintf("%.17g", values))
-})

@@ -1,0 +1,63 @@
+# The trees of encode_value() as files, and their checksum.
+
+write_json_tree <- function(tree, path) write_atomically(path, c(json_text(tree), "\n"))
+
+# jsonlite::read_json() takes quadratic time over a long string.
+read_json_tree <- function(path) {
+  jsonlite::parse_json(`Encoding<-`(rawToChar(readBin(path, raw(), file.size(path))), "UTF-8"))
+}
+
+# Pieces of text. jsonlite::toJSON() would lose a double's last digits, and is slow over a list for each of many features.
+json_text <- function(tree, indent = "\n") {
+  if (!is.list(tree)) {
+    words <- if (is.null(tree)) "null" else json_words(tree)
+    return(if (length(words) == 1L) words else paste0("[", paste(words, collapse = ", "), "]"))
+  }
+  keys <- names(tree)
+  brackets <- if (is.null(keys)) c("[", "]") else c("{", "}")
+  if (!length(tree)) {
+    return(brackets)
+  }
+  inner <- paste0(indent, "  ")
+  starts <- paste0(c("", rep(",", length(tree) - 1L)), inner, if (length(keys)) paste0(json_strings(keys), ": "))
+  members <- rbind(as.list(starts), lapply(tree, json_text, inner))
+  c(brackets[[1L]], unlist(members, use.names = FALSE), indent, brackets[[2L]])
+}
+
+json_strings <- function(text) {
+  quoted <- paste0("\"", text, "\"")
+  special <- grep("[\"\\\\\\x01-\\x1f]", text, perl = TRUE, useBytes = TRUE)
+  replace(quoted, special, vapply(text[special], function(one) jsonlite::toJSON(one, auto_unbox = TRUE), ""))
+}
+
+# A whole double keeps a decimal point, and so its type.
+json_words <- function(values) {
+  words <- plain_words(values)
+  if (is.character(values)) {
+    words[!is.na(values)] <- json_strings(values[!is.na(values)])
+  } else if (is.double(values)) {
+    whole <- which(values == floor(values) & abs(values) < 1e17)
+    words[whole] <- paste0(words[whole], ".0")
+    unwritten <- is.nan(values) | is.infinite(values)
+    if (any(unwritten)) words[unwritten] <- json_strings(words[unwritten])
+  }
+  words
+}
+
+plain_words <- function(values) {
+  words <- if (is.numeric(values)) sprintf("%.17g", values) else if (is.logical(values)) tolower(values) else values
+  replace(words, if (is.double(values)) is.na(values) & !is.nan(values) else is.na(values), "null")
+}
+
+# Of the keys and values alone, so that spacing, the order of keys and the spelling of numbers do not matter.
+tree_checksum <- function(tree) cli::hash_md5(paste(json_tokens(tree), collapse = "\n"))
+
+json_tokens <- function(tree) {
+  if (!is.list(tree)) {
+    return(if (is.null(tree)) "null" else plain_words(if (is.double(tree)) tree + 0 else tree)) # which makes -0 0
+  }
+  tokens <- lapply(tree, json_tokens)
+  keys <- names(tree)
+  if (length(keys)) tokens <- rbind(as.list(keys), tokens)[, order(keys, method = "radix")]
+  unlist(tokens, use.names = FALSE)
+}
