@@ -76,7 +76,7 @@ ember_export <- function(fit, path, rounds = NULL, offset = NULL, output = NULL)
     paste0("feature_infos=", spaced(lightgbm_ranges(codes))),
     if (count) paste0("tree_sizes=", spaced(nchar(trees, "bytes")))
   )
-  write_atomically(target, c(paste0(enc2utf8(header), "\n"), "\n", trees, "end of trees\n"))
+  write_atomically(target, c(paste0(enc2utf8(header), "\n"), "\n", trees, "end of trees\n\npandas_categorical:null\n"))
   invisible(path)
 }
 

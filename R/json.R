@@ -11,10 +11,13 @@ longest_listed <- 16L
 
 # Within an array, even a single value is an array of its own.
 encode_value <- function(value, in_array = FALSE) {
+  if (is.null(value)) {
+    return(NULL)
+  }
   if (is.call(value) || is.symbol(value)) {
     return(list(`$type` = "code", text = code_text(value)))
   }
-  if (!typeof(value) %in% c("NULL", "logical", "integer", "double", "character", "raw", "list")) stop_unstorable(value)
+  if (!typeof(value) %in% c("logical", "integer", "double", "character", "raw", "list")) stop_unstorable(value)
   attributes <- stored_attributes(value)
   if (typeof(value) == "list" && (is.null(attributes) || is_record(attributes))) {
     return(encode_list(value))
@@ -53,8 +56,7 @@ is_packed <- function(value) is.raw(value) || is.numeric(value) && length(value)
 
 # Whether JSON's own arrays and scalars keep both the values and their type.
 is_native <- function(value) {
-  is.null(value) ||
-    !is_packed(value) && !all(is.na(value)) && !(is.double(value) && any(is.nan(value) | is.infinite(value)))
+  !is_packed(value) && !all(is.na(value)) && !(is.double(value) && any(is.nan(value) | is.infinite(value)))
 }
 
 to_base64 <- function(value) {
@@ -113,7 +115,8 @@ decode_value <- function(tree) {
     return(tree)
   }
   if (is.null(names(tree))) {
-    return(decode_array(tree, common_type(tree)))
+    flat <- unlist(tree, recursive = FALSE)
+    return(if (is.numeric(flat) && length(flat) == length(tree)) flat else decode_array(tree, common_type(tree)))
   }
   type <- tree[["$type"]]
   if (is.null(type)) {
@@ -145,6 +148,9 @@ decode_array <- function(array, type) {
   require_form(is.list(array) && type %in% c("logical", "integer", "double", "character", "list"))
   if (type == "list") {
     return(unname(lapply(array, decode_value)))
+  }
+  if (!length(array)) {
+    return(vector(type))
   }
   types <- vapply(array, typeof, "", USE.NAMES = FALSE)
   is_word <- types == "character"

@@ -27,7 +27,8 @@ json_text <- function(tree, indent = "\n") {
 json_strings <- function(text) {
   quoted <- paste0("\"", text, "\"")
   special <- grep("[\"\\\\\\x01-\\x1f]", text, perl = TRUE, useBytes = TRUE)
-  replace(quoted, special, vapply(text[special], function(one) jsonlite::toJSON(one, auto_unbox = TRUE), ""))
+  for (k in special) quoted[[k]] <- jsonlite::toJSON(text[[k]], auto_unbox = TRUE)
+  quoted
 }
 
 # A whole double keeps a decimal point, and so its type.
@@ -58,6 +59,6 @@ json_tokens <- function(tree) {
   }
   tokens <- lapply(tree, json_tokens)
   keys <- names(tree)
-  if (length(keys)) tokens <- rbind(as.list(keys), tokens)[, order(keys, method = "radix")]
+  if (length(keys)) tokens <- rbind(as.list(keys), tokens)[, sort.list(keys, method = "radix")]
   unlist(tokens, use.names = FALSE)
 }
