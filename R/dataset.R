@@ -239,8 +239,8 @@ has_same_bins <- function(dataset, other) {
 #' The cut points of each numeric column
 #'
 #' Cuts are weighted quantiles of all rows, and are the same on every device. A value that equals a cut goes to the
-#' left of it. Every threshold in a tree is one of these. From 60 bins on, up to ten cuts go to rare codes instead: values
-#' far beyond the rest, such as -99999, and a repeated zero, least or greatest value.
+#' left of it. Every threshold in a tree is one of these. From 60 bins on, up to ten cuts go to rare codes instead:
+#' values far beyond the rest, such as -99999, and a repeated zero, least or greatest value.
 #'
 #' @param dataset An [ember_dataset()], or a model.
 #' @return A named list with the ascending cut points of each column that is not a factor. Dates are in days and

@@ -211,7 +211,8 @@ fit_given_dataset <- function(dataset, given, call) {
     return(fit_dataset(dataset, given[["validation"]], given, call))
   }
   dataset <- join_ranks(dataset)
-  parts <- split_dataset(dataset, hold_out_fraction(dataset, given[["validation"]], resolve_threads(given[["threads"]])))
+  held_out <- hold_out_fraction(dataset, given[["validation"]], resolve_threads(given[["threads"]]))
+  parts <- split_dataset(dataset, held_out)
   fit_dataset(parts$train, parts$validation, given, call)
 }
 
