@@ -61,7 +61,7 @@ AS_IF([test "$EMBERBOOST_MPI" = no], [no_mpi="it was turned off"], [
   MPICC=${EMBERBOOST_MPICC:-$MPICC}
   AS_IF([test -z "$MPICC"], [no_mpi="mpicc was not found"], [
     AC_MSG_CHECKING([whether $MPICC builds and R loads the MPI module])
-    MPI_BUILD="\"$MPICC\" -O2 -shared -fPIC -pthread -fvisibility=hidden -I. mpi/engine.c status.c"
+    MPI_BUILD="\"$MPICC\" -O2 -shared -fPIC -pthread -fvisibility=hidden -I. mpi/engine.c runtime/status.c"
     AS_IF([(cd src && eval "$MPI_BUILD -o \"\$trial/mpi.so\"" && cd "$trial" &&
         "$R_HOME/bin/Rscript" --vanilla --default-packages=base -e 'dyn.load("mpi.so")') >&AS_MESSAGE_LOG_FD 2>&1],
       [AC_MSG_RESULT([yes]); no_mpi= MPI_MODULE=mpi/engine.so],
@@ -160,14 +160,15 @@ forget_objects() {
   shift 2
   test "`cat $stamp 2>/dev/null`" = "$flags" || { rm -f "$[]@"; printf '%s\n' "$flags" >$stamp; }
 }
-forget_objects c "$CC $CFLAGS $CUDA_CPPFLAGS" src/*.o src/r/*.o src/cpu/*.o
+c_sources=`cd src && ls */*.c | grep -v '^mpi/'`
+forget_objects c "$CC $CFLAGS $CUDA_CPPFLAGS" `printf 'src/%s\n' $c_sources | sed 's/c$/o/'`
 AS_IF([test -z "$no_cuda"], [forget_objects cuda "$NVCC $toolkit $NVCC_FLAGS" src/cuda/*.o])
 rm -f src/emberboost.so
 
 OBJECTS=
 OBJECT_RULES=conftest.rules
 : >$OBJECT_RULES
-for source in `cd src && ls *.c r/*.c cpu/*.c 2>/dev/null` $cuda_sources; do
+for source in $c_sources $cuda_sources; do
   stem=${source%.*}
   OBJECTS="$OBJECTS $stem.o"
   AS_CASE([$source], [*.cu],

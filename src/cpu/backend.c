@@ -9,20 +9,6 @@
 
 enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, SMALL_START = 1 << 20, SCAN_PARTS = 64 };
 
-eb_isa eb_cpu_isa(void) {
-#ifdef EB_HAS_ISAS
-  const char *cap = getenv("EMBERBOOST_CPU_ISA");
-  if ((cap && !strcmp(cap, "base")) || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) {
-    return EB_ISA_BASE;
-  }
-  const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                    __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-  return wide && !(cap && !strcmp(cap, "avx2")) ? EB_ISA_AVX512 : EB_ISA_AVX2;
-#else
-  return EB_ISA_BASE;
-#endif
-}
-
 // Rows are read in scattered order, which small pages make slow. It is only advice, so a refusal does not matter.
 // The start is left out, since some blocks are sized for the worst case and little more than that is ever touched.
 void eb_ask_for_huge_pages(char *memory, size_t bytes) {

@@ -2,7 +2,7 @@
 // matrix, into one byte a row. No row is overlooked, so the trees are the same as without.
 #include "cpu/grower.h"
 
-#include "layout.h"
+#include "data/layout.h"
 
 enum {
   LEAST_COLUMNS = 4, // in a bundle

@@ -4,7 +4,7 @@
 #define EB_CPU_EXCHANGE_H
 
 #include "cpu/grower.h"
-#include "team.h"
+#include "comm/communicator.h"
 
 typedef struct {
   int64_t *words;

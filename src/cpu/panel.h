@@ -4,7 +4,7 @@
 #define EB_CPU_PANEL_H
 
 #include "cpu/grower.h"
-#include "cpu/tick.h"
+#include "cpu/packed_sum.h"
 
 enum { EB_LANES = 16 };
 

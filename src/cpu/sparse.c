@@ -5,7 +5,7 @@
 // for each thread.
 // Ranks exchange the bins in the parent's lists, which are the same on all of them however they cut their strips.
 #include "cpu/exchange.h"
-#include "cpu/tick.h"
+#include "cpu/packed_sum.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 
 #include <cuda_runtime.h>
 
-#include "device.h"
+#include "runtime/device.h"
 
 namespace eb {
 

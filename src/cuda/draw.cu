@@ -2,7 +2,7 @@
 #include <cub/block/block_scan.cuh>
 
 #include "cuda/launcher.cuh"
-#include "layout.h"
+#include "data/layout.h"
 #include "math/ops.h"
 
 namespace eb {

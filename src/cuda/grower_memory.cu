@@ -3,7 +3,7 @@
 #include <type_traits>
 
 #include "cuda/launcher.cuh"
-#include "team.h"
+#include "comm/communicator.h"
 
 namespace eb {
 namespace {

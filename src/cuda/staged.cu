@@ -1,7 +1,7 @@
 // Leads a staged grower. Each step sums this process's rows a page at a time, then adds the other ranks' sums.
 #include "cuda/launcher.cuh"
-#include "layout.h"
-#include "team.h"
+#include "data/layout.h"
+#include "comm/communicator.h"
 
 namespace eb {
 namespace {

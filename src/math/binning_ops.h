@@ -3,7 +3,7 @@
 #define EB_MATH_BINNING_OPS_H
 
 #include "math/bins.h"
-#include "math/tally.h"
+#include "math/reduction.h"
 
 // Each step of a search waits for the last, so a thread makes several searches at once.
 enum { EB_SEARCHES = 8 };

@@ -8,7 +8,7 @@ enum {
   EB_BINS = 256,         // of a column: bin 0 is "missing", 1 to 255 are values
   EB_COLUMN_CUTS = 254,  // the thresholds between those 255 bins
   EB_GROUP = 32,         // columns that are summed together
-  EB_DIRECT_LEVELS = 32, // a factor with more levels gets its columns from each fit: see level_tables.h
+  EB_DIRECT_LEVELS = 32, // a factor with more levels gets its columns from each fit: see data/level_tables.h
   EB_SET_WORDS = EB_BINS / 32,
   EB_MAX_COLUMNS = 1 << 23
 };

@@ -1,9 +1,9 @@
-// The steps that find weighted quantile cuts for several columns at once. Lanes are columns. See cuts.c.
+// The steps that find weighted quantile cuts for several columns at once. Lanes are columns. See data/cuts.c.
 #ifndef EB_MATH_CUT_OPS_H
 #define EB_MATH_CUT_OPS_H
 
 #include "math/bisect.h"
-#include "math/tally.h"
+#include "math/reduction.h"
 
 #define EB_SIGN_BIT 0x8000000000000000U
 #define EB_NO_KEY UINT64_MAX
@@ -80,7 +80,7 @@ EB_INLINE void eb_cut_runs_op(const eb_cut_runs_args *a, int64_t lane, int64_t i
   tally->sum[1] += weight > 0;
 }
 
-// Some of a column's cuts may go to rare codes, where it has bins enough: see code_ops.h.
+// Some of a column's cuts may go to rare codes, where it has bins enough: see sentinel_ops.h.
 enum { EB_CODE_CUTS = 10 };
 EB_INLINE int32_t eb_most_code_cuts(int32_t max_bins) { return max_bins >= 60 ? EB_CODE_CUTS : 0; }
 

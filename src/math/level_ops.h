@@ -1,4 +1,4 @@
-// The passes over rows that turn a factor with many levels into columns. See level_tables.h.
+// The passes over rows that turn a factor with many levels into columns. See data/level_tables.h.
 #ifndef EB_MATH_LEVEL_OPS_H
 #define EB_MATH_LEVEL_OPS_H
 

@@ -8,20 +8,20 @@
 #define EB_MATH_OPS_H
 
 #include "math/binning_ops.h"
-#include "math/code_ops.h"
+#include "math/comm_ops.h"
 #include "math/cox_ops.h"
 #include "math/cut_ops.h"
 #include "math/gradient_ops.h"
+#include "math/lambdarank_ops.h"
+#include "math/leaf_update_ops.h"
 #include "math/level_ops.h"
 #include "math/order_metric_ops.h"
 #include "math/order_ops.h"
 #include "math/quantize.h"
-#include "math/rank_ops.h"
-#include "math/renewal_ops.h"
 #include "math/row_key_ops.h"
 #include "math/sampling_ops.h"
+#include "math/sentinel_ops.h"
 #include "math/sketch_ops.h"
-#include "math/team_ops.h"
 
 // clang-format off
 #define EB_OPS(X) \

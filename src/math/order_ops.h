@@ -2,7 +2,7 @@
 #ifndef EB_MATH_ORDER_OPS_H
 #define EB_MATH_ORDER_OPS_H
 
-#include "math/tally.h"
+#include "math/reduction.h"
 
 // The first `count` positions hold the rows whose weight is above zero, and the others follow them. A position lies
 // in the run first[position] .. end[position] - 1 of tied times, or of one group.

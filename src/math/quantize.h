@@ -6,7 +6,7 @@
 #define EB_MATH_QUANTIZE_H
 
 #include "math/random.h"
-#include "math/tally.h"
+#include "math/reduction.h"
 
 // Times the row's weight. A negative h leaves the row out of the tree: it is routed, but neither summed nor counted.
 typedef struct __attribute__((aligned(8))) {
@@ -113,7 +113,7 @@ EB_INLINE void eb_packed_spread_op(const eb_packed_spread_args *a, int64_t tree,
   tally->sum[EB_COARSE_HESSIANS] += kept & (eb_packed_h(packed) <= 2);
 }
 
-// Packs gradients under caps: see gradient_caps.h.
+// Packs gradients under caps: see train/gradient_caps.h.
 typedef struct {
   const eb_gradient *gradients;
   const eb_tally *peaks;     // [tree]: of those gradients

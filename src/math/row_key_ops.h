@@ -4,7 +4,7 @@
 #define EB_MATH_ROW_KEY_OPS_H
 
 #include "math/bins.h"
-#include "math/tally.h"
+#include "math/reduction.h"
 
 EB_INLINE uint64_t eb_cell_key(int64_t column, uint32_t bin) {
   uint64_t x = ((uint64_t)column << 32 | bin) * 0x9e3779b97f4a7c15U;

@@ -1,4 +1,4 @@
-// Summarizes sorted columns for a quantile sketch. Lanes are columns. See sketch.c.
+// Summarizes sorted columns for a quantile sketch. Lanes are columns. See data/sketch.c.
 #ifndef EB_MATH_SKETCH_OPS_H
 #define EB_MATH_SKETCH_OPS_H
 

@@ -5,7 +5,7 @@
 #ifndef EB_MATH_WIDE_SUM_H
 #define EB_MATH_WIDE_SUM_H
 
-#include "math/tally.h"
+#include "math/reduction.h"
 
 typedef struct {
   double radix; // 2^bits

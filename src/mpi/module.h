@@ -3,7 +3,7 @@
 #ifndef EB_MPI_MODULE_H
 #define EB_MPI_MODULE_H
 
-#include "team.h"
+#include "comm/communicator.h"
 
 typedef struct {
   // Opens device->team, whose timeout is set, on all of MPI_COMM_WORLD. It starts MPI if nothing has.

@@ -1,5 +1,5 @@
 // Walks a forest over bins: for the scores that a continued fit starts from, a fold's held-out rows, and a refit.
-#include "binned_forest.h"
+#include "predict/binned_forest.h"
 
 #include "r/forest.h"
 

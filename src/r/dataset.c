@@ -1,9 +1,9 @@
 // Builds a dataset behind an external pointer, which owns it.
 #include "r/glue.h"
 
-#include "binning.h"
-#include "fit.h"
-#include "pieces.h"
+#include "data/binning.h"
+#include "data/chunks.h"
+#include "train/fit.h"
 
 static SEXP dataset_tag(void) { return Rf_install("ember_dataset"); }
 

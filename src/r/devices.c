@@ -1,7 +1,7 @@
 // Tells R which devices there are.
 #include "r/glue.h"
 
-#include "audit.h"
+#include "runtime/memory_stats.h"
 
 #include <stdio.h>
 
@@ -71,7 +71,7 @@ SEXP ffi_threads(SEXP wish) {
   return Rf_ScalarInteger(eb_threads(&host, (int64_t)1 << 40));
 }
 
-// For tests: gives the counts in audit.h, then starts them anew with these faults.
+// For tests: gives the counts in runtime/memory_stats.h, then starts them anew with these faults.
 SEXP ffi_audit(SEXP failing, SEXP limit) {
   const char *names[] = {"blocks", "bytes", "card_bytes", "peak_bytes", "peak_card_bytes", "allocations", ""};
   SEXP counts = Rf_mkNamed(REALSXP, names);

@@ -1,10 +1,10 @@
 // A fit in progress, behind an external pointer: R opens it, asks for batches of rounds, takes its forest and closes
 // it.
-#include "watch.h"
+#include "train/eval_sets.h"
 
+#include "r/communicator.h"
 #include "r/forest.h"
-#include "r/meter.h"
-#include "r/team.h"
+#include "r/metrics.h"
 
 // The fit comes first, so that a pointer to either is a pointer to both.
 typedef struct {

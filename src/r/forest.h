@@ -2,7 +2,7 @@
 #ifndef EB_R_FOREST_H
 #define EB_R_FOREST_H
 
-#include "model.h"
+#include "predict/compiled_forest.h"
 #include "r/glue.h"
 
 // Allocates a forest with the counts in `counts`, and points `counts` at its vectors for the caller to fill.

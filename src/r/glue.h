@@ -2,8 +2,8 @@
 #ifndef EB_R_GLUE_H
 #define EB_R_GLUE_H
 
-#include "dataset.h"
-#include "objective.h"
+#include "data/dataset.h"
+#include "objective/objective.h"
 
 #define R_NO_REMAP
 #include <R.h>

@@ -1,7 +1,7 @@
 // Calls the MPI module, whose entry R has looked up.
 #include "mpi/module.h"
 
-#include "r/team.h"
+#include "r/communicator.h"
 
 static const eb_mpi_module *module_at(SEXP entry) {
   // The cast through void (*)(void) tells the compiler that the change of type is meant.

@@ -1,6 +1,6 @@
 // Starts a team on NCCL. Each routine takes the library's path.
-#include "nccl_team.h"
-#include "r/team.h"
+#include "comm/nccl_engine.h"
+#include "r/communicator.h"
 
 static eb_nccl_library load(SEXP path) {
   eb_nccl_library library;

@@ -1,7 +1,7 @@
 // Runs a prediction for R/predict.R, which has checked the model against the data and gives the result its shape.
 #include "r/forest.h"
 
-#include "predict.h"
+#include "predict/predict.h"
 
 typedef struct {
   eb_device device;

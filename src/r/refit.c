@@ -1,7 +1,7 @@
 // Runs a refit for R/refit.R, which finds the rows' leaves a few rounds at a time.
 #include "r/forest.h"
 
-#include "refit.h"
+#include "train/refit.h"
 
 typedef struct {
   eb_refit refit;

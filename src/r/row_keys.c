@@ -1,7 +1,7 @@
 // Gives R/copies.R the keys of a dataset's rows.
 #include "r/glue.h"
 
-#include "row_keys.h"
+#include "data/row_keys.h"
 
 typedef struct {
   eb_device device;

@@ -1,7 +1,7 @@
 // A quantile sketch behind an external pointer, which owns it.
-#include "sketch.h"
+#include "data/sketch.h"
 
-#include "r/team.h"
+#include "r/communicator.h"
 
 SEXP ffi_sketch_free(SEXP pointer) {
   eb_sketch *sketch = R_ExternalPtrAddr(pointer);

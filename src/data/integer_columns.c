@@ -1,0 +1,169 @@
+#include "data/integer_columns.h"
+
+#include "math/ops.h"
+
+enum {
+  LEAST_ROWS = 1 << 14, // with fewer, a sort costs less than one more wait for a card
+  SAMPLE = 128,
+  WINDOW = EB_BINS - 1,
+  WIDEST_SAMPLE = 160,
+  CPU_RUN = 1024
+};
+
+// ---- Choosing ----
+
+// The lowest number of a window around the sample, which reaches little below zero unless the sample does.
+static bool guess_window(const eb_input *input, int32_t rows, int32_t max_bins, int32_t *lowest) {
+  double low = INFINITY, high = -INFINITY;
+  for (int64_t k = 0; k < SAMPLE; k++) {
+    double value;
+    eb_input_read(input, k * (rows - 1) / (SAMPLE - 1), 1, &value);
+    if (isnan(value)) continue;
+    low = EB_MIN(low, value);
+    high = EB_MAX(high, value);
+    if (!(fabs(value) < 1e9) || value != floor(value) || high - low >= EB_MIN(max_bins, WIDEST_SAMPLE)) return false;
+  }
+  if (low > high) return false;
+  const int32_t centred = (int32_t)low - (WINDOW - 1 - (int32_t)(high - low)) / 2;
+  *lowest = low < 0 ? centred : EB_MAX(centred, -1);
+  return true;
+}
+
+eb_small_numbers eb_find_small_numbers(eb_device *device, const eb_table *table, int32_t max_bins, eb_way *ways) {
+  eb_small_numbers small = {.table = table, .max_bins = max_bins};
+  if (table->rows < LEAST_ROWS) return small;
+  small.features = eb_host_alloc(device, table->features, sizeof *small.features);
+  small.lowest = eb_host_alloc(device, table->features, sizeof *small.lowest);
+  if (!eb_ok(device)) return small;
+#pragma omp parallel for num_threads(eb_threads(device, (int64_t)SAMPLE * table->features))
+  for (int32_t f = 0; f < table->features; f++) {
+    const eb_input *input = &table->inputs[f];
+    const bool plain = !input->levels && !input->sparse && (input->type == EB_DOUBLE || input->type == EB_INT32);
+    if (plain && guess_window(input, table->rows, max_bins, &small.lowest[f])) ways[f] = EB_SKIPPED;
+  }
+  for (int32_t f = 0; f < table->features; f++) {
+    if (ways[f] != EB_SKIPPED) continue;
+    small.lowest[small.count] = small.lowest[f];
+    small.features[small.count++] = f;
+  }
+  return small;
+}
+
+// ---- Coding: 0 is missing, and 1 the window's lowest number. Each returns whether all values had a code. ----
+
+static bool code_integers(const int32_t *values, int64_t count, int32_t lowest, uint8_t *codes) {
+  uint32_t all = 0;
+#pragma omp simd reduction(| : all)
+  for (int64_t i = 0; i < count; i++) {
+    const uint32_t present = -(uint32_t)(values[i] != INT32_MIN), place = (uint32_t)values[i] - (uint32_t)lowest;
+    all |= (place | (place + 1)) & present;
+    codes[i] = (uint8_t)((place + 1) & present);
+  }
+  return all < EB_BINS;
+}
+
+// Adding 1.5 * 2^52 leaves a whole number in the low bits, and anything else does not survive taking it off again.
+static bool code_doubles(const double *values, int64_t count, int32_t lowest, uint8_t *codes) {
+  const double shift = 0x1.8p52, missing = lowest - 1.0;
+  const uint64_t zero_code = eb_double_bits(shift + missing);
+  uint64_t all = 0;
+  double strays = 0;
+#pragma omp simd reduction(| : all) reduction(+ : strays)
+  for (int64_t i = 0; i < count; i++) {
+    const double value = values[i] == values[i] ? values[i] : missing, shifted = value + shift;
+    const uint64_t code = eb_double_bits(shifted) - zero_code;
+    strays += (shifted - shift != value ? 1.0 : 0.0) + (values[i] == missing ? 1.0 : 0.0);
+    all |= code;
+    codes[i] = (uint8_t)code;
+  }
+  return all < EB_BINS && strays == 0;
+}
+
+typedef struct {
+  const eb_small_numbers *small;
+  bool *misled;
+} coder;
+
+static void fill_codes(const void *source, int64_t first, int64_t count, void *out) {
+  const coder *c = source;
+  const int64_t rows = c->small->table->rows;
+  for (int64_t done = 0, length = 0; done < count; done += length) {
+    const int64_t lane = (first + done) / rows, row = (first + done) % rows;
+    const eb_input *input = &c->small->table->inputs[c->small->features[lane]];
+    const int32_t lowest = c->small->lowest[lane];
+    uint8_t *codes = (uint8_t *)out + done;
+    length = EB_MIN(count - done, rows - row);
+    const bool coded = input->type == EB_INT32
+                           ? code_integers((const int32_t *)input->values + row, length, lowest, codes)
+                           : code_doubles((const double *)input->values + row, length, lowest, codes);
+    if (!coded) __atomic_store_n(&c->misled[lane], true, __ATOMIC_RELAXED);
+  }
+}
+
+// ---- Cuts and bins ----
+
+static int32_t count_seen(const uint8_t *seen) {
+  int32_t count = 0;
+  for (int code = 1; code < EB_BINS; code++) count += seen[code];
+  return count;
+}
+
+// Cuts between all the values that were seen, and turns `table` from whether each code was into its bin.
+static eb_cuts cut_between_seen(uint8_t *table, int32_t lowest, double *points) {
+  int32_t count = 0, last = 0;
+  for (int code = 1; code < EB_BINS; code++) {
+    if (!table[code]) continue;
+    if (last) points[count++] = eb_cut_between(lowest + last - 1, lowest + code - 1);
+    last = code;
+  }
+  table[0] = 0;
+  for (int code = 1; code < EB_BINS; code++) table[code] = (uint8_t)eb_feature_bin(points, count, lowest + code - 1);
+  return (eb_cuts){points, count};
+}
+
+static bool keep_cuts(eb_dataset *dataset, const coder *c, uint8_t *tables, eb_way *ways) {
+  const eb_small_numbers *small = c->small;
+  int64_t total = 0;
+  for (int64_t lane = 0; lane < small->count; lane++) total += count_seen(tables + lane * EB_BINS);
+  double *points = eb_host_alloc(&dataset->device, total, sizeof *points);
+  bool all = true;
+  for (int64_t lane = 0; points && lane < small->count; lane++) {
+    eb_feature *feature = &dataset->features[small->features[lane]];
+    if (c->misled[lane] || count_seen(tables + lane * EB_BINS) > small->max_bins) {
+      ways[small->features[lane]] = EB_DENSE;
+      all = false;
+    } else {
+      feature->cuts = cut_between_seen(tables + lane * EB_BINS, small->lowest[lane], points);
+      feature->filled = feature->stored;
+      points += feature->cuts.count;
+    }
+  }
+  return all;
+}
+
+static bool bin_all(eb_dataset *dataset, eb_device *worker, const eb_small_numbers *small, const uint32_t *weights,
+                    eb_way *ways) {
+  const int64_t rows = dataset->rows, lanes = small->count, run = worker->index == EB_CPU ? CPU_RUN : 1;
+  eb_dataset_allocate(dataset, small->features, small->count);
+  if (!eb_ok(&dataset->device)) return true;
+  uint8_t *bins = dataset->features[small->features[0]].bins;
+  uint8_t *tables = eb_alloc(worker, lanes, EB_BINS), *host_tables = eb_host_alloc(worker, lanes, EB_BINS);
+  const uint32_t *sent_weights = eb_send_new(worker, weights, rows, sizeof *weights);
+  const coder c = {small, eb_host_alloc(worker, lanes, sizeof(bool))};
+  eb_send_filled(worker, bins, lanes * rows, 1, fill_codes, &c, false);
+  EB_MAP(worker, bin_seen, lanes, eb_divide_up(rows, run), NULL, bins, sent_weights, tables, rows, run);
+  const bool all = !eb_fetch(worker, host_tables, tables, lanes, EB_BINS) || keep_cuts(dataset, &c, host_tables, ways);
+  eb_send(worker, tables, host_tables, lanes, EB_BINS);
+  EB_MAP(worker, bin_look_up, lanes, eb_divide_up(rows, run), NULL, bins, tables, rows, run);
+  const void *blocks[] = {tables, host_tables, sent_weights, c.misled};
+  for (size_t k = 0; k < sizeof blocks / sizeof *blocks; k++) eb_release(worker, blocks[k]);
+  return all;
+}
+
+bool eb_bin_small_numbers(eb_dataset *dataset, eb_device *worker, const eb_small_numbers *small,
+                          const uint32_t *weights, eb_way *ways) {
+  const bool all = small->count == 0 || bin_all(dataset, worker, small, weights, ways);
+  eb_release(&dataset->device, small->features);
+  eb_release(&dataset->device, small->lowest);
+  return all;
+}

@@ -1,0 +1,24 @@
+// Columns of whole numbers that lie within 255 of each other, such as flags, counts and grades. Each of their values
+// gets a bin, so they need no sort, and they travel as the bytes that become their bins.
+#ifndef EB_DATA_INTEGER_COLUMNS_H
+#define EB_DATA_INTEGER_COLUMNS_H
+
+#include "data/chunks.h"
+#include "data/dataset.h"
+
+typedef struct {
+  const eb_table *table;
+  int32_t count, max_bins;
+  int32_t *features;
+  int32_t *lowest; // of each one's window
+} eb_small_numbers;
+
+// The dense features of which a sample suggests it. Their `ways` become EB_SKIPPED.
+eb_small_numbers eb_find_small_numbers(eb_device *device, const eb_table *table, int32_t max_bins, eb_way *ways);
+
+// Allocates their bins, and fills those and the cuts with the work of `worker`. Where the sample misled, the bins stay
+// empty, the way is EB_DENSE again, and the result is false. `weights` is NULL, or zero for the rows that do not count.
+bool eb_bin_small_numbers(eb_dataset *dataset, eb_device *worker, const eb_small_numbers *small,
+                          const uint32_t *weights, eb_way *ways);
+
+#endif

@@ -1,0 +1,29 @@
+// Arranges byte columns in the groups that growers read.
+#ifndef EB_DATA_LAYOUT_H
+#define EB_DATA_LAYOUT_H
+
+#include "runtime/device.h"
+
+EB_BEGIN_C
+
+// The same tables twice. The bins that they point to are in device memory only, or paged.
+typedef struct {
+  eb_bins host, device;
+} eb_layout;
+
+// The columns of `base`, whose bins and full groups are shared, followed by `count` more.
+// For the first columns, pass a base that is zero but for `rows` and `paged`.
+eb_layout eb_layout_extend(eb_device *device, const eb_layout *base, const eb_column *columns, int32_t count);
+
+// Lays out `all` columns, which it keeps. The full dense groups of `base` are shared, so their columns must not differ.
+eb_layout eb_layout_regroup(eb_device *device, const eb_layout *base, const eb_column *all, int32_t total);
+
+// Whether EMBERBOOST_PAGED asks for paging on any data, as tests do.
+bool eb_always_paged(void);
+
+// Of one row, over all dense groups. The tables of `bins` are on the host.
+int64_t eb_tile_bytes(const eb_bins *bins);
+
+EB_END_C
+
+#endif

@@ -1,0 +1,28 @@
+// Cuts for rows that are never all in one place. A device sorts and summarizes each batch, and the host merges the
+// digests of batches and of ranks. The result is the same on every device.
+#ifndef EB_DATA_SKETCH_H
+#define EB_DATA_SKETCH_H
+
+#include "data/dataset.h"
+#include "data/quantile_summary.h"
+
+typedef struct {
+  eb_device device;
+  eb_device host; // chooses the cuts, and sorts what the card has no room for
+  int32_t features, max_bins;
+  eb_digest *digests;
+  double unit; // of the digests' weights: the largest so far, or 0
+  bool uneven; // whether rows that have weight differ in it
+} eb_sketch;
+
+// The caller opens sketch->device first. Closing accepts a sketch at any stage, or a zeroed one.
+bool eb_sketch_open(eb_sketch *sketch, int32_t features, int32_t max_bins);
+void eb_sketch_close(eb_sketch *sketch);
+
+// `weights` is NULL, or finite, not negative and not all zero.
+bool eb_sketch_add(eb_sketch *sketch, const eb_table *table, const double *weights);
+
+// Each feature's cuts, over the rows of all ranks of sketch->device.team, in the sketch's memory; NULL after a failure.
+const eb_cuts *eb_sketch_cuts(eb_sketch *sketch);
+
+#endif

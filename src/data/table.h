@@ -1,0 +1,38 @@
+// The caller's features, read in place whatever their type.
+#ifndef EB_DATA_TABLE_H
+#define EB_DATA_TABLE_H
+
+#include "math/portable.h"
+
+EB_BEGIN_C
+
+// Missing is NaN, INT32_MIN and INT64_MIN. The last two are bins, of one byte or four, that stand for `meanings`.
+typedef enum { EB_DOUBLE, EB_INT32, EB_INT64, EB_BIN8, EB_BIN32 } eb_type;
+
+typedef struct {
+  eb_type type;
+  const void *values;
+  bool sparse;         // only `stored` rows have a value; the others are zero
+  const int32_t *rows; // those rows, ascending from 0
+  int32_t stored;
+  int32_t levels; // 0 for a number or an ordered factor; otherwise values are codes from 1 to this
+  const double *meanings;
+  const int32_t *recode; // NULL, or for an EB_INT32 factor with levels of its own, the code of each: 0, and then
+  int32_t own_levels;    // this many more
+} eb_input;
+
+typedef struct {
+  const eb_input *inputs;
+  int32_t rows, features;
+} eb_table;
+
+// Converts values first .. first + count - 1 (of the stored ones, if sparse). A code out of range is missing.
+void eb_input_read(const eb_input *input, int64_t first, int64_t count, double *out);
+// Converts rows first .. first + count - 1, with zeros where a sparse input stores nothing.
+void eb_input_read_rows(const eb_input *input, int64_t first, int64_t count, double *out);
+// A factor's codes for those rows, with 0 for missing.
+void eb_input_codes(const eb_input *input, int64_t first, int64_t count, int32_t *out);
+
+EB_END_C
+
+#endif

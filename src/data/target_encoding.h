@@ -1,0 +1,33 @@
+// Target statistics: orders a factor's levels by the smoothed mean of a fit's first gradients.
+#ifndef EB_DATA_TARGET_ENCODING_H
+#define EB_DATA_TARGET_ENCODING_H
+
+#include "data/cuts.h"
+#include "math/level_ops.h"
+
+// Memory for the factor with the most levels, and the sums of the one in hand.
+typedef struct {
+  int64_t levels;
+  eb_level_sums all;
+  double prior_rows; // of the mean, added to each level's own: from 1 where levels differ greatly, to 1,000
+  eb_level_sums *sums, *host_sums;
+  eb_tally *tally;
+  double *values, *host_values;
+  uint32_t *weights, *host_weights;
+  uint16_t *host_bins;
+  eb_cutter cutter;
+} eb_level_stats;
+
+eb_level_stats eb_level_stats_open(eb_device *device, int64_t most_levels);
+void eb_level_stats_close(eb_device *device, const eb_level_stats *stats);
+
+// Sums one factor's gradients by level and fold, over all ranks. Returns eb_ok().
+bool eb_level_stats_sum(eb_device *device, eb_level_stats *stats, const eb_level_source *source, int32_t rows,
+                        int32_t levels);
+int64_t eb_level_rows_summed(const eb_level_stats *stats, int64_t level); // which counts from 0
+
+// Bins the statistics of those sums, and returns how many bins there are. `ranks` gets each level's bin from all rows.
+// `cutter.bins` gets it without each fold, for the fold's own rows, so that no row's bin gives away its label.
+int32_t eb_level_stats_rank(eb_device *device, eb_level_stats *stats, uint8_t *ranks);
+
+#endif

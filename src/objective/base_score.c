@@ -1,0 +1,138 @@
+#include "objective/base_score.h"
+
+#include "comm/communicator.h"
+#include "math/ops.h"
+
+// The least mean or probability that a base score stands for.
+static const double least_mean = 1e-12;
+
+eb_series eb_label_series(const eb_objective *objective, const eb_labels *labels, int32_t output) {
+  const int32_t loss = objective->scored.loss;
+  const bool offset = labels->offset && eb_is_location(loss);
+  return (eb_series){.labels = labels,
+                     .column = loss == eb_cox_loss ? 1 : (labels->y_columns == objective->outputs ? output : 0),
+                     .logarithm = loss == eb_aft_loss,
+                     .offset = offset ? labels->offset + (int64_t)output * labels->rows : NULL};
+}
+
+// Sets one output's base, and returns how far its labels lie from it.
+static double locate(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,
+                     const eb_labels *labels, int32_t output) {
+  const eb_series series = eb_label_series(objective, labels, output);
+  double *base = objective->base + output;
+  if (settings->loss == eb_squared_loss) {
+    const eb_summary summary = eb_summarize(device, &series);
+    *base = settings->continued ? 0 : summary.mean;
+    return EB_MAX(summary.high - *base, *base - summary.low);
+  }
+  const double level = settings->loss == eb_quantile_loss ? settings->parameters[output] : 0.5;
+  const double spread = eb_sample_quantiles(device, &series, &level, 1, base);
+  if (settings->continued) *base = 0;
+  return settings->loss == eb_aft_loss ? 1 : spread; // log time has no unit
+}
+
+// The outputs share a unit, midway between the largest and the smallest, since a float's range holds them all.
+static void choose_location(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,
+                            const eb_labels *labels) {
+  int32_t least = INT32_MAX, most = INT32_MIN;
+  for (int32_t output = 0; output < objective->outputs; output++) {
+    const double spread = locate(device, objective, settings, labels, output);
+    objective->centre[output] = objective->base[output];
+    if (spread == 0) continue;
+    least = EB_MIN(least, eb_exponent(spread));
+    most = EB_MAX(most, eb_exponent(spread));
+  }
+  if (least > most) return;
+  if (most - least > 90) {
+    eb_fail(&device->status, EB_ERROR_INPUT, "The columns of `y` differ in scale by more than 1e27. Rescale them.");
+  }
+  objective->unit = objective->label_unit = eb_power_of_two(least + (most - least) / 2);
+}
+
+// Amounts are measured in the mean of those above zero, so that l2 means the same in any currency. Counts have a
+// natural unit, and keep it unless that mean shows that they are not counts.
+static void choose_log_mean(eb_device *device, eb_objective *objective, const eb_labels *labels) {
+  const eb_summary summary = eb_summarize(device, &(eb_series){.labels = labels});
+  const double typical = summary.mean > 0 ? summary.mean / summary.positive_share : 1;
+  const bool counts = objective->scored.loss == eb_poisson_loss;
+  objective->label_unit = counts ? typical / EB_CLAMP(typical, 1.0, 0x1p20) : typical;
+  objective->centre[0] = eb_log(objective->label_unit);
+  objective->base[0] = eb_log(summary.mean > 0 ? summary.mean : least_mean);
+}
+
+static void choose_log_odds(eb_device *device, eb_objective *objective, const eb_labels *labels) {
+  const double share = eb_share_of_ones(device, labels);
+  objective->base[0] = eb_log(EB_MAX(share, least_mean) / EB_MAX(1 - share, least_mean));
+}
+
+static void choose_log_shares(eb_device *device, eb_objective *objective, const eb_labels *labels) {
+  double *base = objective->base;
+  eb_class_shares(device, labels, objective->outputs, base);
+  for (int32_t k = 0; k < objective->outputs; k++) base[k] = eb_log(EB_MAX(base[k], least_mean));
+}
+
+static double mean_offset(eb_device *device, const eb_labels *labels, int32_t output) {
+  const eb_series negated = {.labels = labels, .column = -1, .offset = labels->offset + (int64_t)output * labels->rows};
+  return -eb_summarize(device, &negated).mean;
+}
+
+bool eb_choose_base(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,
+                    const eb_labels *labels) {
+  const int32_t loss = settings->loss, outputs = objective->outputs;
+  const eb_link link = eb_link_of(loss);
+  if (eb_is_location(loss)) {
+    choose_location(device, objective, settings, labels);
+    return settings->continued || (loss != eb_huber_loss && loss != eb_aft_loss);
+  }
+  if (settings->base && !settings->continued) {
+    memcpy(objective->base, settings->base, (size_t)outputs * sizeof(double));
+    memcpy(objective->centre, settings->base, (size_t)outputs * sizeof(double));
+  }
+  if (loss == eb_cox_loss && labels->offset) objective->centre[0] = mean_offset(device, labels, 0);
+  if (link == EB_RAW || loss == eb_cox_loss) return true;
+
+  if (link == EB_LOG) choose_log_mean(device, objective, labels);
+  if (link == EB_LOGIT) choose_log_odds(device, objective, labels);
+  if (link == EB_SOFTMAX) choose_log_shares(device, objective, labels);
+  if (settings->continued) memset(objective->base, 0, (size_t)outputs * sizeof(double));
+  if (settings->continued || !labels->offset) return true;
+  for (int32_t output = 0; output < outputs; output++) objective->base[output] -= mean_offset(device, labels, output);
+  return false;
+}
+
+// `tallies` holds an output's peaks, and its sums after those of all outputs.
+static float newton_step(const eb_tally *tallies, int32_t outputs) {
+  const double g = (double)tallies[outputs].sum[0] / eb_fixed_scale(eb_peak(tallies, 0));
+  const double h = (double)tallies[outputs].sum[1] / eb_fixed_scale(eb_peak(tallies, 1));
+  return h > 0 ? (float)(-g / h) : 0;
+}
+
+void eb_polish_base(eb_device *device, eb_objective *objective) {
+  const int32_t outputs = objective->outputs;
+  const int64_t rows = objective->rows;
+  eb_gradient *gradients = eb_alloc(device, outputs * rows, sizeof *gradients);
+  eb_tally *tallies = eb_alloc(device, 2 * (int64_t)outputs, sizeof *tallies);
+  eb_tally *fetched = eb_host_alloc(device, 2 * (int64_t)outputs, sizeof *fetched);
+  // These steps are taken whole, so they are kept to 2, from where Newton's method cannot cycle on a logit.
+  eb_objective careful = *objective;
+  careful.least_curvature = 0.5F;
+  careful.flat = false;
+  float largest = INFINITY;
+  for (int pass = 0; pass < 60 && largest > 2e-6F && eb_ok(device); pass++) {
+    eb_clear(device, tallies, 2 * (int64_t)outputs, sizeof *tallies);
+    eb_objective_gradients(device, &careful, NULL, 0, gradients, tallies);
+    EB_MAP(device, sum_gradients, outputs, rows, tallies + outputs, gradients, tallies, rows);
+    eb_totals_across(device, tallies + outputs, outputs);
+    if (!eb_fetch(device, fetched, tallies, 2 * (int64_t)outputs, sizeof *tallies)) break;
+    largest = 0;
+    for (int32_t output = 0; output < outputs; output++) {
+      const float step = newton_step(fetched + output, outputs);
+      objective->base[output] += step * objective->unit;
+      largest = EB_MAX(largest, fabsf(step));
+      EB_MAP(device, shift_scores, 1, rows, NULL, objective->scored, output, step);
+    }
+    eb_poll(device);
+  }
+  const void *const used[] = {gradients, tallies, fetched};
+  for (size_t i = 0; i < sizeof used / sizeof *used; i++) eb_release(device, used[i]);
+}

@@ -1,0 +1,136 @@
+#include "predict/predict.h"
+
+#include "math/inverse_link.h"
+
+// A batch on the CPU stays near the cache. On a card it is large, because the host waits at the end of each.
+static const int64_t cpu_thread_bytes = 4 << 20, cpu_thread_steps = 1 << 25;
+static const int64_t card_bytes = 256 << 20, card_steps = (int64_t)1 << 33;
+
+// The rows that a card starts on while the host codes the next: about as many as it runs at once.
+enum { PIECE_ROWS = 1024 * EB_TILE };
+enum { PAGE_BYTES = 4096 };
+
+int32_t eb_batch_rows(eb_device *device, const eb_request *request, int64_t bytes_a_row, int64_t steps_a_row) {
+  const bool on_cpu = device->index == EB_CPU;
+  const int64_t threads = on_cpu && request->table.rows > EB_TILE ? eb_threads(device, INT32_MAX) : 1;
+  const double room = device->cap < INFINITY ? eb_card_room(device, 0) / 2 : INFINITY;
+  const int64_t by_bytes = (int64_t)fmin((double)(on_cpu ? cpu_thread_bytes : card_bytes), room) / (bytes_a_row + 1);
+  const int64_t by_steps = (on_cpu ? cpu_thread_steps : card_steps) / (steps_a_row + 1);
+  const int64_t tiles = EB_MAX(EB_MIN(by_bytes, by_steps) / EB_TILE, 1) * threads;
+  return (int32_t)EB_MIN(EB_MIN(tiles, eb_divide_up(request->table.rows, EB_TILE)), INT32_MAX / EB_TILE) * EB_TILE;
+}
+
+static eb_walk_job share_forest(eb_device *device, const eb_request *request, bool with_values) {
+  const eb_model *model = request->model;
+  const eb_forest *forest = &model->forest;
+  const int32_t trees = request->rounds * forest->outputs, nodes = forest->tree_start[trees];
+  return (eb_walk_job){.steps = eb_share(device, model->steps, nodes, sizeof(eb_step)),
+                       .sets = eb_share(device, model->sets, nodes, sizeof(eb_bin_set)),
+                       .values = with_values ? eb_share(device, forest->value, nodes, sizeof(double)) : NULL,
+                       .base = eb_share(device, forest->base, forest->outputs, sizeof(double)),
+                       .tree_start = eb_share(device, forest->tree_start, trees + 1, sizeof(int32_t)),
+                       .trees = trees,
+                       .outputs = forest->outputs,
+                       .columns = model->column_count};
+}
+
+// Queues the rows from `first` on, whose results start at `out`.
+static void walk_batch(eb_device *device, const eb_request *request, eb_walk_job job, int32_t first, int32_t rows,
+                       uint8_t *codes, void *out) {
+  const int32_t piece = device->index == EB_CPU ? rows : PIECE_ROWS;
+  for (int64_t at = 0; at < rows && eb_ok(device); at += piece) {
+    job.rows = (int32_t)EB_MIN(rows - at, piece);
+    job.codes = codes + at * job.columns;
+    job.scores = job.values ? (double *)out + at : NULL;
+    job.leaves = job.values ? NULL : (int32_t *)out + at;
+    eb_send_codes(device, request->model, &request->table, first + (int32_t)at, job.rows, codes + at * job.columns,
+                  at > 0);
+    eb_join(device);
+    if (eb_ok(device)) device->backend->walk(device, &job);
+  }
+}
+
+static void finish_scores(const eb_device *device, const eb_request *request, int32_t loss, double *scores,
+                          int64_t begin, int64_t end) {
+  const int32_t outputs = request->model->forest.outputs;
+  const int64_t stride = request->table.rows;
+  if (!request->offset && loss == EB_NO_LOSS) return;
+#pragma omp parallel for num_threads(eb_threads(device, 8 * (end - begin) * outputs))
+  for (int64_t row = begin; row < end; row++) {
+    for (int32_t k = 0; request->offset && k < outputs; k++) {
+      scores[k * stride + row] += request->offset[k * stride + row];
+    }
+    if (loss != EB_NO_LOSS) eb_inverse_link(loss, scores + row, stride, outputs);
+  }
+  (void)device;
+}
+
+// While the card works, all threads touch the result's new pages, which one thread's copy would fault in one by one.
+static void fetch_columns(eb_device *device, char *to, int64_t to_stride, const char *from, int64_t from_stride,
+                          int64_t bytes, int64_t columns) {
+#pragma omp parallel for collapse(2) num_threads(eb_threads(device, columns *bytes / 8))
+  for (int64_t k = 0; k < columns; k++) {
+    for (int64_t at = 0; at < bytes; at += PAGE_BYTES) to[k * to_stride + at] = 0;
+  }
+  // Each fetch waits for the card, so columns without gaps between them go as one.
+  const int64_t together = to_stride == bytes && from_stride == bytes ? columns : 1;
+  for (int64_t k = 0; k < columns; k += together) {
+    eb_fetch(device, to + k * to_stride, from + k * from_stride, together * bytes, 1);
+  }
+}
+
+// The CPU writes straight into the result. A card writes a batch's columns into its own memory first.
+static void walk(eb_device *device, const eb_request *request, bool scores, int32_t loss, char *result) {
+  const int64_t rows = request->table.rows, size = scores ? sizeof(double) : sizeof(int32_t);
+  if (!rows || !eb_model_prepare(device, request->model)) return;
+  eb_walk_job job = share_forest(device, request, scores);
+  const bool on_cpu = device->index == EB_CPU;
+  const int64_t width = scores ? job.outputs : job.trees;
+  const int32_t batch = eb_batch_rows(device, request, job.columns + (on_cpu ? 0 : width * size), job.trees);
+  uint8_t *codes = eb_alloc(device, (int64_t)batch * job.columns, 1);
+  char *held = on_cpu ? NULL : eb_alloc(device, batch * width, (size_t)size);
+  job.stride = on_cpu ? rows : EB_MIN(batch, rows);
+  for (int64_t first = 0; first < rows && eb_ok(device); first += batch) {
+    const int32_t count = (int32_t)EB_MIN(rows - first, batch);
+    walk_batch(device, request, job, (int32_t)first, count, codes, on_cpu ? result + first * size : held);
+    if (held) fetch_columns(device, result + first * size, rows * size, held, job.stride * size, count * size, width);
+    if (scores && eb_ok(device)) finish_scores(device, request, loss, (double *)result, first, first + count);
+    if (first + count < rows) eb_poll(device);
+  }
+}
+
+void eb_predict_scores(eb_device *device, const eb_request *request, int32_t loss, double *scores) {
+  walk(device, request, true, loss, (char *)scores);
+}
+
+void eb_predict_leaves(eb_device *device, const eb_request *request, int32_t *leaves) {
+  walk(device, request, false, EB_NO_LOSS, (char *)leaves);
+}
+
+// Rough costs in seconds; docs/prediction.md has the measurements. Coding the values takes the same on both devices,
+// and the codes reach a card meanwhile.
+static const double start_cuda = 0.5, use_card = 1e-3, card_byte = 1e-10;
+static const double cpu_level = 0.9e-9, cpu_split = 3e-9; // for one row on one thread
+static const double card_threads = 100;                   // what a modest card is worth
+
+bool eb_card_is_faster(const eb_device *host, const eb_request *request, eb_result result) {
+  const eb_forest *forest = &request->model->forest;
+  const int32_t trees = request->rounds * forest->outputs;
+  const double nodes = forest->tree_start[trees], rows = request->table.rows, depth = log2(nodes / trees);
+  const double players = EB_MIN(forest->features, nodes / 2), sums = 8.0 * forest->outputs * players;
+  const struct {
+    double seconds_a_row, bytes_a_row, bytes_a_node;
+  } costs[] = {[EB_SCORES] = {cpu_level * trees * depth, 8.0 * forest->outputs, 16},
+               [EB_LEAVES] = {cpu_level * trees * (depth + 1), 4.0 * trees, 8},
+               [EB_SHAP] = {cpu_split * nodes / 2, sums, 32},
+               [EB_PAIRS] = {cpu_split * nodes / 2 * depth / 2, sums * players / 2, 32}};
+  // On the CPU, a few rows' SHAP values cost nearly as much as a whole group's.
+  const double one_thread =
+      (result >= EB_SHAP ? EB_MAX(rows, EB_SHAP_LANES / 2.0) : rows) * costs[result].seconds_a_row;
+  const double bytes = rows * costs[result].bytes_a_row + nodes * costs[result].bytes_a_node;
+  const double on_card =
+      (eb_cuda_started() ? 0 : start_cuda) + use_card + bytes * card_byte + one_thread / card_threads;
+  if (on_card >= one_thread) return false;
+  const int64_t tasks = eb_divide_up(request->table.rows, result >= EB_SHAP ? EB_SHAP_LANES : EB_TILE);
+  return on_card < one_thread / (double)EB_MIN(eb_threads(host, INT32_MAX), tasks);
+}

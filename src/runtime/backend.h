@@ -1,0 +1,73 @@
+// What a back end provides. The core calls these through runtime/device.h, which skips them once the device has failed.
+// Work runs in the order of the calls; only `wait` waits for it.
+#ifndef EB_RUNTIME_BACKEND_H
+#define EB_RUNTIME_BACKEND_H
+
+#include "math/reduction.h"
+#include "math/shap.h"
+#include "math/tree.h"
+#include "math/walk.h"
+#include "runtime/status.h"
+
+EB_BEGIN_C
+
+typedef struct eb_device eb_device;
+
+// The most that `stage` is asked for.
+#define EB_STAGE_BYTES ((size_t)16 << 20)
+
+typedef struct {
+  // Makes the device current; called whenever R enters the core. NULL where there is nothing to do.
+  void (*enter)(eb_device *device);
+  void (*leave)(eb_device *device); // frees the `context` that `enter` made, after all memory is released
+  void *(*allocate)(eb_device *device, size_t bytes); // zeroed; fails the device and returns NULL if it cannot
+  void (*release)(eb_device *device, void *memory);   // called on a failed device too
+  // Host memory with any contents that the device can address. NULL where `allocate` gives that anyway.
+  void *(*allocate_paged)(eb_device *device, size_t bytes);
+  void (*release_paged)(eb_device *device, void *memory);
+  size_t (*available)(eb_device *device); // what `allocate` could still give; NULL where the host's memory is used
+  void (*clear)(eb_device *device, void *memory, size_t bytes);
+  void (*copy)(eb_device *device, void *to, const void *from, size_t bytes);
+  // Host memory to fill, whose contents `send` then moves to `to`. On the CPU it is `to` itself.
+  void *(*stage)(eb_device *device, void *to, size_t bytes);
+  // With `ahead`, the move and queued work do not wait for each other until `join`. NULL if `stage` returns `to`.
+  void (*send)(eb_device *device, void *to, size_t bytes, bool ahead);
+  void (*join)(eb_device *device);
+  void (*wait)(eb_device *device); // NULL where work is done when its call returns
+  // For a library that adds work of its own: the queue, as a CUDA stream, and whether it holds any. NULL as `wait` is.
+  void *(*queue)(eb_device *device);
+  bool (*busy)(eb_device *device);
+  void (*fetch)(eb_device *device, void *host, const void *from, size_t bytes);
+  // `op` is an eb_op. See runtime/device.h for these three.
+  void (*map)(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
+  void (*sort)(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
+  void (*scan)(eb_device *device, int64_t *values, int64_t count);
+  // A grower's memory comes from eb_alloc() and eb_host_alloc(). `host_bins` is job->bins with its column and group
+  // tables, but not the bins that they point to, in host memory.
+  void *(*open_grower)(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);
+  void (*grow)(eb_device *device, void *grower, const eb_grow_round *round);
+  // Predictions and explanations from a finished forest.
+  void (*walk)(eb_device *device, const eb_walk_job *job);
+  void (*explain)(eb_device *device, const eb_shap_job *job);
+  // Opens a named range for profilers, or with NULL closes one. NULL where there are none.
+  void (*range)(const char *name);
+} eb_backend;
+
+extern const eb_backend eb_cpu_backend;
+extern const eb_backend eb_cuda_backend; // in a CUDA build
+
+typedef struct {
+  char name[256];
+  char uuid[33];    // in hexadecimal: the same in every process, whatever cards each is shown
+  int major, minor; // compute capability
+  size_t memory;
+  eb_status problem; // why it cannot be used, with the remedy
+} eb_card;
+
+int eb_cuda_count_cards(eb_status *problem);
+void eb_cuda_describe_card(int index, eb_card *card);
+void eb_cuda_unload(void);
+
+EB_END_C
+
+#endif

@@ -1,0 +1,17 @@
+// The core's count of its memory, and the faults that tests inject.
+#ifndef EB_RUNTIME_MEMORY_STATS_H
+#define EB_RUNTIME_MEMORY_STATS_H
+
+#include <stdint.h>
+
+extern struct eb_audit {
+  int64_t blocks;                        // of every kind that are live
+  int64_t bytes, card_bytes, peak_bytes; // that devices own
+  int64_t peak_card_bytes;
+  int64_t allocations; // that were asked for
+
+  int64_t failing; // 0, or the allocation that is to fail
+  int64_t limit;   // 0, or a cap on `bytes` that stands in for the size of the memory
+} eb_audit;
+
+#endif

@@ -1,0 +1,113 @@
+// What this process may use: its cores and its cards. A forked child inherits neither its parent's OpenMP threads
+// nor its CUDA context.
+#define _POSIX_C_SOURCE 200809L // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): asks for POSIX
+
+#include "runtime/simd.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+// Below this many simple steps, threads cost more to wake than they save. Above it all are used, because libgomp ends
+// and restarts threads whenever a team shrinks.
+enum { LEAST_PARALLEL_WORK = 16384 };
+
+static long long loading_process;
+static bool loaded_in_fork; // whose parent may have used OpenMP through another package
+
+// Linux flags a process that was forked and has not started another program since.
+static bool is_bare_fork(void) {
+  enum { FORK_WITHOUT_EXEC = 0x40, FLAGS_FIELD = 7 }; // counted from the end of the program's name
+  char line[512] = "";
+  FILE *file = fopen("/proc/self/stat", "r");
+  if (!file) return false;
+  const char *field = fgets(line, sizeof line, file) ? strrchr(line, ')') : NULL;
+  (void)fclose(file);
+  for (int k = 0; field && k < FLAGS_FIELD; k++) field = strchr(field + 1, ' ');
+  return field && strtoul(field, NULL, 10) & FORK_WITHOUT_EXEC;
+}
+
+void eb_on_load(void) {
+  loading_process = getpid();
+  loaded_in_fork = is_bare_fork();
+}
+
+bool eb_forked(void) { return getpid() != loading_process; }
+
+double eb_seconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+int eb_threads(const eb_device *device, int64_t work) {
+  int64_t threads = 1;
+#ifdef _OPENMP
+  static int cores;
+  if (!cores) cores = EB_MIN(omp_get_num_procs(), omp_get_thread_limit());
+  threads = EB_MIN(device->threads > 0 ? device->threads : omp_get_max_threads(), cores);
+#endif
+  (void)device;
+  return threads > 1 && work >= LEAST_PARALLEL_WORK && !loaded_in_fork && !eb_forked() ? (int)threads : 1;
+}
+
+eb_isa eb_cpu_isa(void) {
+#ifdef EB_HAS_ISAS
+  const char *cap = getenv("EMBERBOOST_CPU_ISA");
+  if ((cap && !strcmp(cap, "base")) || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) {
+    return EB_ISA_BASE;
+  }
+  const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                    __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
+  return wide && !(cap && !strcmp(cap, "avx2")) ? EB_ISA_AVX512 : EB_ISA_AVX2;
+#else
+  return EB_ISA_BASE;
+#endif
+}
+
+#ifdef EMBER_CUDA
+
+static bool cuda_started;
+
+bool eb_cuda_allowed(eb_status *problem) {
+  if (eb_forked()) {
+    return eb_fail(problem, EB_ERROR_DEVICE,
+                   "This process is a fork (as in mclapply()), and a fork cannot use CUDA. Use device = \"cpu\", or "
+                   "workers from parallel::makeCluster().");
+  }
+  cuda_started = true;
+  return true;
+}
+
+int eb_count_cards(eb_status *problem) { return eb_cuda_allowed(problem) ? eb_cuda_count_cards(problem) : 0; }
+void eb_describe_card(int index, eb_card *card) { eb_cuda_describe_card(index, card); }
+const char *eb_cuda_build(void) { return EMBER_CUDA_BUILD; }
+
+void eb_on_unload(void) {
+  if (cuda_started && !eb_forked()) eb_cuda_unload();
+}
+
+#else
+
+bool eb_cuda_allowed(eb_status *problem) {
+  return eb_fail(problem, EB_ERROR_DEVICE,
+                 "emberboost was built without CUDA. Install the CUDA toolkit, put nvcc on the PATH, and install "
+                 "emberboost again.");
+}
+
+int eb_count_cards(eb_status *problem) { return eb_cuda_allowed(problem); }
+
+void eb_describe_card(int index, eb_card *card) {
+  (void)index;
+  *card = (eb_card){0};
+  eb_cuda_allowed(&card->problem);
+}
+
+const char *eb_cuda_build(void) { return NULL; }
+void eb_on_unload(void) {}
+
+#endif

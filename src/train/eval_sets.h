@@ -1,0 +1,33 @@
+// Measures a fit's training and validation rows as it grows, on the fit's device.
+//
+// Training rows are measured after each round, from the leaves that the grower left. Validation rows wait for the end
+// of the batch: they then walk many rounds' trees at once, so that a launch or a sort serves all of those rounds.
+#ifndef EB_TRAIN_EVAL_SETS_H
+#define EB_TRAIN_EVAL_SETS_H
+
+#include "metric/metrics.h"
+#include "train/fit.h"
+
+typedef struct {
+  eb_fit *fit;
+  eb_meter train, validation;
+  const int32_t *milestones; // NULL, or the only rounds at which to measure the training rows: ascending, then 0
+
+  const eb_dataset *dataset; // NULL without validation
+  eb_objective objective;
+  const int32_t *places;
+  const eb_column *columns;
+  float *snapshots, *remainders; // [validation.lanes][output][row]; the second as in eb_scored
+} eb_watch;
+
+// `milestones` count this fit's rounds from 1. They and `dataset` outlive the watch.
+void eb_watch_training(eb_watch *watch, eb_fit *fit, const eb_metric_plan *plans, int32_t count,
+                       const int32_t *milestones);
+// `places` is NULL, or the dataset's rows, from 1, that `labels` speaks of.
+void eb_watch_validation(eb_watch *watch, const eb_dataset *dataset, const int32_t *places, const eb_labels *labels,
+                         const eb_metric_plan *plans, int32_t count);
+
+// Queues the measuring of the validation rows through the batch that the fit grew last.
+void eb_watch_batch(eb_watch *watch);
+
+#endif

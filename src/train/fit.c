@@ -1,0 +1,308 @@
+#include "train/fit.h"
+
+#include "comm/communicator.h"
+#include "data/densify.h"
+#include "math/ops.h"
+
+enum {
+  MOST_BATCH_ROUNDS = 512,
+  BATCH_NODES = 1 << 21,     // about 75 MB
+  CPU_BATCH_NODES = 1 << 14, // which take it tens of milliseconds
+  ROUND_TALLIES = 3,         // for each tree: its peaks, totals and spreads
+  NODES_A_LEAF = 16          // room for a grower to split nodes that it may later drop
+};
+static const double BATCH_SECONDS = 0.1;
+static const double COPIED_SHARE = 0.125; // of a card's free memory, for dense copies of sparse columns
+
+// The user's rules in the objective's units, with their tables on the device and the tightest cap on leaves.
+static eb_rules device_rules(eb_fit *fit) {
+  eb_rules rules = eb_rules_in_units(&fit->device, &fit->objective, &fit->settings.rules);
+  rules.max_leaves = EB_MIN(rules.max_leaves, EB_MIN(EB_MAX_LEAVES, (int32_t)(fit->job.all_rows / rules.min_rows)));
+  if (rules.max_depth < 31) rules.max_leaves = EB_MIN(rules.max_leaves, 1 << rules.max_depth);
+  rules.max_leaves = EB_MAX(rules.max_leaves, 2);
+  return rules;
+}
+
+// A class's hessian is at most a quarter of its largest gradient, so 12 bits give it steps about as fine as 16 give
+// that. They leave room to count rows in the same sums. Weights would spread the hessians too far.
+static eb_precision precision_for(const eb_objective *objective, const eb_fit_settings *settings) {
+  const int32_t loss = objective->scored.loss, bits = settings->gradient_bits;
+  const bool classes = loss == eb_binary_loss || loss == eb_multiclass_loss;
+  const bool bounded = classes && objective->rows_alike && !settings->gradient_sampling;
+  return (eb_precision){bits, bounded ? EB_MIN(bits, EB_FINE_BITS) : bits,
+                        objective->unit_hessian && !settings->gradient_sampling};
+}
+
+double eb_fit_bytes(const eb_dataset *dataset, int32_t outputs) {
+  const double a_tree = sizeof(float) + sizeof(eb_gradient) + sizeof(uint32_t) + sizeof(uint16_t);
+  // A label, and for dense columns a place in the GPU grower's list.
+  const eb_bins *bins = &dataset->layout.host;
+  const bool listed = dataset->device.index != EB_CPU && !bins->paged && bins->group_count && bins->groups[0].tile;
+  const double a_row = sizeof(float) + (listed ? 2 * sizeof(int32_t) : 0);
+  // Either grower indexes the sparse entries.
+  double entries = 0;
+  for (int32_t k = 0; k < bins->column_count; k++) entries += bins->columns[k].rows ? bins->columns[k].stored : 0;
+  const double tables = bins->paged ? 0 : eb_large_factors(dataset);
+  return dataset->rows * (outputs * a_tree + a_row + 2 * tables) + entries * sizeof(int32_t);
+}
+
+// Where tiles must travel in every step, room on the card is worth more to them than to scores and labels that are read
+// once a round. Other losses read them several times.
+static bool pages_labels(eb_fit *fit) {
+  const eb_bins *bins = &fit->dataset->layout.host;
+  const eb_fit_settings *settings = &fit->settings;
+  const int32_t loss = settings->loss.loss;
+  if (!bins->paged || loss >= eb_multiclass_loss || eb_has_quantile_leaves(loss)) return false;
+  const double bytes = eb_fit_bytes(fit->dataset, settings->loss.outputs) + (double)eb_tile_bytes(bins) * bins->rows;
+  return eb_always_paged() || bytes > eb_available(&fit->device);
+}
+
+// Renewal reads the gradients after the grower is done, so they must not be the ones that it has for its own use.
+static void open_renewal(eb_fit *fit) {
+  const eb_fit_settings *settings = &fit->settings;
+  if (fit->renewal.table) return;
+  if (fit->grower)
+    fit->gradients = eb_alloc(&fit->device, (int64_t)fit->job.trees * fit->dataset->rows, sizeof *fit->gradients);
+  fit->renewal = eb_renewal_open(&fit->device, &fit->objective, &fit->job.rules);
+  fit->renewal.gradients = fit->gradients;
+  fit->renewal.packed = fit->packed;
+  fit->renewal.columns = fit->job.bins.columns;
+  fit->renewal.rows_alike =
+      !fit->objective.scored.weights && settings->row_fraction == 1 && !settings->gradient_sampling;
+}
+
+bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels, const eb_fit_settings *settings) {
+  eb_device *device = &fit->device;
+  fit->dataset = dataset;
+  fit->settings = *settings;
+  fit->settings.loss.learning_rate = settings->rules.learning_rate;
+  if (!eb_require(device, eb_fit_bytes(dataset, settings->loss.outputs), "This fit")) return false;
+  eb_loss_settings loss = fit->settings.loss;
+  loss.paged = pages_labels(fit);
+  if (!eb_objective_open(device, &fit->objective, &loss, labels, NULL)) return false;
+
+  eb_grow_job *job = &fit->job;
+  const int64_t trees = fit->objective.outputs, cells = trees * dataset->rows;
+  job->all_rows = fit->objective.scored.all_rows;
+  job->rules = device_rules(fit);
+  job->precision = precision_for(&fit->objective, settings);
+  job->seed = settings->seed;
+  job->trees = (int32_t)trees;
+  job->node_capacity = EB_MIN(NODES_A_LEAF * job->rules.max_leaves, UINT16_MAX);
+
+  const int64_t round_nodes = trees * (2 * job->rules.max_leaves - 1);
+  const bool factors = eb_has_factors(dataset);
+  const int64_t batch_nodes = device->index == EB_CPU ? CPU_BATCH_NODES : BATCH_NODES / (1 + factors);
+  fit->batch_capacity = (int32_t)EB_CLAMP(batch_nodes / round_nodes, 1, MOST_BATCH_ROUNDS);
+  fit->gradients = eb_alloc(device, cells, sizeof *fit->gradients);
+  fit->spans = eb_alloc(device, fit->batch_capacity * trees, sizeof *fit->spans);
+  fit->tallies = eb_alloc(device, ROUND_TALLIES * trees * (1 + fit->batch_capacity), sizeof *fit->tallies);
+  job->packed = fit->packed = eb_alloc(device, cells, sizeof *fit->packed);
+  job->node_of = eb_alloc(device, cells, sizeof *job->node_of);
+  job->leaf_of = eb_alloc(device, trees * job->node_capacity, sizeof *job->leaf_of);
+  job->nodes = eb_alloc(device, fit->batch_capacity * round_nodes, sizeof *job->nodes);
+  if (factors) job->level_sets = eb_alloc(device, fit->batch_capacity * round_nodes, sizeof *job->level_sets);
+  fit->originals = eb_send_new(device, settings->originals, dataset->rows, sizeof *fit->originals);
+  job->nodes_used = eb_alloc(device, 1, sizeof *job->nodes_used);
+  if (settings->gradient_sampling && settings->row_fraction < 1) {
+    fit->sampler = eb_sampler_open(device, &fit->objective.scored, settings->row_fraction, job->seed);
+  }
+  fit->caps = eb_caps_open(device, &fit->objective, job->precision, settings->rules.learning_rate);
+  fit->always_renews = eb_needs_renewal(&fit->objective, settings->gradient_bits);
+  if (fit->always_renews) open_renewal(fit);
+  return eb_ok(device);
+}
+
+// Ranks add up their histograms cell by cell, so each column must have the same place and shape on all of them.
+static void check_same_columns(eb_device *device, const eb_bins *bins) {
+  uint32_t digest = (uint32_t)bins->group_count;
+  for (const eb_column *column = bins->columns; device->team && column < bins->columns + bins->column_count; column++) {
+    digest =
+        eb_random(eb_random(digest, (uint32_t)column->feature), (uint32_t)eb_column_bins(column) << 1 | !column->rows);
+  }
+  int64_t ends[] = {digest, -(int64_t)digest};
+  if (eb_host_max_across(device, ends, 2) && ends[0] != -ends[1]) {
+    eb_fail(&device->status, EB_ERROR_INPUT,
+            "The ranks' datasets store their columns differently. Give `collective` to ember_dataset() too.");
+  }
+}
+
+// The columns depend on the first gradients.
+static void learn_columns(eb_fit *fit, const eb_tally *peaks) {
+  eb_device *device = &fit->device;
+  const eb_folding folding = {eb_random(fit->job.seed, EB_FOR_FOLDS), (uint32_t)fit->objective.scored.first_row,
+                              fit->originals};
+  fit->layout =
+      eb_level_tables_learn(device, &fit->level_tables, fit->dataset, fit->gradients, peaks, fit->job.trees, folding);
+  if (device->own_memory) fit->layout = eb_densify(device, &fit->layout, COPIED_SHARE * fit->job.memory_share);
+  check_same_columns(device, &fit->layout.host);
+  fit->has_columns = true;
+  if (fit->job.level_sets)
+    fit->job.factor_records =
+        eb_alloc(device, (int64_t)fit->job.trees * fit->layout.host.column_count, sizeof(eb_factor_record));
+  fit->job.bins = fit->layout.device;
+  fit->renewal.columns = fit->job.bins.columns;
+}
+
+// After the first round's gradients. Later ones are stored only if something but the grower reads them.
+static void open_grower(eb_fit *fit) {
+  eb_device *device = &fit->device;
+  if (eb_objective_can_pack(device, &fit->objective) && !fit->sampler.tallies && !fit->renewal.table) {
+    eb_release(device, fit->gradients);
+    fit->gradients = NULL;
+  }
+  fit->job.spent = fit->renewal.table ? NULL : fit->gradients; // once they are packed
+  if (eb_ok(device)) fit->grower = device->backend->open_grower(device, &fit->job, &fit->layout.host);
+}
+
+// Slot -1 keeps the peaks of the round before the batch.
+static eb_tally *tallies_of(const eb_fit *fit, int64_t slot) {
+  return fit->tallies + ROUND_TALLIES * (slot + 1) * fit->job.trees;
+}
+
+static void store_gradients(eb_fit *fit, int32_t round, eb_tally *peaks) {
+  eb_objective_gradients(&fit->device, &fit->objective, &fit->pending, round, fit->gradients, peaks);
+  if (!fit->has_columns) learn_columns(fit, peaks);
+  eb_sample_gradients(&fit->device, &fit->sampler, round, fit->gradients, peaks);
+}
+
+static void store_uncapped_gradients(eb_fit *fit, int32_t round) {
+  open_renewal(fit);
+  eb_clear(&fit->device, fit->caps.peaks, fit->job.trees, sizeof *fit->caps.peaks);
+  store_gradients(fit, round, fit->caps.peaks);
+}
+
+static void pack_gradients(eb_fit *fit, int32_t round, int32_t slot) {
+  eb_device *device = &fit->device;
+  const eb_grow_job *job = &fit->job;
+  const eb_scored *scored = &fit->objective.scored;
+  eb_tally *peaks = tallies_of(fit, slot), *totals = peaks + job->trees;
+  const double uniform_fraction = fit->settings.gradient_sampling ? 1 : fit->settings.row_fraction;
+  const eb_packing packing = {fit->packed,    peaks,     scored->rows, scored->first_row,
+                              job->precision, job->seed, round,        (uint32_t)(uniform_fraction * UINT32_MAX)};
+  if (fit->caps.active) {
+    store_uncapped_gradients(fit, round);
+    eb_caps_pack(device, &fit->caps, fit->gradients, &packing, peaks, totals);
+  } else if (fit->gradients) {
+    store_gradients(fit, round, peaks);
+    EB_MAP(device, quantize, job->trees, scored->rows, totals, fit->gradients, packing);
+  } else {
+    eb_objective_pack(device, &fit->objective, &fit->pending, &packing, tallies_of(fit, slot - 1), peaks, totals);
+  }
+  fit->pending.spans = NULL;
+  eb_totals_across(device, totals, job->trees);
+}
+
+// The search of factors needs the spread of the packed rows in every round, and the caps now and then.
+static void review_gradients(eb_fit *fit, int32_t round, int32_t slot) {
+  eb_device *device = &fit->device;
+  const bool due = eb_caps_due(&fit->caps, fit->rounds + slot), was_active = fit->caps.active;
+  if (!due && !fit->job.level_sets) return;
+  eb_tally *spreads = tallies_of(fit, slot) + 2 * (int64_t)fit->job.trees;
+  EB_MAP(device, packed_spread, fit->job.trees, fit->dataset->rows, spreads, fit->packed, fit->dataset->rows);
+  eb_totals_across(device, spreads, fit->job.trees);
+  if (due) eb_caps_review(device, &fit->caps, tallies_of(fit, slot));
+  if (fit->caps.active && !was_active) store_uncapped_gradients(fit, round);
+}
+
+static void queue_round(eb_fit *fit, int32_t slot) {
+  eb_device *device = &fit->device;
+  const eb_grow_job *job = &fit->job;
+  const eb_tally *peaks = tallies_of(fit, slot), *totals = peaks + job->trees;
+  const eb_grow_round round = {fit->settings.first_round + fit->rounds + slot, peaks, totals, totals + job->trees,
+                               fit->spans + (int64_t)job->trees * slot};
+
+  eb_range_begin(device, "gradients");
+  pack_gradients(fit, round.round, slot);
+  review_gradients(fit, round.round, slot);
+  eb_range_end(device);
+
+  if (!fit->grower) open_grower(fit);
+  eb_range_begin(device, "grow");
+  if (eb_ok(device)) device->backend->grow(device, fit->grower, &round);
+  fit->pending =
+      (eb_grown){job->node_of, job->leaf_of, job->nodes, round.spans, fit->dataset->rows, job->node_capacity};
+  if (fit->always_renews || fit->caps.active) {
+    eb_renew(device, &fit->renewal, &fit->pending, fit->caps.active ? fit->caps.peaks : peaks, round.round);
+  }
+  // A card saves a pass by looking up leaves within the next kernel. On the CPU that would keep the loop scalar.
+  if (device->index == EB_CPU) eb_objective_advance(device, &fit->objective, &fit->pending);
+  eb_range_end(device);
+  if (fit->after_round) fit->after_round(fit->watcher, slot);
+}
+
+static void check_gradients(eb_fit *fit, int32_t rounds) {
+  eb_device *device = &fit->device;
+  const int64_t a_round = ROUND_TALLIES * (int64_t)fit->job.trees;
+  eb_tally *tallies = eb_host_alloc(device, rounds * a_round, sizeof *tallies);
+  eb_fetch(device, tallies, tallies_of(fit, 0), rounds * a_round, sizeof *tallies);
+  for (int64_t k = 0; k < rounds * a_round && eb_ok(device); k++) {
+    if (isfinite(eb_peak(tallies + k, 0)) && isfinite(eb_peak(tallies + k, 1))) continue;
+    eb_fail(&device->status, EB_ERROR_INPUT,
+            "The fit diverged: the gradients of round %d are not finite. Lower `learning_rate`, or set `l2` or "
+            "`max_step`.",
+            fit->settings.first_round + fit->rounds + (int)(k / a_round) + 1);
+  }
+  eb_release(device, tallies);
+}
+
+// The host would idle while a card works, so it has the system map the pages that the batch's nodes will likely fill.
+static int64_t reserve_nodes(eb_fit *fit, int32_t rounds, eb_tree_node **nodes) {
+  if (fit->device.index == EB_CPU || !fit->rounds) return 0;
+  const int64_t count = fit->nodes / fit->rounds * rounds * 9 / 8;
+  *nodes = eb_host_alloc(&fit->device, count, sizeof **nodes);
+  for (int64_t k = 0; *nodes && k < count; k += 64) (*nodes)[k].parent = -1;
+  return count;
+}
+
+static void keep_batch(eb_fit *fit, int32_t rounds) {
+  eb_device *device = &fit->device;
+  const int64_t trees = (int64_t)rounds * fit->job.trees;
+  int64_t nodes = 0;
+  eb_batch *batch = eb_host_alloc(device, 1, sizeof *batch);
+  if (!batch) return;
+  const int64_t reserved = reserve_nodes(fit, rounds, &batch->nodes);
+  check_gradients(fit, rounds);
+  if (!eb_fetch(device, &nodes, fit->job.nodes_used, 1, sizeof nodes)) return;
+  if (nodes > INT32_MAX - fit->nodes) {
+    eb_fail(&device->status, EB_ERROR_INPUT, "A model holds at most 2,147,483,647 nodes: use fewer or smaller trees.");
+    return;
+  }
+  batch->rounds = rounds;
+  batch->spans = eb_host_alloc(device, trees, sizeof *batch->spans);
+  if (nodes > reserved) {
+    eb_release(device, batch->nodes);
+    batch->nodes = eb_host_alloc(device, nodes, sizeof *batch->nodes);
+  }
+  if (fit->job.level_sets) {
+    batch->level_sets = eb_host_alloc(device, nodes, sizeof *batch->level_sets);
+    eb_fetch(device, batch->level_sets, fit->job.level_sets, nodes, sizeof *batch->level_sets);
+  }
+  eb_fetch(device, batch->spans, fit->spans, trees, sizeof *batch->spans);
+  if (!eb_fetch(device, batch->nodes, fit->job.nodes, nodes, sizeof *batch->nodes)) return;
+  *(fit->last_batch ? &fit->last_batch->next : &fit->first_batch) = batch;
+  fit->last_batch = batch;
+  fit->rounds += rounds;
+  fit->nodes += nodes;
+}
+
+int32_t eb_fit_batch_rounds(const eb_fit *fit, int32_t rounds) {
+  const double affordable = fit->seconds_a_round > 0 ? BATCH_SECONDS / fit->seconds_a_round : 1;
+  return (int32_t)EB_CLAMP(affordable, 1, EB_MIN(rounds, fit->batch_capacity));
+}
+
+bool eb_fit_advance(eb_fit *fit, int32_t rounds) {
+  eb_device *device = &fit->device;
+  if (!eb_device_enter(device)) return false;
+  const double start = eb_seconds();
+  rounds = eb_fit_batch_rounds(fit, rounds);
+
+  // The pending trees stay whole until the first round here has added them to the scores.
+  eb_clear(device, fit->job.nodes_used, 1, sizeof *fit->job.nodes_used);
+  eb_clear(device, tallies_of(fit, 0), ROUND_TALLIES * (int64_t)fit->job.trees * rounds, sizeof *fit->tallies);
+  for (int32_t slot = 0; slot < rounds && eb_ok(device); slot++) queue_round(fit, slot);
+  eb_copy(device, fit->tallies, tallies_of(fit, rounds - 1), fit->job.trees, sizeof *fit->tallies);
+  keep_batch(fit, rounds);
+  fit->seconds_a_round = (eb_seconds() - start) / rounds;
+  return eb_host_largest_across(device, &fit->seconds_a_round, 1); // so that all ranks choose the same batch
+}

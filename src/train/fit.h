@@ -1,0 +1,82 @@
+// The boosting loop. R asks for rounds a batch at a time, and between batches shows progress and decides to stop.
+#ifndef EB_TRAIN_FIT_H
+#define EB_TRAIN_FIT_H
+
+#include "data/level_tables.h"
+#include "objective/objective.h"
+#include "predict/forest.h"
+#include "train/gradient_caps.h"
+#include "train/leaf_update.h"
+#include "train/sampling.h"
+
+typedef struct {
+  eb_loss_settings loss;
+  eb_rules rules; // in the user's units, with pointers to host memory; either cap may be INT32_MAX
+  double row_fraction;
+  bool gradient_sampling;
+  int32_t gradient_bits;
+  const int32_t *originals; // host memory, as in eb_folding
+  uint32_t seed;
+  int32_t first_round; // the rounds of a model that is continued, so that random numbers do not repeat
+} eb_fit_settings;
+
+// The rounds of one batch, on the host. Tree t of it is nodes[spans[t].first ...].
+typedef struct eb_batch {
+  int32_t rounds;
+  eb_tree_span *spans;
+  eb_tree_node *nodes;
+  eb_bin_set *level_sets; // as in eb_grow_job
+  struct eb_batch *next;
+} eb_batch;
+
+typedef struct {
+  eb_device device;
+  const eb_dataset *dataset;
+  eb_fit_settings settings;
+  eb_objective objective;
+  const int32_t *originals; // device memory, as in eb_folding
+  eb_level_tables level_tables;
+  bool has_columns; // `layout` is made in the first round
+  eb_layout layout;
+  eb_grow_job job;
+  void *grower;
+  eb_sampler sampler;
+  eb_caps caps;
+  bool always_renews;     // otherwise leaves keep the grower's values unless the caps are active
+  eb_renewal_job renewal; // its table is NULL until it is needed
+  eb_gradient *gradients;
+  uint32_t *packed;
+  eb_grown pending; // trees that the training scores do not hold yet
+
+  // The last batch, in device memory until the next one starts: its trees are job.nodes[spans[round][tree]].
+  int32_t batch_capacity;
+  eb_tree_span *spans;
+  eb_tally *tallies;
+
+  // NULL, or queues work on `pending`, the trees of a batch's round `slot`, as soon as they are grown.
+  void (*after_round)(void *watcher, int32_t slot);
+  void *watcher;
+
+  int32_t rounds;
+  int64_t nodes;
+  double seconds_a_round;
+  eb_batch *first_batch, *last_batch;
+} eb_fit;
+
+// The least device memory that a fit takes: the part that grows with the data, whatever the settings.
+double eb_fit_bytes(const eb_dataset *dataset, int32_t outputs);
+
+// The caller opens fit->device on the dataset's device first, and closes it to free the fit. The dataset outlives it.
+bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels, const eb_fit_settings *settings);
+
+// The length of the next batch: at least one round, at most `rounds`, and about as many as take a tenth of a second.
+int32_t eb_fit_batch_rounds(const eb_fit *fit, int32_t rounds);
+// Grows that batch.
+bool eb_fit_advance(eb_fit *fit, int32_t rounds);
+
+// Sets the counts of a forest of the first `rounds` rounds, and gives the lengths of its node vectors and its ranks.
+void eb_fit_measure_forest(const eb_fit *fit, int32_t rounds, eb_forest *forest, int64_t *nodes, int64_t *ranks);
+// Fills the vectors that the caller has since allocated.
+void eb_fit_write_forest(const eb_fit *fit, eb_forest *forest);
+
+#endif

@@ -1,0 +1,75 @@
+#include "train/gradient_caps.h"
+
+#include "comm/communicator.h"
+#include "math/ops.h"
+
+enum { DEEPEST_LEVEL = 4, LONGEST_INTERVAL = 64 };
+
+// Rows are too coarse when these shares of them are. Most gradients may well be small, but a row's hessian is its say.
+static const double COARSE_GRADIENTS = 0.9, COARSE_HESSIANS = 0.1;
+// Below this peak a step of the hessians is small beside the default l2, and rounding them changes no leaf much.
+static const float HARMLESS_HESSIAN = 4096;
+// Between reviews a fit closes so much of its residuals, in rounds times the learning rate: they shrink about fivefold.
+static const double REVIEW_DISTANCE = 1.6;
+
+// Under the other losses a gradient is bounded or has a hessian to match, so only weights can make one stand out.
+eb_caps eb_caps_open(eb_device *device, const eb_objective *objective, eb_precision precision, double learning_rate) {
+  const int32_t loss = objective->scored.loss, trees = objective->outputs;
+  const bool unbounded = loss == eb_squared_loss || loss == eb_custom_loss;
+  const bool spread = loss == eb_custom_loss || (eb_link_of(loss) == EB_LOG && loss != eb_cox_loss);
+  const bool hessians = (spread || !objective->rows_alike) && !eb_has_quantile_leaves(loss);
+  if (precision.bits < EB_FINE_BITS || !(unbounded || hessians)) return (eb_caps){0};
+  return (eb_caps){.watches_gradients = unbounded,
+                   .watches_hessians = hessians,
+                   .trees = trees,
+                   .interval = (int32_t)EB_CLAMP(REVIEW_DISTANCE / learning_rate + 0.5, 1, LONGEST_INTERVAL),
+                   .step = eb_power_of_two(6 - precision.bits), // which leaves a cap at 32 of the last level's steps
+                   .states = eb_host_alloc(device, trees, sizeof(eb_cap_state)),
+                   .host_shares = eb_host_alloc(device, trees, sizeof(eb_gradient)),
+                   .shares = eb_alloc(device, trees, sizeof(eb_gradient)),
+                   .peaks = eb_alloc(device, trees, sizeof(eb_tally)),
+                   .fetched = eb_host_alloc(device, 3 * (int64_t)trees, sizeof(eb_tally))};
+}
+
+bool eb_caps_due(const eb_caps *caps, int32_t round) {
+  return caps->trees && (caps->active || round % caps->interval == 0);
+}
+
+// Returns whether the tree's leaves need unrounded gradients.
+static bool review_tree(const eb_caps *caps, int32_t tree) {
+  const eb_tally *peaks = caps->fetched + tree, *totals = peaks + caps->trees, *spreads = totals + caps->trees;
+  const double rows = (double)totals->sum[2];
+  const bool gradients = caps->watches_gradients &&
+                         (double)spreads->sum[EB_COARSE_GRADIENTS] > COARSE_GRADIENTS * rows && eb_peak(peaks, 0) > 0;
+  const bool hessians = caps->watches_hessians && (double)spreads->sum[EB_COARSE_HESSIANS] > COARSE_HESSIANS * rows &&
+                        eb_peak(peaks, 1) > HARMLESS_HESSIAN;
+  eb_cap_state *state = caps->states + tree;
+  if (state->level) {
+    const bool deeper = (state->on_hessians ? hessians : gradients) && state->level < DEEPEST_LEVEL;
+    *state = (eb_cap_state){.next_level = deeper ? state->level + 1 : 1};
+    return true;
+  }
+  if (gradients || hessians) *state = (eb_cap_state){.level = EB_MAX(state->next_level, 1), .on_hessians = hessians};
+  return gradients || hessians;
+}
+
+void eb_caps_review(eb_device *device, eb_caps *caps, const eb_tally *tallies) {
+  caps->active = false;
+  if (!eb_fetch(device, caps->fetched, tallies, 3 * (int64_t)caps->trees, sizeof *tallies)) return;
+  for (int32_t tree = 0; tree < caps->trees; tree++) {
+    caps->active |= review_tree(caps, tree);
+    const eb_cap_state state = caps->states[tree];
+    double share = 1;
+    for (int32_t level = 0; level < state.level; level++) share *= caps->step;
+    caps->host_shares[tree] = state.on_hessians ? (eb_gradient){1, (float)share} : (eb_gradient){(float)share, 1};
+  }
+  if (caps->active) eb_send(device, caps->shares, caps->host_shares, caps->trees, sizeof *caps->shares);
+}
+
+void eb_caps_pack(eb_device *device, const eb_caps *caps, const eb_gradient *gradients, const eb_packing *packing,
+                  eb_tally *peaks, eb_tally *totals) {
+  const eb_capping capping = {gradients, caps->peaks, caps->shares, *packing};
+  eb_map(device, eb_capped_peaks_id, &capping, caps->trees, packing->rows, peaks);
+  eb_peaks_across(device, peaks, caps->trees);
+  eb_map(device, eb_quantize_capped_id, &capping, caps->trees, packing->rows, totals);
+}

@@ -1,0 +1,18 @@
+// Recomputes the values of trees that have been grown, within max_step and the monotone constraints.
+#ifndef EB_TRAIN_LEAF_UPDATE_H
+#define EB_TRAIN_LEAF_UPDATE_H
+
+#include "math/leaf_update_ops.h"
+#include "objective/objective.h"
+
+// Whether a fit's leaves need it: the loss has leaves of its own kind, or the gradients were rounded to few bits.
+bool eb_needs_renewal(const eb_objective *objective, int32_t gradient_bits);
+
+// Allocates for trees of up to rules->max_leaves leaves. The caller then sets `columns`, `gradients` and `packed`.
+eb_renewal_job eb_renewal_open(eb_device *device, const eb_objective *objective, const eb_rules *rules);
+
+// The scores do not hold the `grown` trees yet, and `peaks` are those of the gradients. It only queues work.
+void eb_renew(eb_device *device, const eb_renewal_job *renewal, const eb_grown *grown, const eb_tally *peaks,
+              int32_t round);
+
+#endif
