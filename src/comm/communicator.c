@@ -23,7 +23,7 @@ static bool reduce_on_host(eb_device *device, int64_t *values, int64_t count, eb
 static void reduce(eb_device *device, int64_t *values, int64_t count, eb_reduction how) {
   if (!exchanges(device, count)) return;
   const eb_engine *engine = device->team->engine;
-  if (device->index == EB_CPU) {
+  if (eb_traits(device)->in_place) {
     engine->reduce(device, values, count, how);
   } else if (engine->reduce_on_card) {
     engine->reduce_on_card(device, values, count, how);

@@ -1,25 +1,11 @@
 // The CPU back end's table, with its memory and its scan.
-#define _DEFAULT_SOURCE // NOLINT(bugprone-reserved-identifier): for madvise()
 #include "cpu/cpu.h"
 
+#include "math/gradient_ops.h"
+
 #include <stdlib.h>
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, SMALL_START = 1 << 20, SCAN_PARTS = 64 };
-
-// Rows are read in scattered order, which small pages make slow. It is only advice, so a refusal does not matter.
-// The start is left out, since some blocks are sized for the worst case and little more than that is ever touched.
-void eb_ask_for_huge_pages(char *memory, size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  const size_t skip = SMALL_START + -((uintptr_t)memory + SMALL_START) % HUGE_PAGE;
-  if (bytes >= skip + HUGE_PAGE) madvise(memory + skip, (bytes - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#else
-  (void)memory;
-  (void)bytes;
-#endif
-}
+enum { CACHE_LINE = 64, SCAN_PARTS = 64 };
 
 void eb_cpu_fail_memory(eb_status *status, size_t bytes) {
   eb_fail(status, EB_ERROR_MEMORY, "Could not allocate %.0f bytes of main memory.", (double)bytes);
@@ -108,7 +94,22 @@ static void scan(eb_device *device, int64_t *values, int64_t count) {
   eb_cpu_run(threads, job.parts, scan_part, &job);
 }
 
-const eb_backend eb_cpu_backend = {.allocate = allocate,
+const eb_backend eb_cpu_backend = {.traits = {.in_place = true,
+                                              .host_threads = true,
+                                              .cells_per_item = 1024,
+                                              .items_per_sparse_column = 1,
+                                              .gradient_run = EB_GRADIENT_RUN,
+                                              .softmax_run = EB_SOFTMAX_RUN,
+                                              .sparse_ratio = 6,
+                                              .chunk_cells = 1 << 16, // what a core's cache holds
+                                              .batch_nodes = 1 << 14, // tens of milliseconds
+                                              .batch_nodes_with_factors = 1 << 14,
+                                              .metric_cells = 1 << 17,  // they stay in the cache
+                                              .predict_bytes = 4 << 20, // likewise, or nearly
+                                              .predict_steps = 1 << 25,
+                                              .predict_chunk_rows = INT32_MAX,
+                                              .walks_per_poll = 1 << 22},
+                                   .allocate = allocate,
                                    .release = release,
                                    .clear = clear,
                                    .copy = copy,
@@ -119,5 +120,6 @@ const eb_backend eb_cpu_backend = {.allocate = allocate,
                                    .scan = scan,
                                    .open_grower = eb_cpu_open_grower,
                                    .grow = eb_cpu_grow,
+                                   .with_crew = eb_cpu_with_crew,
                                    .walk = eb_cpu_walk,
                                    .explain = eb_cpu_explain};

@@ -30,6 +30,7 @@ void eb_cpu_map(eb_device *device, int op, const void *args, int64_t lanes, int6
 void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
 void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);
 void eb_cpu_grow(eb_device *device, void *opened, const eb_grow_round *round);
+void eb_cpu_with_crew(eb_device *device, double seconds, void (*work)(void *), void *context);
 void eb_cpu_walk(eb_device *device, const eb_walk_job *job);
 void eb_cpu_explain(eb_device *device, const eb_shap_job *job);
 

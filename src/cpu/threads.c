@@ -175,9 +175,9 @@ static bool may_spin(void) {
 
 #endif
 
-void eb_with_crew(eb_device *device, double seconds, void (*work)(void *), void *context) {
+void eb_cpu_with_crew(eb_device *device, double seconds, void (*work)(void *), void *context) {
 #ifdef _OPENMP
-  const bool suits = device->index == EB_CPU && !device->team && seconds < LONGEST_UNPOLLED && may_spin();
+  const bool suits = !device->team && seconds < LONGEST_UNPOLLED && may_spin();
   crew c = {.threads = suits ? eb_cpu_team(device, (int64_t)(1e9 * seconds)) : 1};
   if (c.threads > 1) {
     void (*const poll)(void) = device->poll;

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "cuda/launcher.cuh"
+#include "runtime/switches.h"
 
 namespace eb {
 namespace {
@@ -70,7 +71,7 @@ bool record_loop(eb_device *device, const Launcher &launcher) {
 
 // Without a graph the host loops, which is what a profiler needs to see the kernels.
 void record_graph(eb_device *device, const Launcher &launcher) {
-  if (launcher.g.staged || getenv("EMBERBOOST_NO_GRAPHS") || !eb_wait(device)) return;
+  if (launcher.g.staged || eb_no_graphs() || !eb_wait(device)) return;
   int driver = 0;
   cudaDriverGetVersion(&driver);
   const bool loops = driver >= 12040 && !getenv("NV_SANITIZER_INJECTION_PORT_BASE"); // compute-sanitizer misreads one

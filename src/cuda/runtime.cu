@@ -5,6 +5,8 @@
 #include <mutex>
 
 #include "cuda/common.cuh"
+#include "math/gradient_ops.h"
+#include "runtime/switches.h"
 
 namespace eb {
 
@@ -28,7 +30,7 @@ cudaStream_t stream_ahead(eb_device *device) {
 }
 
 int shared_limit(eb_device *device) {
-  const char *forced = getenv("EMBERBOOST_SHARED_KB");
+  const char *forced = eb_shared_kb();
   const int bytes = attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin);
   return (forced ? EB_CLAMP(atoi(forced), 64, bytes / 1024) * 1024 : bytes) - STATIC_SHARED;
 }
@@ -227,8 +229,29 @@ void fetch(eb_device *device, void *host, const void *from, size_t bytes) {
 
 void range(const char *name) { name ? nvtxRangePushA(name) : nvtxRangePop(); }
 
+constexpr eb_backend_traits traits() {
+  eb_backend_traits traits{};
+  traits.fuses_gradients = true; // it saves two passes; on the CPU it would keep the loop scalar
+  traits.cells_per_item = 1;
+  traits.items_per_sparse_column = 256;
+  traits.gradient_run = EB_CARD_GRADIENT_RUN;
+  traits.softmax_run = 1;
+  traits.sparse_ratio = 32;
+  traits.chunk_cells = 1 << 24; // about 40 bytes each while they are sorted
+  traits.row_list_bytes = 2 * sizeof(int32_t);
+  traits.batch_nodes = 1 << 21; // about 75 MB
+  traits.batch_nodes_with_factors = 1 << 20;
+  traits.metric_cells = 1 << 23;    // few, large launches; they take up to 500 MB, and 200 MB for an AUC
+  traits.predict_bytes = 256 << 20; // large, because the host waits at the end of each batch
+  traits.predict_steps = int64_t{1} << 33;
+  traits.predict_chunk_rows = 1024 * EB_TILE; // about as many as run at once
+  traits.walks_per_poll = 1 << 30;
+  return traits;
+}
+
 constexpr eb_backend backend() {
   eb_backend table{};
+  table.traits = traits();
   table.enter = enter;
   table.leave = leave;
   table.available = available;

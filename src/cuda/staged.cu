@@ -2,6 +2,7 @@
 #include "cuda/launcher.cuh"
 #include "data/layout.h"
 #include "comm/communicator.h"
+#include "runtime/switches.h"
 
 namespace eb {
 namespace {

@@ -64,7 +64,7 @@ static void keep_bins(void *context, const eb_host_piece *from, const eb_piece *
   }
   const int32_t *rows = from->sparse ? eb_conveyor_rows(&b->conveyor, from) : NULL;
   eb_send(device, b->ranges, b->host_ranges, count, sizeof *b->ranges);
-  const int32_t run = device->index == EB_CPU ? 512 : 1;
+  const int32_t run = eb_traits(device)->cells_per_item;
   EB_MAP(device, bin_narrow, count, eb_divide_up(piece->items, run), NULL, b->conveyor.cutter.bins, rows, b->ranges,
          piece->items, b->dataset->filled, run);
 }
@@ -284,7 +284,7 @@ bool eb_dataset_build(eb_dataset *dataset, const eb_table *table, const double *
   if (!eb_dataset_start(dataset, table->rows, table->features)) return false;
   for (int32_t f = 0; f < table->features; f++) {
     const eb_input *input = &table->inputs[f];
-    const bool sparse = input->sparse && eb_stays_sparse(device, input->stored, table->rows);
+    const bool sparse = input->sparse && eb_stays_sparse(device->backend, input->stored, table->rows);
     describe(dataset, f, input->levels, sparse ? input->stored : -1);
   }
   eb_range_begin(device, "dataset");

@@ -33,7 +33,7 @@ eb_conveyor eb_conveyor_plan(eb_device *device, eb_device *host, const eb_load *
 
 // On the CPU nothing travels while work goes on.
 static int buffers_of(const eb_conveyor *conveyor) {
-  return EB_MIN(conveyor->pieces.count, conveyor->device->index == EB_CPU ? 1 : 2);
+  return EB_MIN(conveyor->pieces.count, eb_traits(conveyor->device)->in_place ? 1 : 2);
 }
 
 double eb_conveyor_bytes(const eb_conveyor *conveyor) {
@@ -91,7 +91,7 @@ void eb_conveyor_run(eb_conveyor *conveyor, eb_piece_step *queue, eb_piece_step 
   const bool overlaps = buffers_of(conveyor) > 1;
   for (int32_t k = 0; k < pieces->count && eb_ok(device); k++) {
     const eb_host_piece *from = pieces->piece + k;
-    const double *in_place = device->index == EB_CPU ? eb_values_in_place(from) : NULL;
+    const double *in_place = eb_traits(device)->in_place ? eb_values_in_place(from) : NULL;
     double *buffer = conveyor->values[overlaps ? k % 2 : 0];
     if (!in_place && !(overlaps && k)) eb_send_values(device, from, buffer, false);
     eb_join(device);

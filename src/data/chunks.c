@@ -2,17 +2,7 @@
 
 #include <stdlib.h>
 
-enum {
-  CARD_CELLS = 1 << 24,   // a piece takes about 40 bytes a cell while it is sorted
-  MOST_LANES = 1 << 12,   // whose cuts come back through one buffer
-  THREAD_CELLS = 1 << 16, // on the CPU, what a core's cache holds
-  CARD_SPARSE_SHARE = 32, // a column stays sparse if it stores at most one row in this many
-  CPU_SPARSE_SHARE = 6
-};
-
-bool eb_stays_sparse(const eb_device *device, int64_t stored, int64_t rows) {
-  return stored <= rows / (device->index == EB_CPU ? CPU_SPARSE_SHARE : CARD_SPARSE_SHARE);
-}
+enum { MOST_LANES = 1 << 12 }; // whose cuts come back through one buffer
 
 static int longest_first(const void *first, const void *second) {
   const eb_lane *a = first, *b = second;
@@ -77,9 +67,8 @@ eb_pieces eb_plan_pieces(eb_device *device, const eb_table *table, const eb_way 
   const int32_t count = list_lanes(table, ways, lane, &dense);
   for (int32_t k = dense; k < count; k++) unstored[k] = total_weight - stored_weight(lane[k].input, pieces.row_weights);
 
-  const int64_t threads = device->index == EB_CPU ? eb_threads(device, INT64_MAX) : 1;
-  const int64_t ideal = device->index == EB_CPU ? THREAD_CELLS * threads : CARD_CELLS;
-  const int64_t budget = EB_MIN(ideal, most_cells);
+  const int64_t threads = eb_traits(device)->host_threads ? eb_threads(device, INT64_MAX) : 1;
+  const int64_t budget = EB_MIN(eb_traits(device)->chunk_cells * threads, most_cells);
   for (int32_t first = 0, end = 0; first < count; first = end) {
     const bool sparse = first >= dense;
     const int32_t items = sparse ? lane[first].input->stored + 1 : table->rows;

@@ -33,7 +33,9 @@ typedef struct {
 } eb_pieces;
 
 // Whether a column that stores so many of its rows is quicker to sum as it is than as a dense one.
-bool eb_stays_sparse(const eb_device *device, int64_t stored, int64_t rows);
+static inline bool eb_stays_sparse(const eb_backend *backend, int64_t stored, int64_t rows) {
+  return stored <= rows / backend->traits.sparse_ratio;
+}
 
 // A piece of several lanes has at most `most_cells`.
 eb_pieces eb_plan_pieces(eb_device *device, const eb_table *table, const eb_way *ways, const double *weights,

@@ -2,8 +2,7 @@
 #include "data/dataset.h"
 
 #include "math/ops.h"
-
-#include <stdlib.h>
+#include "runtime/switches.h"
 
 // What a plain fit keeps for each row, and what any fit may need beside its rows: a grower's least, and a batch of
 // trees.
@@ -59,8 +58,6 @@ static double resident_bytes(const eb_dataset *dataset, int32_t max_bins) {
   const eb_bin_bytes bytes = eb_dataset_bytes(dataset, max_bins);
   return bytes.numbers + bytes.factors + bytes.tiles + fmin(bytes.tiles + 2.0 * dataset->rows, 15.0 * dataset->rows);
 }
-
-bool eb_always_paged(void) { return getenv("EMBERBOOST_PAGED") != NULL; }
 
 static bool card_holds(eb_device *device, double bytes) { return eb_card_room(device, bytes) >= bytes; }
 

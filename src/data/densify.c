@@ -1,8 +1,7 @@
 #include "data/densify.h"
 
 #include "math/ops.h"
-
-#include <stdlib.h>
+#include "runtime/switches.h"
 
 // A copy pays where a column stores one row in SHARE. Emptier ones are copied too if that leaves none, and they are
 // few and short enough to cost less than the sparse kernel's launches.
@@ -29,8 +28,7 @@ static int64_t least_copied(const eb_bins *bins, double bytes) {
 eb_layout eb_densify(eb_device *device, const eb_layout *layout, double share) {
   const eb_bins *bins = &layout->host;
   // Pages have no room for copies, and ranks must store their columns alike.
-
-  if (bins->paged || device->team || !count_copied(bins, 0) || getenv("EMBERBOOST_KEEP_SPARSE")) return *layout;
+  if (bins->paged || device->team || !count_copied(bins, 0) || eb_keep_sparse()) return *layout;
   const int64_t least = least_copied(bins, share * eb_available(device)), count = count_copied(bins, least),
                 rows = bins->rows;
   if (count == 0) return *layout;

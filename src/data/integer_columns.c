@@ -6,8 +6,7 @@ enum {
   LEAST_ROWS = 1 << 14, // with fewer, a sort costs less than one more wait for a card
   SAMPLE = 128,
   WINDOW = EB_BINS - 1,
-  WIDEST_SAMPLE = 160,
-  CPU_RUN = 1024
+  WIDEST_SAMPLE = 160
 };
 
 // ---- Choosing ----
@@ -143,7 +142,7 @@ static bool keep_cuts(eb_dataset *dataset, const coder *c, uint8_t *tables, eb_w
 
 static bool bin_all(eb_dataset *dataset, eb_device *worker, const eb_small_numbers *small, const uint32_t *weights,
                     eb_way *ways) {
-  const int64_t rows = dataset->rows, lanes = small->count, run = worker->index == EB_CPU ? CPU_RUN : 1;
+  const int64_t rows = dataset->rows, lanes = small->count, run = eb_traits(worker)->cells_per_item;
   eb_dataset_allocate(dataset, small->features, small->count);
   if (!eb_ok(&dataset->device)) return true;
   uint8_t *bins = dataset->features[small->features[0]].bins;

@@ -18,9 +18,6 @@ eb_layout eb_layout_extend(eb_device *device, const eb_layout *base, const eb_co
 // Lays out `all` columns, which it keeps. The full dense groups of `base` are shared, so their columns must not differ.
 eb_layout eb_layout_regroup(eb_device *device, const eb_layout *base, const eb_column *all, int32_t total);
 
-// Whether EMBERBOOST_PAGED asks for paging on any data, as tests do.
-bool eb_always_paged(void);
-
 // Of one row, over all dense groups. The tables of `bins` are on the host.
 int64_t eb_tile_bytes(const eb_bins *bins);
 

@@ -2,15 +2,12 @@
 
 #include "math/ops.h"
 
-enum { CPU_RUN = 1024, CARD_SPARSE_THREADS = 256 };
-
 static const uint64_t *all_keys(eb_device *device, const eb_dataset *dataset) {
   const eb_bins *bins = &dataset->layout.device;
   const int64_t rows = dataset->rows;
-  const bool cpu = device->index == EB_CPU;
   uint64_t *keys = eb_alloc_bins(device, dataset->paged, rows, sizeof *keys);
   eb_clear(device, keys, rows, sizeof *keys);
-  const int64_t run = cpu ? CPU_RUN : 1, stride = cpu ? 1 : CARD_SPARSE_THREADS;
+  const int64_t run = eb_traits(device)->cells_per_item, stride = eb_traits(device)->items_per_sparse_column;
   EB_MAP(device, key_dense, 1, eb_divide_up(rows, run), NULL, bins->columns, keys, rows, run, bins->column_count);
   EB_MAP(device, key_sparse, bins->column_count, stride, NULL, bins->columns, keys, rows, stride, bins->column_count);
   for (int32_t f = 0; f < dataset->feature_count; f++) {

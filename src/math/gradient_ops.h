@@ -152,11 +152,10 @@ typedef struct {
 } eb_softmax_rows_args, eb_softmax_gradient_args;
 
 // An item takes so many rows: on the CPU, enough that the loops over them vectorize.
-enum { EB_CPU_SOFTMAX_RUN = 64 };
 #ifdef __CUDA_ARCH__
 enum { EB_SOFTMAX_RUN = 1 };
 #else
-enum { EB_SOFTMAX_RUN = EB_CPU_SOFTMAX_RUN };
+enum { EB_SOFTMAX_RUN = 64 };
 #endif
 
 // One lane. The scores hold the pending trees by now.

@@ -171,9 +171,8 @@ static void add_pending(eb_device *device, const eb_objective *objective, const 
 
 static void map_pointwise(eb_device *device, eb_gradient_job job, eb_tally *tallies) {
   const eb_scored *scored = &job.scored;
-  const bool runs = device->index != EB_CPU && scored->rows * scored->outputs > CARD_THREADS;
-  const int64_t items =
-      runs ? eb_divide_up(scored->rows, (int64_t)EB_CARD_GRADIENT_RUN * LINE_ROWS) * LINE_ROWS : scored->rows;
+  const int64_t run = scored->rows * scored->outputs > CARD_THREADS ? eb_traits(device)->gradient_run : 1;
+  const int64_t items = eb_divide_up(scored->rows, run * LINE_ROWS) * LINE_ROWS;
   job.items = (uint32_t)EB_MIN(items, scored->rows);
   eb_map(device, eb_squared_gradient_id + 2 * scored->loss + (scored->weights != NULL), &job, scored->outputs,
          job.items, tallies);
@@ -186,7 +185,7 @@ static void map_rows(eb_device *device, const eb_objective *objective, const eb_
   case eb_multiclass_loss:
     add_pending(device, objective, &job->pending);
     if (!job->guessed) {
-      EB_MAP(device, softmax_rows, 1, eb_divide_up(rows, device->index == EB_CPU ? EB_CPU_SOFTMAX_RUN : 1), NULL, *job,
+      EB_MAP(device, softmax_rows, 1, eb_divide_up(rows, eb_traits(device)->softmax_run), NULL, *job,
              objective->softmax);
     }
     EB_MAP(device, softmax_gradient, outputs, rows, tallies, *job, objective->softmax);
@@ -209,7 +208,7 @@ void eb_objective_gradients(eb_device *device, eb_objective *objective, const eb
 }
 
 bool eb_objective_can_pack(const eb_device *device, const eb_objective *objective) {
-  return device->index != EB_CPU && objective->scored.loss != eb_cox_loss &&
+  return eb_traits(device)->fuses_gradients && objective->scored.loss != eb_cox_loss &&
          objective->scored.loss != eb_lambdarank_loss;
 }
 

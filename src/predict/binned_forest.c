@@ -3,9 +3,6 @@
 #include "data/level_tables.h"
 #include "math/ops.h"
 
-// Trees times rows between two looks for an interrupt.
-static const int64_t CPU_WALKS = 1 << 22, CARD_WALKS = 1 << 30;
-
 // Every table's column is taken as a factor, since a set can stand for a threshold too.
 static eb_layout columns_with_tables(eb_device *device, const eb_dataset *dataset, const eb_forest *forest) {
   eb_level_tables tables = {eb_host_alloc(device, forest->tables, sizeof *tables.table), forest->tables};
@@ -84,7 +81,7 @@ void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_fore
                              .scores = eb_send_new(device, scores, cells, sizeof *scores),
                              .rows = rows,
                              .outputs = outputs};
-  const int32_t step = (int32_t)EB_CLAMP((device->index == EB_CPU ? CPU_WALKS : CARD_WALKS) / EB_MAX(cells, 1), 1, 32);
+  const int32_t step = (int32_t)EB_CLAMP(eb_traits(device)->walks_per_poll / EB_MAX(cells, 1), 1, 32);
   for (int32_t round = 0; round < rounds && eb_ok(device); round += step) {
     args.tree_start = tree_start + (int64_t)round * outputs;
     args.rounds = EB_MIN(step, rounds - round);
@@ -96,7 +93,7 @@ void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_fore
 
 void eb_binned_leaves(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, int32_t *leaves) {
   const int64_t cells = (int64_t)forest->trees * dataset->rows;
-  int32_t *found = device->index == EB_CPU ? leaves : eb_alloc(device, cells, sizeof *found);
+  int32_t *found = eb_traits(device)->in_place ? leaves : eb_alloc(device, cells, sizeof *found);
   const eb_binned_trees trees = send_trees(device, dataset, forest);
   const int32_t *tree_start = eb_send_new(device, forest->tree_start, forest->trees, sizeof *tree_start);
   EB_MAP(device, find_leaves, forest->trees, dataset->rows, NULL, trees, tree_start, found, dataset->rows);

@@ -2,20 +2,14 @@
 
 #include "math/inverse_link.h"
 
-// A batch on the CPU stays near the cache. On a card it is large, because the host waits at the end of each.
-static const int64_t cpu_thread_bytes = 4 << 20, cpu_thread_steps = 1 << 25;
-static const int64_t card_bytes = 256 << 20, card_steps = (int64_t)1 << 33;
-
-// The rows that a card starts on while the host codes the next: about as many as it runs at once.
-enum { PIECE_ROWS = 1024 * EB_TILE };
 enum { PAGE_BYTES = 4096 };
 
 int32_t eb_batch_rows(eb_device *device, const eb_request *request, int64_t bytes_a_row, int64_t steps_a_row) {
-  const bool on_cpu = device->index == EB_CPU;
-  const int64_t threads = on_cpu && request->table.rows > EB_TILE ? eb_threads(device, INT32_MAX) : 1;
+  const eb_backend_traits *traits = eb_traits(device);
+  const int64_t threads = traits->host_threads && request->table.rows > EB_TILE ? eb_threads(device, INT32_MAX) : 1;
   const double room = device->cap < INFINITY ? eb_card_room(device, 0) / 2 : INFINITY;
-  const int64_t by_bytes = (int64_t)fmin((double)(on_cpu ? cpu_thread_bytes : card_bytes), room) / (bytes_a_row + 1);
-  const int64_t by_steps = (on_cpu ? cpu_thread_steps : card_steps) / (steps_a_row + 1);
+  const int64_t by_bytes = (int64_t)fmin((double)traits->predict_bytes, room) / (bytes_a_row + 1);
+  const int64_t by_steps = traits->predict_steps / (steps_a_row + 1);
   const int64_t tiles = EB_MAX(EB_MIN(by_bytes, by_steps) / EB_TILE, 1) * threads;
   return (int32_t)EB_MIN(EB_MIN(tiles, eb_divide_up(request->table.rows, EB_TILE)), INT32_MAX / EB_TILE) * EB_TILE;
 }
@@ -37,7 +31,7 @@ static eb_walk_job share_forest(eb_device *device, const eb_request *request, bo
 // Queues the rows from `first` on, whose results start at `out`.
 static void walk_batch(eb_device *device, const eb_request *request, eb_walk_job job, int32_t first, int32_t rows,
                        uint8_t *codes, void *out) {
-  const int32_t piece = device->index == EB_CPU ? rows : PIECE_ROWS;
+  const int32_t piece = eb_traits(device)->predict_chunk_rows;
   for (int64_t at = 0; at < rows && eb_ok(device); at += piece) {
     job.rows = (int32_t)EB_MIN(rows - at, piece);
     job.codes = codes + at * job.columns;
@@ -84,15 +78,15 @@ static void walk(eb_device *device, const eb_request *request, bool scores, int3
   const int64_t rows = request->table.rows, size = scores ? sizeof(double) : sizeof(int32_t);
   if (!rows || !eb_model_prepare(device, request->model)) return;
   eb_walk_job job = share_forest(device, request, scores);
-  const bool on_cpu = device->index == EB_CPU;
+  const bool in_place = eb_traits(device)->in_place;
   const int64_t width = scores ? job.outputs : job.trees;
-  const int32_t batch = eb_batch_rows(device, request, job.columns + (on_cpu ? 0 : width * size), job.trees);
+  const int32_t batch = eb_batch_rows(device, request, job.columns + (in_place ? 0 : width * size), job.trees);
   uint8_t *codes = eb_alloc(device, (int64_t)batch * job.columns, 1);
-  char *held = on_cpu ? NULL : eb_alloc(device, batch * width, (size_t)size);
-  job.stride = on_cpu ? rows : EB_MIN(batch, rows);
+  char *held = in_place ? NULL : eb_alloc(device, batch * width, (size_t)size);
+  job.stride = in_place ? rows : EB_MIN(batch, rows);
   for (int64_t first = 0; first < rows && eb_ok(device); first += batch) {
     const int32_t count = (int32_t)EB_MIN(rows - first, batch);
-    walk_batch(device, request, job, (int32_t)first, count, codes, on_cpu ? result + first * size : held);
+    walk_batch(device, request, job, (int32_t)first, count, codes, in_place ? result + first * size : held);
     if (held) fetch_columns(device, result + first * size, rows * size, held, job.stride * size, count * size, width);
     if (scores && eb_ok(device)) finish_scores(device, request, loss, (double *)result, first, first + count);
     if (first + count < rows) eb_poll(device);

@@ -29,7 +29,7 @@ int32_t eb_batch_rows(eb_device *device, const eb_request *request, int64_t byte
 
 // A part of the model where the device can read it: a copy on a card, and itself on the CPU.
 static inline const void *eb_share(eb_device *device, const void *host, int64_t count, size_t size) {
-  return device->index == EB_CPU ? host : eb_send_new(device, host, count, size);
+  return eb_traits(device)->in_place ? host : eb_send_new(device, host, count, size);
 }
 
 #endif

@@ -102,7 +102,7 @@ void eb_predict_shap(eb_device *device, const eb_request *request, bool pairs, d
   uint8_t *codes = eb_alloc(device, (int64_t)batch * job->columns, 1);
   job->codes = codes;
   job->sums = eb_alloc(device, most_sums, sizeof(int64_t));
-  int64_t *sums = device->index == EB_CPU ? job->sums : eb_host_alloc(device, most_sums, sizeof(int64_t));
+  int64_t *sums = eb_traits(device)->in_place ? job->sums : eb_host_alloc(device, most_sums, sizeof(int64_t));
   for (int64_t first = 0; first < rows && eb_ok(device); first += batch) {
     job->rows = (int32_t)EB_MIN(rows - first, batch);
     const int64_t used = eb_divide_up(job->rows, EB_SHAP_LANES) * EB_SHAP_LANES * cells;

@@ -151,12 +151,12 @@ SEXP ffi_stored_counts(SEXP encoded) {
 
 // For each count of stored entries among `rows`, whether the device keeps such a column sparse. NA is a dense one.
 SEXP ffi_stays_sparse(SEXP stored, SEXP rows, SEXP index) {
-  const eb_device device = {.index = Rf_asInteger(index)};
+  const eb_backend *backend = eb_backend_for(Rf_asInteger(index));
   const int64_t all = (int64_t)Rf_asReal(rows);
   SEXP sparse = Rf_allocVector(LGLSXP, XLENGTH(stored));
   for (R_xlen_t j = 0; j < XLENGTH(stored); j++) {
     const double entries = REAL_ELT(stored, j);
-    LOGICAL(sparse)[j] = !isnan(entries) && eb_stays_sparse(&device, (int64_t)entries, all);
+    LOGICAL(sparse)[j] = !isnan(entries) && eb_stays_sparse(backend, (int64_t)entries, all);
   }
   return sparse;
 }

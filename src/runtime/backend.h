@@ -16,7 +16,31 @@ typedef struct eb_device eb_device;
 // The most that `stage` is asked for.
 #define EB_STAGE_BYTES ((size_t)16 << 20)
 
+// How the core should cut and place work for a back end. None of these changes a result.
 typedef struct {
+  bool in_place;        // its memory is the host's, so the caller's vectors are read and written without copies
+  bool host_threads;    // it works on the host's threads, and the sizes marked "per thread" are for each of them
+  bool fuses_gradients; // one pass adds the last trees to the scores, computes the gradients and packs them
+
+  int32_t cells_per_item;          // in maps over bytes: enough for a vector loop, or 1 for a GPU thread
+  int32_t items_per_sparse_column; // that share its entries in a map
+  int32_t gradient_run;            // EB_GRADIENT_RUN, as its maps are compiled
+  int32_t softmax_run;             // EB_SOFTMAX_RUN, likewise
+
+  int32_t sparse_ratio; // a column stays sparse if it stores at most one row in this many
+  int64_t chunk_cells;  // values that are sorted and binned at once, per thread
+
+  int32_t row_list_bytes;                        // that its grower takes for each row of dense, resident bins
+  int64_t batch_nodes, batch_nodes_with_factors; // tree nodes in one batch of rounds
+  int64_t metric_cells;                          // validation scores that are measured at once
+
+  int64_t predict_bytes, predict_steps; // the memory and the work of one batch of predictions, per thread
+  int32_t predict_chunk_rows;           // rows that it starts on while the host encodes the next
+  int64_t walks_per_poll;               // trees times rows that are walked over bins between looks for an interrupt
+} eb_backend_traits;
+
+typedef struct {
+  eb_backend_traits traits;
   // Makes the device current; called whenever R enters the core. NULL where there is nothing to do.
   void (*enter)(eb_device *device);
   void (*leave)(eb_device *device); // frees the `context` that `enter` made, after all memory is released
@@ -46,6 +70,8 @@ typedef struct {
   // tables, but not the bins that they point to, in host memory.
   void *(*open_grower)(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);
   void (*grow)(eb_device *device, void *grower, const eb_grow_round *round);
+  // Calls `work` while its threads stand by: see eb_with_crew(). NULL where it has no threads.
+  void (*with_crew)(eb_device *device, double seconds, void (*work)(void *), void *context);
   // Predictions and explanations from a finished forest.
   void (*walk)(eb_device *device, const eb_walk_job *job);
   void (*explain)(eb_device *device, const eb_shap_job *job);
@@ -55,6 +81,8 @@ typedef struct {
 
 extern const eb_backend eb_cpu_backend;
 extern const eb_backend eb_cuda_backend; // in a CUDA build
+
+const eb_backend *eb_backend_for(int index); // of a device
 
 typedef struct {
   char name[256];

@@ -1,10 +1,18 @@
 #include "runtime/device.h"
 
-#include <stdlib.h>
+#include "runtime/switches.h"
 
 static double (*cap_reader)(void);
 
 void eb_set_cap_reader(double (*read)(void)) { cap_reader = read; }
+
+const eb_backend *eb_backend_for(int index) {
+#ifdef EMBER_CUDA
+  if (index != EB_CPU) return &eb_cuda_backend;
+#endif
+  (void)index; // without CUDA, eb_device_enter() refuses any but the CPU
+  return &eb_cpu_backend;
+}
 
 void eb_host_open(eb_device *device, int threads, void (*poll)(void)) {
   *device = (eb_device){.backend = &eb_cpu_backend, .index = EB_CPU, .threads = threads, .poll = poll, .cap = INFINITY};
@@ -13,11 +21,9 @@ void eb_host_open(eb_device *device, int threads, void (*poll)(void)) {
 bool eb_device_open(eb_device *device, int index, int threads, void (*poll)(void)) {
   eb_host_open(device, threads, poll);
   device->index = index;
-  device->own_memory = index != EB_CPU || getenv("EMBERBOOST_PRETEND_CARD");
+  device->own_memory = index != EB_CPU || eb_pretend_card();
   if (device->own_memory && cap_reader) device->cap = cap_reader();
-#ifdef EMBER_CUDA
-  if (index != EB_CPU) device->backend = &eb_cuda_backend;
-#endif
+  device->backend = eb_backend_for(index);
   return eb_device_enter(device);
 }
 
@@ -35,6 +41,10 @@ bool eb_device_enter(eb_device *device) {
 
 void eb_poll(const eb_device *device) {
   if (device->poll) device->poll();
+}
+
+void eb_with_crew(eb_device *device, double seconds, void (*work)(void *), void *context) {
+  device->backend->with_crew ? device->backend->with_crew(device, seconds, work, context) : work(context);
 }
 
 void eb_clear(eb_device *device, void *memory, int64_t count, size_t size) {

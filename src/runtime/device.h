@@ -37,6 +37,8 @@ bool eb_device_enter(eb_device *device); // before using an open device again af
 
 static inline bool eb_ok(const eb_device *device) { return device->status.code == EB_OK; }
 
+static inline const eb_backend_traits *eb_traits(const eb_device *device) { return &device->backend->traits; }
+
 // Call it a few times a second, outside parallel regions, holding no memory but the device's.
 void eb_poll(const eb_device *device);
 

@@ -1,11 +1,16 @@
 // How much main memory is left, as Linux reports it: for the machine, and for the control groups by which containers
 // and job schedulers cap a process. Elsewhere these files are absent, and nothing is known.
+#define _DEFAULT_SOURCE // NOLINT(bugprone-reserved-identifier): for madvise()
 #include "runtime/device.h"
+#include "runtime/switches.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
 
-enum { LINE = 1024 };
+enum { LINE = 1024, HUGE_PAGE = 2 << 20, SMALL_START = 1 << 20 };
 
 // The number after `key` on the first line that starts with it.
 static double read_number(const char *folder, const char *name, const char *key, double otherwise) {
@@ -61,8 +66,19 @@ static double groups_room(void) {
 }
 
 double eb_host_available(void) {
-  const char *check = getenv("EMBERBOOST_CHECK_MEMORY");
-  if (check && strcmp(check, "false") == 0) return INFINITY;
+  if (eb_skip_memory_check()) return INFINITY;
   const double machine = 1024 * read_number("/proc", "meminfo", "MemAvailable:", INFINITY);
   return fmin(machine, groups_room()) + 1024 * read_number("/proc", "meminfo", "SwapFree:", 0);
+}
+
+// Rows are read in scattered order, which small pages make slow. It is only advice, so a refusal does not matter.
+// The start is left out, since some blocks are sized for the worst case and little more than that is ever touched.
+void eb_ask_for_huge_pages(char *memory, size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  const size_t skip = SMALL_START + -((uintptr_t)memory + SMALL_START) % HUGE_PAGE;
+  if (bytes >= skip + HUGE_PAGE) madvise(memory + skip, (bytes - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
+#else
+  (void)memory;
+  (void)bytes;
+#endif
 }

@@ -3,6 +3,7 @@
 #define _POSIX_C_SOURCE 200809L // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): asks for POSIX
 
 #include "runtime/simd.h"
+#include "runtime/switches.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -57,13 +58,11 @@ int eb_threads(const eb_device *device, int64_t work) {
 
 eb_isa eb_cpu_isa(void) {
 #ifdef EB_HAS_ISAS
-  const char *cap = getenv("EMBERBOOST_CPU_ISA");
-  if ((cap && !strcmp(cap, "base")) || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) {
+  if (eb_isa_capped_at("base") || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2"))
     return EB_ISA_BASE;
-  }
   const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
                     __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-  return wide && !(cap && !strcmp(cap, "avx2")) ? EB_ISA_AVX512 : EB_ISA_AVX2;
+  return wide && !eb_isa_capped_at("avx2") ? EB_ISA_AVX512 : EB_ISA_AVX2;
 #else
   return EB_ISA_BASE;
 #endif

@@ -2,9 +2,6 @@
 
 #include "math/ops.h"
 
-// The scores that are measured at once. A card wants few, large launches; this many take up to 500 MB, and 200 MB for
-// an AUC. The CPU wants them to stay in its cache.
-enum { CARD_CELLS = 1 << 23, CPU_CELLS = 1 << 17 };
 // With 7 bits for the lane, an AUC's keys have 40, which a radix sort covers in five passes.
 enum { MOST_LANES = 128 };
 
@@ -36,7 +33,7 @@ void eb_watch_validation(eb_watch *watch, const eb_dataset *dataset, const int32
   if (!eb_objective_open(device, &watch->objective, &fit->settings.loss, labels, &fit->objective)) return;
   const int64_t outputs = watch->objective.outputs, cells = outputs * labels->rows;
   const int64_t all_cells = outputs * watch->objective.scored.all_rows; // since all ranks need the same lanes
-  const int64_t fitting = EB_MIN((device->index == EB_CPU ? CPU_CELLS : CARD_CELLS) / all_cells, MOST_LANES);
+  const int64_t fitting = EB_MIN(eb_traits(device)->metric_cells / all_cells, MOST_LANES);
   const int32_t lanes = (int32_t)EB_CLAMP(fitting, 1, fit->batch_capacity);
   watch->dataset = dataset;
   watch->places = eb_send_new(device, places, labels->rows, sizeof *places);

@@ -3,13 +3,12 @@
 #include "comm/communicator.h"
 #include "data/densify.h"
 #include "math/ops.h"
+#include "runtime/switches.h"
 
 enum {
   MOST_BATCH_ROUNDS = 512,
-  BATCH_NODES = 1 << 21,     // about 75 MB
-  CPU_BATCH_NODES = 1 << 14, // which take it tens of milliseconds
-  ROUND_TALLIES = 3,         // for each tree: its peaks, totals and spreads
-  NODES_A_LEAF = 16          // room for a grower to split nodes that it may later drop
+  ROUND_TALLIES = 3, // for each tree: its peaks, totals and spreads
+  NODES_A_LEAF = 16  // room for a grower to split nodes that it may later drop
 };
 static const double BATCH_SECONDS = 0.1;
 static const double COPIED_SHARE = 0.125; // of a card's free memory, for dense copies of sparse columns
@@ -37,8 +36,8 @@ double eb_fit_bytes(const eb_dataset *dataset, int32_t outputs) {
   const double a_tree = sizeof(float) + sizeof(eb_gradient) + sizeof(uint32_t) + sizeof(uint16_t);
   // A label, and for dense columns a place in the GPU grower's list.
   const eb_bins *bins = &dataset->layout.host;
-  const bool listed = dataset->device.index != EB_CPU && !bins->paged && bins->group_count && bins->groups[0].tile;
-  const double a_row = sizeof(float) + (listed ? 2 * sizeof(int32_t) : 0);
+  const bool listed = !bins->paged && bins->group_count && bins->groups[0].tile;
+  const double a_row = sizeof(float) + (listed ? eb_traits(&dataset->device)->row_list_bytes : 0);
   // Either grower indexes the sparse entries.
   double entries = 0;
   for (int32_t k = 0; k < bins->column_count; k++) entries += bins->columns[k].rows ? bins->columns[k].stored : 0;
@@ -92,7 +91,7 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
 
   const int64_t round_nodes = trees * (2 * job->rules.max_leaves - 1);
   const bool factors = eb_has_factors(dataset);
-  const int64_t batch_nodes = device->index == EB_CPU ? CPU_BATCH_NODES : BATCH_NODES / (1 + factors);
+  const int64_t batch_nodes = factors ? eb_traits(device)->batch_nodes_with_factors : eb_traits(device)->batch_nodes;
   fit->batch_capacity = (int32_t)EB_CLAMP(batch_nodes / round_nodes, 1, MOST_BATCH_ROUNDS);
   fit->gradients = eb_alloc(device, cells, sizeof *fit->gradients);
   fit->spans = eb_alloc(device, fit->batch_capacity * trees, sizeof *fit->spans);
@@ -225,8 +224,7 @@ static void queue_round(eb_fit *fit, int32_t slot) {
   if (fit->always_renews || fit->caps.active) {
     eb_renew(device, &fit->renewal, &fit->pending, fit->caps.active ? fit->caps.peaks : peaks, round.round);
   }
-  // A card saves a pass by looking up leaves within the next kernel. On the CPU that would keep the loop scalar.
-  if (device->index == EB_CPU) eb_objective_advance(device, &fit->objective, &fit->pending);
+  if (!eb_traits(device)->fuses_gradients) eb_objective_advance(device, &fit->objective, &fit->pending);
   eb_range_end(device);
   if (fit->after_round) fit->after_round(fit->watcher, slot);
 }
@@ -248,7 +246,7 @@ static void check_gradients(eb_fit *fit, int32_t rounds) {
 
 // The host would idle while a card works, so it has the system map the pages that the batch's nodes will likely fill.
 static int64_t reserve_nodes(eb_fit *fit, int32_t rounds, eb_tree_node **nodes) {
-  if (fit->device.index == EB_CPU || !fit->rounds) return 0;
+  if (!fit->device.backend->wait || !fit->rounds) return 0;
   const int64_t count = fit->nodes / fit->rounds * rounds * 9 / 8;
   *nodes = eb_host_alloc(&fit->device, count, sizeof **nodes);
   for (int64_t k = 0; *nodes && k < count; k += 64) (*nodes)[k].parent = -1;

@@ -11,11 +11,11 @@ bool eb_needs_renewal(const eb_objective *objective, int32_t gradient_bits) {
 }
 
 eb_renewal_job eb_renewal_open(eb_device *device, const eb_objective *objective, const eb_rules *rules) {
-  const bool quantiles = eb_has_quantile_leaves(objective->scored.loss), cpu = device->index == EB_CPU;
+  const bool quantiles = eb_has_quantile_leaves(objective->scored.loss), own_copies = eb_traits(device)->host_threads;
   const int64_t rows = objective->rows, trees = objective->outputs, capacity = 2 * (int64_t)rules->max_leaves - 1;
   const int64_t cells = capacity * (quantiles ? EB_DIGITS : EB_NODE_SUMS);
   // The copies are a power of two, and together have no more cells than there are rows.
-  const int64_t wanted = cpu ? eb_threads(device, 4 * rows) : (quantiles ? MOST_DIGIT_COPIES : MOST_SUM_COPIES);
+  const int64_t wanted = own_copies ? eb_threads(device, 4 * rows) : (quantiles ? MOST_DIGIT_COPIES : MOST_SUM_COPIES);
   int64_t copies = 1;
   while (copies < wanted && 2 * copies * cells <= rows) copies *= 2;
 
@@ -23,8 +23,8 @@ eb_renewal_job eb_renewal_open(eb_device *device, const eb_objective *objective,
                         .rules = *rules,
                         .capacity = capacity,
                         .headroom = eb_power_of_two(30 - eb_exponent((double)EB_MAX(objective->scored.all_rows, 1))),
-                        .run = cpu ? eb_divide_up(EB_MAX(rows, 1), copies) : (quantiles ? EB_ROWS_AT_ONCE : 1),
-                        .own_copies = cpu,
+                        .run = own_copies ? eb_divide_up(EB_MAX(rows, 1), copies) : (quantiles ? EB_ROWS_AT_ONCE : 1),
+                        .own_copies = own_copies,
                         .copies = copies,
                         .table = eb_alloc(device, trees * copies * cells, sizeof(int64_t)),
                         .sums = eb_alloc(device, trees * capacity, sizeof(eb_node_sums))};
