@@ -124,7 +124,7 @@ EB_INLINE void eb_pointwise_gradient(const eb_gradient_job *job, int32_t loss, b
 }
 
 // Each loss has an operation for equal weights, and one after it for others, so that neither loop has a branch.
-#define EB_DEFINE_POINTWISE_OPS(name, link)                                                                           \
+#define EB_DEFINE_POINTWISE_OPS(name, ...)                                                                            \
   typedef eb_gradient_job eb_##name##_gradient_args, eb_##name##_weighted_args;                                       \
   EB_INLINE void eb_##name##_gradient_op(const eb_gradient_job *job, int64_t output, int64_t item, eb_tally *peaks) { \
     eb_pointwise_gradient(job, eb_##name##_loss, false, output, item, peaks);                                         \
@@ -242,7 +242,7 @@ EB_INLINE void eb_shift_scores_op(const eb_shift_scores_args *a, int64_t lane, i
 
 // The list of operations is made from the list of losses, by passing X through it.
 // clang-format off
-#define EB_POINTWISE_OP_PAIR(X, name, link) X(name##_gradient) X(name##_weighted)
+#define EB_POINTWISE_OP_PAIR(X, name, ...) X(name##_gradient) X(name##_weighted)
 #define EB_GRADIENT_OPS(X) \
   EB_POINTWISE_LOSSES_WITH(EB_POINTWISE_OP_PAIR, X) \
   X(advance_scores) X(softmax_rows) X(softmax_gradient) X(given_gradient) X(sum_gradients) X(shift_scores)

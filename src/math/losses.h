@@ -1,5 +1,5 @@
-// The formulas of the losses. A pointwise loss is one function here and one line of the list: gradients,
-// base scores, the metric and refits all come from it. The compiler drops the terms that a caller does not use.
+// The table of losses, and their formulas. A pointwise loss NAME is a row of the table and a function eb_NAME_terms().
+// Its gradients, base score, metric and refits all follow. The compiler drops the terms that a caller does not use.
 #ifndef EB_MATH_LOSSES_H
 #define EB_MATH_LOSSES_H
 
@@ -8,46 +8,64 @@
 // How a score becomes a prediction. Losses with one of the first two links depend on (label - score) alone.
 typedef enum { EB_IDENTITY, EB_LOG_TIME, EB_LOG, EB_LOGIT, EB_SOFTMAX, EB_RAW } eb_link;
 
-// EB_POINTWISE_LOSSES(X) and EB_LOSSES(X) call X(name, link).
+typedef enum {
+  EB_MEAN_BASE = 1 << 0,           // the base score is the mean label; other location losses start from a quantile
+  EB_QUANTILE_LEAVES = 1 << 1,     // leaves and the base score are quantiles of the residuals, not Newton steps
+  EB_UNROUNDED_LEAVES = 1 << 2,    // leaves are always computed again from unrounded gradients
+  EB_GRADIENT_HAS_UNIT = 1 << 3,   // gradients are in the labels' unit, and so are `l1` and `min_gain`
+  EB_PARAMETER_HAS_UNIT = 1 << 4,  // the parameter is in the labels' unit
+  EB_COUNT_LABELS = 1 << 5,        // labels have a natural unit, and are rescaled only if they are far from it
+  EB_UNBOUNDED_GRADIENT = 1 << 6,  // a few gradients can dwarf the rest: see train/gradient_caps.h
+  EB_UNBOUNDED_HESSIAN = 1 << 7,   // likewise a few hessians, even without weights
+  EB_PROBABILITY_HESSIAN = 1 << 8, // hessians are p (1 - p), and need fewer bits than gradients
+} eb_loss_trait;
+
+// A row is: name, link, scale, traits. The scale turns a mean of eb_terms.value into the loss that users see. It may
+// use `unit`, by which the labels were divided, and `parameter`. The order of the pointwise rows does not matter.
 // clang-format off
 #define EB_POINTWISE_LOSSES_WITH(X, extra) \
-  X(extra, squared, EB_IDENTITY) \
-  X(extra, absolute, EB_IDENTITY) \
-  X(extra, huber, EB_IDENTITY) \
-  X(extra, quantile, EB_IDENTITY) \
-  X(extra, aft, EB_LOG_TIME) \
-  X(extra, binary, EB_LOGIT) \
-  X(extra, poisson, EB_LOG) \
-  X(extra, gamma, EB_LOG) \
-  X(extra, tweedie, EB_LOG)
-#define EB_CALL(X, name, link) X(name, link)
+  X(extra, squared,  EB_IDENTITY, 2 * unit * unit, EB_MEAN_BASE | EB_GRADIENT_HAS_UNIT | EB_UNBOUNDED_GRADIENT) \
+  X(extra, absolute, EB_IDENTITY, unit,            EB_QUANTILE_LEAVES) \
+  X(extra, huber,    EB_IDENTITY, unit * unit,     EB_UNROUNDED_LEAVES | EB_GRADIENT_HAS_UNIT | EB_PARAMETER_HAS_UNIT) \
+  X(extra, quantile, EB_IDENTITY, unit,            EB_QUANTILE_LEAVES) \
+  X(extra, aft,      EB_LOG_TIME, unit,            0) \
+  X(extra, binary,   EB_LOGIT,    unit,            EB_PROBABILITY_HESSIAN) \
+  X(extra, poisson,  EB_LOG,      2 * unit,        EB_UNBOUNDED_HESSIAN | EB_COUNT_LABELS) \
+  X(extra, gamma,    EB_LOG,      2,               EB_UNBOUNDED_HESSIAN) \
+  X(extra, tweedie,  EB_LOG,      2 * eb_exp((2 - parameter) * eb_log(unit)), EB_UNBOUNDED_HESSIAN)
+#define EB_CALL(X, ...) X(__VA_ARGS__)
 #define EB_POINTWISE_LOSSES(X) EB_POINTWISE_LOSSES_WITH(EB_CALL, X)
 #define EB_LOSSES(X) \
   EB_POINTWISE_LOSSES(X) \
-  X(multiclass, EB_SOFTMAX) \
-  X(cox, EB_LOG) \
-  X(lambdarank, EB_RAW) \
-  X(custom, EB_RAW)
+  X(multiclass, EB_SOFTMAX, unit, EB_PROBABILITY_HESSIAN) \
+  X(cox,        EB_LOG,     unit, 0) \
+  X(lambdarank, EB_RAW,     unit, 0) \
+  X(custom,     EB_RAW,     unit, EB_UNBOUNDED_GRADIENT | EB_UNBOUNDED_HESSIAN)
 // clang-format on
 
-#define EB_LOSS_ID(name, link) eb_##name##_loss,
+#define EB_LOSS_ID(name, ...) eb_##name##_loss,
 typedef enum { EB_LOSSES(EB_LOSS_ID) EB_LOSS_COUNT } eb_loss;
 
 EB_INLINE eb_link eb_link_of(int32_t loss) {
-#define EB_LOSS_LINK(name, link) \
+#define EB_LOSS_LINK(name, link, ...) \
   if (loss == eb_##name##_loss) return link;
   EB_LOSSES(EB_LOSS_LINK)
   return EB_RAW;
 }
 
+EB_INLINE bool eb_loss_has(int32_t loss, eb_loss_trait trait) {
+#define EB_LOSS_HAS(name, link, scale, traits) \
+  if (loss == eb_##name##_loss) return (traits)&trait;
+  EB_LOSSES(EB_LOSS_HAS)
+  return false;
+}
+
+EB_INLINE bool eb_is_pointwise(int32_t loss) { return loss < eb_multiclass_loss; }
 EB_INLINE bool eb_is_location(int32_t loss) { return eb_link_of(loss) <= EB_LOG_TIME; }
 
-// Their leaves are quantiles of the residuals, not Newton steps.
-EB_INLINE bool eb_has_quantile_leaves(int32_t loss) { return loss == eb_absolute_loss || loss == eb_quantile_loss; }
-
-// Scores of classes and of orders stay small, and a float holds all of them that matters.
+// Whether scores have remainders (see eb_scored). Those of classes and of rankings stay small, and a float is enough.
 EB_INLINE bool eb_keeps_remainders(int32_t loss) {
-  return eb_link_of(loss) != EB_LOGIT && (loss < eb_multiclass_loss || loss == eb_custom_loss);
+  return eb_link_of(loss) != EB_LOGIT && (eb_is_pointwise(loss) || loss == eb_custom_loss);
 }
 
 // One row and output. `upper` ends a censored label's interval, and otherwise equals y.
@@ -174,7 +192,7 @@ EB_INLINE eb_terms eb_aft_terms(eb_point p) {
 
 // Any pointwise loss. Where `loss` is a constant, only its formula is compiled.
 EB_INLINE eb_terms eb_pointwise_terms(int32_t loss, eb_point p) {
-#define EB_LOSS_TERMS(name, link) \
+#define EB_LOSS_TERMS(name, ...) \
   if (loss == eb_##name##_loss) return eb_##name##_terms(p);
   EB_POINTWISE_LOSSES(EB_LOSS_TERMS)
   return eb_terms_of(0, 0, 0);

@@ -46,7 +46,7 @@ EB_INLINE void eb_sum_loss(const eb_row_metric *m, int32_t loss, int64_t lane, i
   eb_add_row(m, row, eb_pointwise_terms(loss, point).value, tally);
 }
 
-#define EB_DEFINE_LOSS_SUM(name, link)                                                                    \
+#define EB_DEFINE_LOSS_SUM(name, ...)                                                                     \
   typedef eb_row_metric eb_sum_##name##_args;                                                             \
   EB_INLINE void eb_sum_##name##_op(const eb_row_metric *m, int64_t lane, int64_t row, eb_tally *tally) { \
     eb_sum_loss(m, eb_##name##_loss, lane, row, tally);                                                   \
@@ -127,7 +127,7 @@ EB_INLINE void eb_sum_cox_op(const eb_sum_cox_args *a, int64_t lane, int64_t pos
 }
 
 // clang-format off
-#define EB_LOSS_SUM_OP(X, name, link) X(sum_##name)
+#define EB_LOSS_SUM_OP(X, name, ...) X(sum_##name)
 #define EB_ROW_METRIC_OPS(X) \
   EB_POINTWISE_LOSSES_WITH(EB_LOSS_SUM_OP, X) \
   X(sum_distances) X(sum_class_losses) X(sum_errors) X(round_risks) X(sum_cox)

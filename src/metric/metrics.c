@@ -149,7 +149,9 @@ static void measure_rows(eb_device *device, const eb_metric *metric, const eb_sc
            kind == eb_squares_metric);
     return;
   }
-  int op = eb_sum_squared_id + scored->loss;
+#define SUM_OP(name, ...) eb_sum_##name##_id,
+  static const eb_op loss_sums[EB_LOSS_COUNT] = {EB_POINTWISE_LOSSES(SUM_OP)};
+  eb_op op = loss_sums[scored->loss];
   if (kind == eb_logloss_metric) op = scored->outputs > 1 ? eb_sum_class_losses_id : eb_sum_binary_id;
   if (kind == eb_errors_metric) op = eb_sum_errors_id;
   eb_map(device, op, &args, lanes, scored->rows, tallies);

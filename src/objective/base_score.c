@@ -11,7 +11,7 @@ eb_series eb_label_series(const eb_objective *objective, const eb_labels *labels
   const bool offset = labels->offset && eb_is_location(loss);
   return (eb_series){.labels = labels,
                      .column = loss == eb_cox_loss ? 1 : (labels->y_columns == objective->outputs ? output : 0),
-                     .logarithm = loss == eb_aft_loss,
+                     .logarithm = eb_link_of(loss) == EB_LOG_TIME,
                      .offset = offset ? labels->offset + (int64_t)output * labels->rows : NULL};
 }
 
@@ -20,7 +20,7 @@ static double locate(eb_device *device, eb_objective *objective, const eb_loss_s
                      const eb_labels *labels, int32_t output) {
   const eb_series series = eb_label_series(objective, labels, output);
   double *base = objective->base + output;
-  if (settings->loss == eb_squared_loss) {
+  if (eb_loss_has(settings->loss, EB_MEAN_BASE)) {
     const eb_summary summary = eb_summarize(device, &series);
     *base = settings->continued ? 0 : summary.mean;
     return EB_MAX(summary.high - *base, *base - summary.low);
@@ -28,7 +28,7 @@ static double locate(eb_device *device, eb_objective *objective, const eb_loss_s
   const double level = settings->loss == eb_quantile_loss ? settings->parameters[output] : 0.5;
   const double spread = eb_sample_quantiles(device, &series, &level, 1, base);
   if (settings->continued) *base = 0;
-  return settings->loss == eb_aft_loss ? 1 : spread; // log time has no unit
+  return series.logarithm ? 1 : spread; // log time has no unit
 }
 
 // The outputs share a unit, midway between the largest and the smallest, since a float's range holds them all.
@@ -54,7 +54,7 @@ static void choose_location(eb_device *device, eb_objective *objective, const eb
 static void choose_log_mean(eb_device *device, eb_objective *objective, const eb_labels *labels) {
   const eb_summary summary = eb_summarize(device, &(eb_series){.labels = labels});
   const double typical = summary.mean > 0 ? summary.mean / summary.positive_share : 1;
-  const bool counts = objective->scored.loss == eb_poisson_loss;
+  const bool counts = eb_loss_has(objective->scored.loss, EB_COUNT_LABELS);
   objective->label_unit = counts ? typical / EB_CLAMP(typical, 1.0, 0x1p20) : typical;
   objective->centre[0] = eb_log(objective->label_unit);
   objective->base[0] = eb_log(summary.mean > 0 ? summary.mean : least_mean);
@@ -82,7 +82,7 @@ bool eb_choose_base(eb_device *device, eb_objective *objective, const eb_loss_se
   const eb_link link = eb_link_of(loss);
   if (eb_is_location(loss)) {
     choose_location(device, objective, settings, labels);
-    return settings->continued || (loss != eb_huber_loss && loss != eb_aft_loss);
+    return settings->continued || eb_loss_has(loss, EB_MEAN_BASE) || eb_loss_has(loss, EB_QUANTILE_LEAVES);
   }
   if (settings->base && !settings->continued) {
     memcpy(objective->base, settings->base, (size_t)outputs * sizeof(double));

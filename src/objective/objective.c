@@ -12,7 +12,7 @@ enum { CARD_THREADS = 1 << 17, LINE_ROWS = 64 };
 static const double longest_step = 4;
 
 int32_t eb_loss_named(const char *name) {
-#define NAME(name, link) #name,
+#define NAME(name, ...) #name,
   static const char *const names[] = {EB_LOSSES(NAME)};
   for (int32_t loss = 0; loss < EB_LOSS_COUNT; loss++) {
     if (strcmp(name, names[loss]) == 0) return loss;
@@ -22,20 +22,14 @@ int32_t eb_loss_named(const char *name) {
 
 static void derive_units(eb_objective *objective, const eb_loss_settings *settings) {
   const double unit = objective->label_unit, parameter = settings->parameters ? settings->parameters[0] : 0;
-  objective->slope_unit = objective->unit;
-  switch (settings->loss) {
-  case eb_squared_loss: objective->loss_unit = 2 * unit * unit; break;
-  case eb_huber_loss: objective->loss_unit = unit * unit; break;
-  case eb_poisson_loss: objective->loss_unit = 2 * unit; break;
-  case eb_gamma_loss: objective->loss_unit = 2; break;
-  case eb_tweedie_loss: objective->loss_unit = 2 * eb_exp((2 - parameter) * eb_log(unit)); break;
-  default: objective->loss_unit = unit; objective->slope_unit = 1;
-  }
+#define SCALE(name, link, scale, traits) scale,
+  objective->loss_unit = (const double[]){EB_LOSSES(SCALE)}[settings->loss];
+  objective->slope_unit = eb_loss_has(settings->loss, EB_GRADIENT_HAS_UNIT) ? objective->unit : 1;
 }
 
 static const float *send_parameters(eb_device *device, const eb_objective *objective,
                                     const eb_loss_settings *settings) {
-  const bool in_label_units = settings->loss == eb_huber_loss;
+  const bool in_label_units = eb_loss_has(settings->loss, EB_PARAMETER_HAS_UNIT);
   float *values = eb_host_alloc(device, objective->outputs, sizeof *values);
   for (int32_t output = 0; values && settings->parameters && output < objective->outputs; output++) {
     const double value = settings->parameters[output] / (in_label_units ? objective->unit : 1);
@@ -61,7 +55,7 @@ static void send_label_remainders(eb_device *device, const eb_objective *objecti
 static void send_labels(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,
                         const eb_labels *labels) {
   eb_scored *scored = &objective->scored;
-  const bool location = eb_is_location(scored->loss), interval = scored->loss == eb_aft_loss;
+  const bool location = eb_is_location(scored->loss), interval = eb_link_of(scored->loss) == EB_LOG_TIME;
   const int32_t columns = interval ? 2 : (location ? scored->outputs : 1);
   float *y = allocate_rows(device, settings, columns * scored->rows);
   if (!y) return;
@@ -174,8 +168,9 @@ static void map_pointwise(eb_device *device, eb_gradient_job job, eb_tally *tall
   const int64_t run = scored->rows * scored->outputs > CARD_THREADS ? eb_traits(device)->gradient_run : 1;
   const int64_t items = eb_divide_up(scored->rows, run * LINE_ROWS) * LINE_ROWS;
   job.items = (uint32_t)EB_MIN(items, scored->rows);
-  eb_map(device, eb_squared_gradient_id + 2 * scored->loss + (scored->weights != NULL), &job, scored->outputs,
-         job.items, tallies);
+#define GRADIENT_OPS(name, ...) {eb_##name##_gradient_id, eb_##name##_weighted_id},
+  static const eb_op ops[][2] = {EB_POINTWISE_LOSSES(GRADIENT_OPS)};
+  eb_map(device, ops[scored->loss][scored->weights != NULL], &job, scored->outputs, job.items, tallies);
 }
 
 // The pass that ends in each row's gradient, for the losses that look at one row at a time.

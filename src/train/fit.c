@@ -26,7 +26,7 @@ static eb_rules device_rules(eb_fit *fit) {
 // that. They leave room to count rows in the same sums. Weights would spread the hessians too far.
 static eb_precision precision_for(const eb_objective *objective, const eb_fit_settings *settings) {
   const int32_t loss = objective->scored.loss, bits = settings->gradient_bits;
-  const bool classes = loss == eb_binary_loss || loss == eb_multiclass_loss;
+  const bool classes = eb_loss_has(loss, EB_PROBABILITY_HESSIAN);
   const bool bounded = classes && objective->rows_alike && !settings->gradient_sampling;
   return (eb_precision){bits, bounded ? EB_MIN(bits, EB_FINE_BITS) : bits,
                         objective->unit_hessian && !settings->gradient_sampling};
@@ -51,7 +51,7 @@ static bool pages_labels(eb_fit *fit) {
   const eb_bins *bins = &fit->dataset->layout.host;
   const eb_fit_settings *settings = &fit->settings;
   const int32_t loss = settings->loss.loss;
-  if (!bins->paged || loss >= eb_multiclass_loss || eb_has_quantile_leaves(loss)) return false;
+  if (!bins->paged || !eb_is_pointwise(loss) || eb_loss_has(loss, EB_QUANTILE_LEAVES)) return false;
   const double bytes = eb_fit_bytes(fit->dataset, settings->loss.outputs) + (double)eb_tile_bytes(bins) * bins->rows;
   return eb_always_paged() || bytes > eb_available(&fit->device);
 }

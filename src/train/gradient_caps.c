@@ -12,12 +12,12 @@ static const float HARMLESS_HESSIAN = 4096;
 // Between reviews a fit closes so much of its residuals, in rounds times the learning rate: they shrink about fivefold.
 static const double REVIEW_DISTANCE = 1.6;
 
-// Under the other losses a gradient is bounded or has a hessian to match, so only weights can make one stand out.
+// Without either trait, only weights can make a row stand out.
 eb_caps eb_caps_open(eb_device *device, const eb_objective *objective, eb_precision precision, double learning_rate) {
   const int32_t loss = objective->scored.loss, trees = objective->outputs;
-  const bool unbounded = loss == eb_squared_loss || loss == eb_custom_loss;
-  const bool spread = loss == eb_custom_loss || (eb_link_of(loss) == EB_LOG && loss != eb_cox_loss);
-  const bool hessians = (spread || !objective->rows_alike) && !eb_has_quantile_leaves(loss);
+  const bool unbounded = eb_loss_has(loss, EB_UNBOUNDED_GRADIENT);
+  const bool spread = eb_loss_has(loss, EB_UNBOUNDED_HESSIAN) || !objective->rows_alike;
+  const bool hessians = spread && !eb_loss_has(loss, EB_QUANTILE_LEAVES);
   if (precision.bits < EB_FINE_BITS || !(unbounded || hessians)) return (eb_caps){0};
   return (eb_caps){.watches_gradients = unbounded,
                    .watches_hessians = hessians,

@@ -6,12 +6,14 @@
 enum { MOST_DIGIT_COPIES = 32, MOST_SUM_COPIES = 512 };
 
 bool eb_needs_renewal(const eb_objective *objective, int32_t gradient_bits) {
-  return eb_has_quantile_leaves(objective->scored.loss) || objective->scored.loss == eb_huber_loss ||
+  const int32_t loss = objective->scored.loss;
+  return eb_loss_has(loss, EB_QUANTILE_LEAVES) || eb_loss_has(loss, EB_UNROUNDED_LEAVES) ||
          gradient_bits < EB_FINE_BITS;
 }
 
 eb_renewal_job eb_renewal_open(eb_device *device, const eb_objective *objective, const eb_rules *rules) {
-  const bool quantiles = eb_has_quantile_leaves(objective->scored.loss), own_copies = eb_traits(device)->host_threads;
+  const bool quantiles = eb_loss_has(objective->scored.loss, EB_QUANTILE_LEAVES),
+             own_copies = eb_traits(device)->host_threads;
   const int64_t rows = objective->rows, trees = objective->outputs, capacity = 2 * (int64_t)rules->max_leaves - 1;
   const int64_t cells = capacity * (quantiles ? EB_DIGITS : EB_NODE_SUMS);
   // The copies are a power of two, and together have no more cells than there are rows.
