@@ -110,7 +110,6 @@ eb_bundles eb_find_bundles(eb_device *device, const eb_bins *bins) {
   const eb_layout empty = {.host.rows = bins->rows, .device.rows = bins->rows};
   const eb_bundles found = {eb_layout_extend(device, &empty, bundles, pays ? count : 0).device, keys, bundled};
   for (int32_t i = 0; i < count; i++) eb_release(device, bundles[i].bins);
-  const void *spent[] = {bytes, bundles, pays ? NULL : keys, pays ? NULL : bundled};
-  for (size_t i = 0; i < sizeof spent / sizeof *spent; i++) eb_release(device, spent[i]);
+  EB_RELEASE(device, bytes, bundles, pays ? NULL : keys, pays ? NULL : bundled);
   return pays ? found : none;
 }

@@ -35,9 +35,7 @@ __global__ __launch_bounds__(THREADS) void place_drawn_columns(const __grid_cons
 }
 
 int64_t tile_width(int64_t columns) {
-  int64_t last = 4;
-  while (last < (columns - 1) % EB_GROUP + 1) last *= 2;
-  return (columns - 1) / EB_GROUP * EB_GROUP + last;
+  return (columns - 1) / EB_GROUP * EB_GROUP + eb_group_width((columns - 1) % EB_GROUP + 1);
 }
 
 // The most columns that any draw has: each feature with its first, and all the further ones.

@@ -111,8 +111,7 @@ static void bin_numbers(binner *b, const eb_load *load) {
   b->listed = eb_host_alloc(device, lanes, sizeof(int32_t));
   eb_conveyor_run(&b->conveyor, load->sorts ? bin_by_new_cuts : bin_by_known_cuts,
                   load->sorts ? keep_cuts_and_bins : keep_bins, b);
-  const void *blocks[] = {b->ranges, b->host_ranges, b->host_cuts, b->host_counts, b->listed};
-  for (size_t k = 0; k < sizeof blocks / sizeof *blocks; k++) eb_release(device, blocks[k]);
+  EB_RELEASE(device, b->ranges, b->host_ranges, b->host_cuts, b->host_counts, b->listed);
   eb_conveyor_close(&b->conveyor);
   share_failure(b->dataset);
 }

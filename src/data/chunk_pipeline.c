@@ -55,9 +55,8 @@ void eb_conveyor_open(eb_conveyor *conveyor, const eb_load *load) {
 }
 
 void eb_conveyor_close(eb_conveyor *conveyor) {
-  const void *blocks[] = {conveyor->values[0], conveyor->values[1], conveyor->row_weights, conveyor->stored,
-                          conveyor->unstored_weights};
-  for (size_t k = 0; k < sizeof blocks / sizeof *blocks; k++) eb_release(conveyor->device, blocks[k]);
+  EB_RELEASE(conveyor->device, conveyor->values[0], conveyor->values[1], conveyor->row_weights, conveyor->stored,
+             conveyor->unstored_weights);
   eb_cutter_close(conveyor->device, &conveyor->cutter);
   eb_release_pieces(conveyor->device, &conveyor->pieces);
 }

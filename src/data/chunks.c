@@ -87,8 +87,7 @@ eb_pieces eb_plan_pieces(eb_device *device, const eb_table *table, const eb_way 
 
 void eb_release_pieces(eb_device *device, const eb_pieces *pieces) {
   if (!eb_ok(device)) return;
-  const void *blocks[] = {pieces->piece->lane, pieces->piece->unstored_weights, pieces->piece, pieces->row_weights};
-  for (size_t k = 0; k < sizeof blocks / sizeof *blocks; k++) eb_release(device, blocks[k]);
+  EB_RELEASE(device, pieces->piece->lane, pieces->piece->unstored_weights, pieces->piece, pieces->row_weights);
 }
 
 // Writes items first .. end - 1 of one lane.

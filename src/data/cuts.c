@@ -19,9 +19,8 @@ eb_cutter eb_cutter_open(eb_device *device, int64_t lanes, int64_t cells, int32_
 }
 
 void eb_cutter_close(eb_device *device, const eb_cutter *cutter) {
-  const void *blocks[] = {cutter->cuts,    cutter->counts,  cutter->bins,    cutter->keys,      cutter->runs,
-                          cutter->running, cutter->weights, cutter->tallies, cutter->code_cuts, device->scratch};
-  for (size_t k = 0; k < sizeof blocks / sizeof *blocks; k++) eb_release(device, blocks[k]);
+  EB_RELEASE(device, cutter->cuts, cutter->counts, cutter->bins, cutter->keys, cutter->runs, cutter->running,
+             cutter->weights, cutter->tallies, cutter->code_cuts, device->scratch);
 }
 
 // Only on first use: a dataset that takes its cuts from another never sorts.

@@ -129,8 +129,7 @@ static void copy_bins(eb_dataset *dataset, const eb_feature *old) {
 }
 
 static void release_tables(eb_device *device, const eb_layout *layout) {
-  const void *blocks[] = {layout->host.columns, layout->host.groups, layout->device.columns, layout->device.groups};
-  for (size_t k = 0; k < sizeof blocks / sizeof *blocks; k++) eb_release(device, blocks[k]);
+  EB_RELEASE(device, layout->host.columns, layout->host.groups, layout->device.columns, layout->device.groups);
 }
 
 // A failure leaves the dataset as it was. So that an interrupt cannot leave it in between, none is looked for.

@@ -154,15 +154,13 @@ static bool bin_all(eb_dataset *dataset, eb_device *worker, const eb_small_numbe
   const bool all = !eb_fetch(worker, host_tables, tables, lanes, EB_BINS) || keep_cuts(dataset, &c, host_tables, ways);
   eb_send(worker, tables, host_tables, lanes, EB_BINS);
   EB_MAP(worker, bin_look_up, lanes, eb_divide_up(rows, run), NULL, bins, tables, rows, run);
-  const void *blocks[] = {tables, host_tables, sent_weights, c.misled};
-  for (size_t k = 0; k < sizeof blocks / sizeof *blocks; k++) eb_release(worker, blocks[k]);
+  EB_RELEASE(worker, tables, host_tables, sent_weights, c.misled);
   return all;
 }
 
 bool eb_bin_small_numbers(eb_dataset *dataset, eb_device *worker, const eb_small_numbers *small,
                           const uint32_t *weights, eb_way *ways) {
   const bool all = small->count == 0 || bin_all(dataset, worker, small, weights, ways);
-  eb_release(&dataset->device, small->features);
-  eb_release(&dataset->device, small->lowest);
+  EB_RELEASE(&dataset->device, small->features, small->lowest);
   return all;
 }

@@ -12,8 +12,7 @@ int64_t eb_tile_bytes(const eb_bins *bins) {
 static eb_group *fill_groups(eb_group *group, const int32_t *listed, int32_t count) {
   for (int32_t first = 0; first < count; first += EB_GROUP, group++) {
     const int32_t used = EB_MIN(count - first, EB_GROUP);
-    *group = (eb_group){.width = 4};
-    while (group->width < used) group->width *= 2;
+    *group = (eb_group){.width = eb_group_width(used)};
     for (int32_t k = 0; k < EB_GROUP; k++) group->column[k] = k < used ? listed[first + k] : -1;
   }
   return group;
@@ -62,8 +61,7 @@ eb_layout eb_layout_regroup(eb_device *device, const eb_layout *base, const eb_c
   eb_group *tiled = fill_groups(fresh, listed, list_columns(all, total, grouped, false, listed));
   allocate_tiles(device, fresh, tiled, old);
   const eb_group *end = fill_groups(tiled, listed, list_columns(all, total, grouped, true, listed));
-  eb_release(device, listed);
-  eb_release(device, grouped);
+  EB_RELEASE(device, listed, grouped);
 
   eb_layout layout = {.host = {all, groups, old->rows, total, (int32_t)(end - groups), old->paged}};
   layout.device = layout.host;

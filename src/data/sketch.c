@@ -62,9 +62,7 @@ static void merge_piece(void *context, const eb_host_piece *from, const eb_piece
   const int64_t count = marks_for(s->sketch, from->items);
   if (!eb_fetch(device, s->host_marks, s->marks, piece->lanes * count, sizeof *s->marks)) return;
   bool merged = true;
-  const int threads = eb_threads(device, 8 * count * piece->lanes);
-  (void)threads; // unused without OpenMP
-#pragma omp parallel for reduction(&& : merged) schedule(dynamic) num_threads(threads)
+#pragma omp parallel for reduction(&& : merged) schedule(dynamic) num_threads(eb_threads(device, 8 * count * piece->lanes))
   for (int32_t lane = 0; lane < from->lanes; lane++) {
     eb_digest *digest = &s->sketch->digests[from->lane[lane].feature];
     merged = merged && eb_digest_merge(digest, s->host_marks + lane * count, count, s->scale, s->sketch->max_bins);
@@ -87,8 +85,7 @@ static void summarize(summarizer *s, const eb_load *load) {
   s->marks = eb_alloc(device, most, sizeof *s->marks);
   s->host_marks = eb_host_alloc(device, most, sizeof *s->marks);
   eb_conveyor_run(&s->conveyor, mark_piece, merge_piece, s);
-  eb_release(device, s->marks);
-  eb_release(device, s->host_marks);
+  EB_RELEASE(device, s->marks, s->host_marks);
   eb_conveyor_close(&s->conveyor);
 }
 
@@ -141,8 +138,7 @@ static void merge_ranks(eb_sketch *sketch, eb_digest *digests, int32_t count) {
     require_merged(device, eb_digest_merge(&digests[k % count], next, marks, 1, sketch->max_bins));
     next += marks;
   }
-  eb_release(device, own);
-  eb_release(device, all);
+  EB_RELEASE(device, own, all);
 }
 
 // ---- Cuts ----
@@ -166,8 +162,7 @@ static void cut_digests(eb_sketch *sketch, const eb_digest *digests, int32_t cou
     memcpy(kept, cutter.cuts + (int64_t)k * (sketch->max_bins - 1), (size_t)cuts[k].count * sizeof *kept);
   }
   eb_cutter_close(host, &cutter);
-  eb_release(host, values);
-  eb_release(host, weights);
+  EB_RELEASE(host, values, weights);
 }
 
 const eb_cuts *eb_sketch_cuts(eb_sketch *sketch) {

@@ -26,9 +26,8 @@ eb_level_stats eb_level_stats_open(eb_device *device, int64_t most_levels) {
 }
 
 void eb_level_stats_close(eb_device *device, const eb_level_stats *stats) {
-  const void *blocks[] = {stats->sums,        stats->host_sums, stats->tally,        stats->values,
-                          stats->host_values, stats->weights,   stats->host_weights, stats->host_bins};
-  for (size_t k = 0; k < sizeof blocks / sizeof *blocks; k++) eb_release(device, blocks[k]);
+  EB_RELEASE(device, stats->sums, stats->host_sums, stats->tally, stats->values, stats->host_values, stats->weights,
+             stats->host_weights, stats->host_bins);
   eb_cutter_close(device, &stats->cutter);
 }
 

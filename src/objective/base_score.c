@@ -61,7 +61,7 @@ static void choose_log_mean(eb_device *device, eb_objective *objective, const eb
 }
 
 static void choose_log_odds(eb_device *device, eb_objective *objective, const eb_labels *labels) {
-  const double share = eb_share_of_ones(device, labels);
+  const double share = eb_summarize(device, &(eb_series){.labels = labels}).mean;
   objective->base[0] = eb_log(EB_MAX(share, least_mean) / EB_MAX(1 - share, least_mean));
 }
 
@@ -133,6 +133,5 @@ void eb_polish_base(eb_device *device, eb_objective *objective) {
     }
     eb_poll(device);
   }
-  const void *const used[] = {gradients, tallies, fetched};
-  for (size_t i = 0; i < sizeof used / sizeof *used; i++) eb_release(device, used[i]);
+  EB_RELEASE(device, gradients, tallies, fetched);
 }

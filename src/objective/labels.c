@@ -165,23 +165,6 @@ eb_summary eb_summarize(eb_device *device, const eb_series *series) {
   return summarize_within(device, series, series->labels->weights, find_extent(device, series));
 }
 
-double eb_share_of_ones(eb_device *device, const eb_labels *labels) {
-  const eb_series series = {.labels = labels};
-  if (labels->weights) return eb_summarize(device, &series).mean;
-  double ones = 0; // whole, and so exact in any order
-#pragma omp parallel for num_threads(eb_threads(device, labels->rows / 4)) reduction(+ : ones)
-  for (int64_t first = 0; first < labels->rows; first += BLOCK) {
-    const int64_t size = EB_MIN(labels->rows - first, BLOCK);
-    double values[BLOCK];
-    eb_series_read(&series, first, size, values);
-#pragma omp simd reduction(+ : ones)
-    for (int64_t i = 0; i < size; i++) ones += values[i];
-  }
-  int64_t counts[] = {(int64_t)ones, labels->rows};
-  eb_host_sum_across(device, counts, 2);
-  return (double)counts[0] / (double)counts[1];
-}
-
 eb_weights eb_send_weights(eb_device *device, const eb_labels *labels) {
   if (!labels->weights) return (eb_weights){NULL, true, labels->rows};
   const eb_labels as_labels = {.rows = labels->rows, .y = labels->weights, .weights = labels->weights};
@@ -268,8 +251,7 @@ static sampled *draw_sample(eb_device *device, const eb_series *series, int32_t 
   eb_share bytes;
   sampled *sample = eb_gather(device, own, kept * (int64_t)sizeof *own, &bytes, NULL);
   *size = (int32_t)(bytes.all / (int64_t)sizeof *own);
-  eb_release(device, own);
-  eb_release(device, left);
+  EB_RELEASE(device, own, left);
   return sample;
 }
 

@@ -48,9 +48,6 @@ typedef struct {
 
 eb_summary eb_summarize(eb_device *device, const eb_series *series);
 
-// The weighted mean of labels that are 0 or 1.
-double eb_share_of_ones(eb_device *device, const eb_labels *labels);
-
 // Each class's weighted share of the rows.
 void eb_class_shares(eb_device *device, const eb_labels *labels, int32_t classes, double *shares);
 

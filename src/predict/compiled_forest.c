@@ -82,7 +82,6 @@ static bool collect_rules(const eb_device *device, eb_model *model, rule_set *se
       if (is_new[i] && !add_rule(model, set, first + i)) return false;
     }
   }
-  (void)device;
   return true;
 }
 
@@ -156,8 +155,7 @@ static bool make_columns(eb_model *model, const rule_set *set) {
     add_column(model, sorted + at, count, rank_start);
     at += count;
   }
-  eb_release(&model->host, rank_start);
-  eb_release(&model->host, sorted);
+  EB_RELEASE(&model->host, rank_start, sorted);
   return eb_ok(&model->host);
 }
 

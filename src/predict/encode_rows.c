@@ -77,10 +77,7 @@ typedef struct {
 
 static void code_sparse(const code_source *source, const eb_code_column *column, const eb_input *input, int32_t first,
                         int32_t count, uint8_t *codes) {
-  int32_t begin = 0;
-  for (int32_t left = input->stored; left > 0; left /= 2) {
-    begin += input->rows[begin + left / 2] < first ? left - left / 2 : 0;
-  }
+  const int32_t begin = eb_find_row(input->rows, input->stored, first);
   int32_t end = begin;
   while (end < input->stored && input->rows[end] - first < count) end++;
 

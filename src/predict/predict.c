@@ -56,7 +56,6 @@ static void finish_scores(const eb_device *device, const eb_request *request, in
     }
     if (loss != EB_NO_LOSS) eb_inverse_link(loss, scores + row, stride, outputs);
   }
-  (void)device;
 }
 
 // While the card works, all threads touch the result's new pages, which one thread's copy would fault in one by one.

@@ -84,7 +84,6 @@ static void write_batch(const eb_device *device, const explanation *call, const 
   const int64_t terms = call->request->model->forest.features + 1, count = terms * call->job.outputs;
 #pragma omp parallel for num_threads(eb_threads(device, count * call->job.rows * (call->job.pairs ? terms : 1)))
   for (int64_t i = 0; i < count; i++) write_term(call, sums, first, (int32_t)(i / terms), (int32_t)(i % terms));
-  (void)device;
 }
 
 void eb_predict_shap(eb_device *device, const eb_request *request, bool pairs, double *values) {

@@ -96,7 +96,6 @@ static void choose_units(const eb_device *device, const eb_forest *forest, eb_sh
     }
     plan->means[t] = largest;
   }
-  (void)device;
   for (int32_t k = 0; k < forest->outputs; k++) {
     double unit = 0x1p-1022;
     for (int32_t t = k; t < forest->trees; t += forest->outputs) unit += plan->means[t] * 0x1p-60;
@@ -163,8 +162,7 @@ static void lay_out_trees(const eb_device *device, eb_model *model, eb_shap_plan
                             .seen = seen + part * model->players});
     }
   }
-  eb_release(&model->host, seen);
-  eb_release(&model->host, frames);
+  EB_RELEASE(&model->host, seen, frames);
 }
 
 const eb_shap_plan *eb_plan_shap(eb_device *device, eb_model *model) {

@@ -8,13 +8,7 @@ static void finalize(SEXP pointer) {
   eb_heap_free(team);
 }
 
-SEXP r_new_team(void) {
-  SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, R_NilValue, R_NilValue));
-  R_RegisterCFinalizerEx(pointer, finalize, FALSE);
-  R_SetExternalPtrAddr(pointer, r_new(sizeof(eb_team)));
-  UNPROTECT(1);
-  return pointer;
-}
+SEXP r_new_team(void) { return r_new_pointer(sizeof(eb_team), finalize); }
 
 eb_team *r_team(SEXP pointer) {
   if (Rf_isNull(pointer)) return NULL;

@@ -16,7 +16,6 @@ static uint64_t hash_bytes(const eb_device *host, const void *start, int64_t byt
     sum += mix(mix(0, word), (uint64_t)k);
   }
   if (bytes % 8) memcpy(&rest, (const char *)start + bytes / 8 * 8, (size_t)(bytes % 8));
-  (void)host;
   return mix(mix(sum, rest), (uint64_t)bytes);
 }
 

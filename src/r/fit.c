@@ -32,11 +32,8 @@ static void finalize(SEXP pointer) { ffi_fit_close(pointer); }
 
 // Makes the pointer before anything can fail, so that R can arrange to close it first.
 SEXP ffi_fit_new(void) {
-  SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, R_NilValue, R_NilValue));
-  R_RegisterCFinalizerEx(pointer, finalize, FALSE);
-  R_SetExternalPtrAddr(pointer, r_new(sizeof(watched_fit)));
+  SEXP pointer = r_new_pointer(sizeof(watched_fit), finalize);
   open_fits++;
-  UNPROTECT(1);
   return pointer;
 }
 
@@ -81,13 +78,6 @@ static int32_t count(SEXP settings, const char *name) {
 
 static int32_t share_of(int32_t total, double fraction) { return EB_MAX(1, (int32_t)nearbyint(fraction * total)); }
 
-static const int8_t *read_monotone(eb_device *device, SEXP directions, int32_t features) {
-  if (Rf_isNull(directions)) return NULL;
-  int8_t *monotone = eb_host_alloc(device, features, sizeof *monotone);
-  for (int32_t i = 0; monotone && i < features; i++) monotone[i] = (int8_t)INTEGER_ELT(directions, i);
-  return monotone;
-}
-
 // `sets` is NULL, or a list of vectors of features, from 1.
 static void read_interactions(eb_device *device, SEXP sets, eb_rules *rules) {
   if (Rf_isNull(sets)) return;
@@ -102,23 +92,28 @@ static void read_interactions(eb_device *device, SEXP sets, eb_rules *rules) {
   rules->feature_sets = bits;
 }
 
+eb_rules r_leaf_rules(SEXP settings, int32_t features) {
+  SEXP directions = r_field(settings, "monotone");
+  int8_t *monotone = Rf_isNull(directions) ? NULL : (int8_t *)R_alloc((size_t)features, sizeof *monotone);
+  for (int32_t f = 0; monotone && f < features; f++) monotone[f] = (int8_t)INTEGER_ELT(directions, f);
+  return (eb_rules){.learning_rate = number(settings, "learning_rate"),
+                    .l1 = number(settings, "l1"),
+                    .l2 = number(settings, "l2"),
+                    .max_step = number(settings, "max_step"),
+                    .features = features,
+                    .monotone = monotone};
+}
+
 static eb_rules read_rules(eb_device *device, SEXP settings, int32_t features) {
-  eb_rules rules = {
-      .max_depth = count(settings, "max_depth"),
-      .max_leaves = count(settings, "max_leaves"),
-      .min_rows = count(settings, "min_rows"),
-      .learning_rate = number(settings, "learning_rate"),
-      .min_hessian = number(settings, "min_hessian"),
-      .min_gain = number(settings, "min_gain"),
-      .l1 = number(settings, "l1"),
-      .l2 = number(settings, "l2"),
-      .max_step = number(settings, "max_step"),
-      .features = features,
-      .tree_features = share_of(features, number(settings, "column_fraction")),
-      .extra_trees = number(settings, "extra_trees") != 0,
-      .copies = number(settings, "copies"),
-      .monotone = read_monotone(device, r_field(settings, "monotone"), features),
-  };
+  eb_rules rules = r_leaf_rules(settings, features);
+  rules.max_depth = count(settings, "max_depth");
+  rules.max_leaves = count(settings, "max_leaves");
+  rules.min_rows = count(settings, "min_rows");
+  rules.min_hessian = number(settings, "min_hessian");
+  rules.min_gain = number(settings, "min_gain");
+  rules.extra_trees = number(settings, "extra_trees") != 0;
+  rules.copies = number(settings, "copies");
+  rules.tree_features = share_of(features, number(settings, "column_fraction"));
   rules.node_features = share_of(rules.tree_features, number(settings, "node_fraction"));
   read_interactions(device, r_field(settings, "interactions"), &rules);
   return rules;
@@ -199,7 +194,6 @@ static void advance_side_by_side(watched_fit **fits, const int32_t *rounds, int 
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (int i = 0; i < count; i++) advance(fits[i], rounds[i]);
   for (int i = 0; i < count; i++) fits[i]->fit.device.poll = r_poll;
-  (void)threads;
 }
 
 static SEXP read_batch(SEXP pointer) {

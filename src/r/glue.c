@@ -13,6 +13,11 @@ SEXP r_field(SEXP list, const char *name) {
   return R_NilValue;
 }
 
+const int32_t *r_integers(SEXP list, const char *name) {
+  SEXP values = r_field(list, name);
+  return Rf_isNull(values) ? NULL : INTEGER_RO(values);
+}
+
 static SEXP evaluate(SEXP call) {
   PROTECT(call);
   SEXP result = Rf_eval(call, PROTECT(R_FindNamespace(PROTECT(Rf_mkString("emberboost")))));
@@ -86,6 +91,14 @@ void *r_new(size_t bytes) {
   void *memory = eb_heap_alloc(bytes);
   if (!memory) r_stop(EB_ERROR_MEMORY, "Could not allocate %.0f bytes of main memory.", (double)bytes);
   return memset(memory, 0, bytes);
+}
+
+SEXP r_new_pointer(size_t bytes, R_CFinalizer_t finalize) {
+  SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, R_NilValue, R_NilValue));
+  R_RegisterCFinalizer(pointer, finalize);
+  R_SetExternalPtrAddr(pointer, r_new(bytes));
+  UNPROTECT(1);
+  return pointer;
 }
 
 void r_require(double bytes, const char *what) {

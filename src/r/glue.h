@@ -12,6 +12,9 @@
 // The element of a named list, or R_NilValue.
 SEXP r_field(SEXP list, const char *name);
 
+// The values of an element that may be absent, or NULL.
+const int32_t *r_integers(SEXP list, const char *name);
+
 // Calls one of the package's R functions.
 SEXP r_call(const char *name, SEXP argument);
 
@@ -29,6 +32,8 @@ double r_card_cap(void); // the option emberboost.device_memory
 
 // Zeroed memory, for eb_heap_free().
 void *r_new(size_t bytes);
+// An external pointer, not yet protected, to such memory.
+SEXP r_new_pointer(size_t bytes, R_CFinalizer_t finalize);
 // Raises the error of eb_require() unless main memory has room for an R object of this size.
 void r_require(double bytes, const char *what);
 
@@ -48,5 +53,7 @@ bool r_fit_is_open(void); // while one is, no dataset's bins may move
 eb_labels r_labels(SEXP labels);
 eb_loss_settings r_loss_settings(SEXP objective);
 int32_t r_loss(SEXP objective); // its eb_loss
+// The settings that decide the values of leaves, which are all that a refit has. They last until the .Call returns.
+eb_rules r_leaf_rules(SEXP settings, int32_t features);
 
 #endif

@@ -2,11 +2,6 @@
 
 #include "r/communicator.h"
 
-const int32_t *r_integers(SEXP list, const char *name) {
-  SEXP values = r_field(list, name);
-  return Rf_isNull(values) ? NULL : INTEGER_RO(values);
-}
-
 static const double *doubles(SEXP list, const char *name) {
   SEXP values = r_field(list, name);
   return Rf_isNull(values) ? NULL : REAL_RO(values);

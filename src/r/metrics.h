@@ -11,7 +11,4 @@ const eb_metric_plan *r_metric_plans(SEXP plans);
 // The meter's sums, with a row for each of `rounds`.
 SEXP r_read_meter(eb_device *device, eb_meter *meter, int32_t rounds);
 
-// An optional field of a list.
-const int32_t *r_integers(SEXP list, const char *name);
-
 #endif

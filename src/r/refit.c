@@ -57,18 +57,6 @@ static SEXP run(void *data) {
   return result;
 }
 
-static eb_rules read_rules(SEXP settings, int32_t features) {
-  SEXP directions = r_field(settings, "monotone");
-  int8_t *monotone = Rf_isNull(directions) ? NULL : (int8_t *)R_alloc((size_t)features, sizeof *monotone);
-  for (int32_t f = 0; monotone && f < features; f++) monotone[f] = (int8_t)INTEGER_ELT(directions, f);
-  return (eb_rules){.learning_rate = Rf_asReal(r_field(settings, "learning_rate")),
-                    .l1 = Rf_asReal(r_field(settings, "l1")),
-                    .l2 = Rf_asReal(r_field(settings, "l2")),
-                    .max_step = Rf_asReal(r_field(settings, "max_step")),
-                    .features = features,
-                    .monotone = monotone};
-}
-
 // leaves_after(rounds) gives the leaves of one or more rounds after so many, and gradients_at(scores) a result of
 // custom_gradients(). Returns the forest's new `base` and `value`.
 SEXP ffi_refit(SEXP forest, SEXP labels, SEXP objective, SEXP settings, SEXP leaves_after, SEXP gradients_at) {
@@ -77,7 +65,7 @@ SEXP ffi_refit(SEXP forest, SEXP labels, SEXP objective, SEXP settings, SEXP lea
                      .loss = r_loss_settings(objective),
                      .leaves_after = leaves_after,
                      .gradients_at = gradients_at};
-  call.rules = read_rules(settings, call.forest.features);
+  call.rules = r_leaf_rules(settings, call.forest.features);
   call.loss.learning_rate = call.rules.learning_rate;
   return r_with_device(&call.refit.device, Rf_asInteger(r_field(settings, "index")),
                        Rf_asInteger(r_field(settings, "threads")), run, &call);

@@ -20,10 +20,8 @@ static eb_sketch *r_sketch(SEXP pointer) {
 }
 
 SEXP ffi_sketch_open(SEXP features, SEXP max_bins, SEXP index, SEXP threads) {
-  SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, R_NilValue, R_NilValue));
-  R_RegisterCFinalizer(pointer, finalize);
-  eb_sketch *sketch = r_new(sizeof *sketch);
-  R_SetExternalPtrAddr(pointer, sketch);
+  SEXP pointer = PROTECT(r_new_pointer(sizeof(eb_sketch), finalize));
+  eb_sketch *sketch = r_sketch(pointer);
   eb_device_open(&sketch->device, Rf_asInteger(index), Rf_asInteger(threads), r_poll);
   eb_sketch_open(sketch, Rf_asInteger(features), Rf_asInteger(max_bins));
   const eb_status status = sketch->device.status;

@@ -79,6 +79,9 @@ void *eb_host_alloc(eb_device *device, int64_t count, size_t size);
 void *eb_alloc_bins(eb_device *device, bool paged, int64_t count, size_t size);
 void eb_release_bins(eb_device *device, bool paged);    // all of that kind
 void eb_release(eb_device *device, const void *memory); // early; accepts NULL
+void eb_release_each(eb_device *device, const void *const *memories, size_t count);
+#define EB_RELEASE(device, ...) \
+  eb_release_each(device, (const void *[]){__VA_ARGS__}, sizeof((const void *[]){__VA_ARGS__}) / sizeof(void *))
 // Device memory with any contents, which the next eb_scratch(), eb_sort() or eb_scan() takes back.
 void *eb_scratch(eb_device *device, size_t bytes);
 

@@ -240,6 +240,10 @@ void eb_release(eb_device *device, const void *memory) {
   device->scratch_bytes = 0;
 }
 
+void eb_release_each(eb_device *device, const void *const *memories, size_t count) {
+  for (size_t k = 0; k < count; k++) eb_release(device, memories[k]);
+}
+
 void *eb_scratch(eb_device *device, size_t bytes) {
   if (!device->scratch || bytes > device->scratch_bytes) {
     eb_release(device, device->scratch);

@@ -52,7 +52,6 @@ int eb_threads(const eb_device *device, int64_t work) {
   if (!cores) cores = EB_MIN(omp_get_num_procs(), omp_get_thread_limit());
   threads = EB_MIN(device->threads > 0 ? device->threads : omp_get_max_threads(), cores);
 #endif
-  (void)device;
   return threads > 1 && work >= LEAST_PARALLEL_WORK && !loaded_in_fork && !eb_forked() ? (int)threads : 1;
 }
 
