@@ -120,6 +120,6 @@ const eb_backend eb_cpu_backend = {.traits = {.in_place = true,
                                    .scan = scan,
                                    .open_grower = eb_cpu_open_grower,
                                    .grow = eb_cpu_grow,
-                                   .with_crew = eb_cpu_with_crew,
+
                                    .walk = eb_cpu_walk,
                                    .explain = eb_cpu_explain};

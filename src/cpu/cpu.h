@@ -9,7 +9,7 @@ bool eb_cpu_worth_threads(int64_t work);
 // One thread or all that the device may use: OpenMP runtimes end and restart threads when a team changes size.
 int eb_cpu_team(const eb_device *device, int64_t work);
 
-// Runs tasks 0 .. count - 1, fewer than 2^31, in any order. With one thread, OpenMP is not entered at all.
+// Runs tasks 0 .. count - 1 in any order. With one thread, OpenMP is not entered at all.
 typedef void eb_task(void *context, int64_t task, int thread);
 void eb_cpu_run(int threads, int64_t count, eb_task *run, void *context);
 // The same, for work that may be long: `wave` tasks at a time, with a look for an interrupt after each wave.
@@ -30,7 +30,6 @@ void eb_cpu_map(eb_device *device, int op, const void *args, int64_t lanes, int6
 void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
 void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);
 void eb_cpu_grow(eb_device *device, void *opened, const eb_grow_round *round);
-void eb_cpu_with_crew(eb_device *device, double seconds, void (*work)(void *), void *context);
 void eb_cpu_walk(eb_device *device, const eb_walk_job *job);
 void eb_cpu_explain(eb_device *device, const eb_shap_job *job);
 

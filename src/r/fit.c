@@ -173,18 +173,8 @@ SEXP ffi_fit_measure_start(SEXP pointer) {
   return r_read_meter(&w->fit.device, meter, 1);
 }
 
-typedef struct {
-  eb_fit *fit;
-  int32_t rounds;
-} next_batch;
-
-static void grow_batch(void *context) {
-  const next_batch *batch = context;
-  eb_fit_advance(batch->fit, batch->rounds);
-}
-
 static void advance(watched_fit *w, int32_t rounds) {
-  eb_with_crew(&w->fit.device, rounds * w->fit.seconds_a_round, grow_batch, &(next_batch){&w->fit, rounds});
+  eb_fit_advance(&w->fit, rounds);
   eb_watch_batch(&w->watch);
 }
 

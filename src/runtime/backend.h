@@ -70,8 +70,6 @@ typedef struct {
   // tables, but not the bins that they point to, in host memory.
   void *(*open_grower)(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);
   void (*grow)(eb_device *device, void *grower, const eb_grow_round *round);
-  // Calls `work` while its threads stand by: see eb_with_crew(). NULL where it has no threads.
-  void (*with_crew)(eb_device *device, double seconds, void (*work)(void *), void *context);
   // Predictions and explanations from a finished forest.
   void (*walk)(eb_device *device, const eb_walk_job *job);
   void (*explain)(eb_device *device, const eb_shap_job *job);

@@ -43,10 +43,6 @@ void eb_poll(const eb_device *device) {
   if (device->poll) device->poll();
 }
 
-void eb_with_crew(eb_device *device, double seconds, void (*work)(void *), void *context) {
-  device->backend->with_crew ? device->backend->with_crew(device, seconds, work, context) : work(context);
-}
-
 void eb_clear(eb_device *device, void *memory, int64_t count, size_t size) {
   if (eb_ok(device) && count > 0) device->backend->clear(device, memory, (size_t)count * size);
 }

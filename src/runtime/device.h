@@ -45,10 +45,6 @@ void eb_poll(const eb_device *device);
 // The threads for a parallel region of about `work` simple steps: 1 for little work, and in a forked child.
 int eb_threads(const eb_device *device, int64_t work);
 
-// Calls `work`, which should take about `seconds`. If that is short, the CPU's threads stand by for its maps and trees
-// meanwhile: it is then not interrupted, and any other parallel region in it has one thread.
-void eb_with_crew(eb_device *device, double seconds, void (*work)(void *), void *context);
-
 // The cards that are present. With none, `problem` says why.
 int eb_count_cards(eb_status *problem);
 void eb_describe_card(int index, eb_card *card);
