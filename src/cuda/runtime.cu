@@ -44,7 +44,7 @@ constexpr size_t POOLED_BYTES = 32 << 20;
 // What the pool keeps for the next call once it is unused.
 constexpr uint64_t IDLE_POOL_BYTES = 128 << 20;
 
-// What takes milliseconds to make, so that each card keeps it until the package is unloaded.
+// What takes milliseconds to make, so that each card keeps it for as long as the process lives.
 struct Card {
   std::mutex lock; // held from `stage` to `send`
   cudaMemPool_t pool;
@@ -283,16 +283,3 @@ constexpr eb_backend backend() {
 } // namespace eb
 
 const eb_backend eb_cuda_backend = eb::backend();
-
-void eb_cuda_unload(void) {
-  for (eb::Card &card : eb::cards) {
-    for (int k = 0; k < eb::STAGES; k++) {
-      if (card.buffer[k]) cudaFreeHost(card.buffer[k]);
-      if (card.sent[k]) cudaEventDestroy(card.sent[k]);
-      card.buffer[k] = nullptr;
-      card.sent[k] = nullptr;
-    }
-    if (card.pool) cudaMemPoolDestroy(card.pool);
-    card.pool = nullptr;
-  }
-}

@@ -92,7 +92,6 @@ typedef struct {
 
 int eb_cuda_count_cards(eb_status *problem);
 void eb_cuda_describe_card(int index, eb_card *card);
-void eb_cuda_unload(void);
 
 EB_END_C
 

@@ -55,7 +55,6 @@ bool eb_cuda_started(void); // whether this process has worked on a card, and so
 double eb_seconds(void);
 double eb_host_available(void); // the bytes of main memory that could still be used; infinite where that is unknown
 void eb_on_load(void);
-void eb_on_unload(void);
 void eb_set_collector(void (*collect)(void));
 void eb_set_cap_reader(double (*read)(void)); // eb_device_open() asks it for `cap`, and it may not return
 

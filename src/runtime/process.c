@@ -69,25 +69,18 @@ eb_isa eb_cpu_isa(void) {
 
 #ifdef EMBER_CUDA
 
-static bool cuda_started;
-
 bool eb_cuda_allowed(eb_status *problem) {
   if (eb_forked()) {
     return eb_fail(problem, EB_ERROR_DEVICE,
                    "This process is a fork (as in mclapply()), and a fork cannot use CUDA. Use device = \"cpu\", or "
                    "workers from parallel::makeCluster().");
   }
-  cuda_started = true;
   return true;
 }
 
 int eb_count_cards(eb_status *problem) { return eb_cuda_allowed(problem) ? eb_cuda_count_cards(problem) : 0; }
 void eb_describe_card(int index, eb_card *card) { eb_cuda_describe_card(index, card); }
 const char *eb_cuda_build(void) { return EMBER_CUDA_BUILD; }
-
-void eb_on_unload(void) {
-  if (cuda_started && !eb_forked()) eb_cuda_unload();
-}
 
 #else
 
@@ -106,6 +99,5 @@ void eb_describe_card(int index, eb_card *card) {
 }
 
 const char *eb_cuda_build(void) { return NULL; }
-void eb_on_unload(void) {}
 
 #endif
