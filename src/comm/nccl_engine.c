@@ -1,4 +1,4 @@
-// NCCL's kernel waits on the card for the other ranks, for ever if one is gone, and so would many of CUDA's calls after
+// NCCL's kernel waits on the GPU for the other ranks, for ever if one is gone, and so would many of CUDA's calls after
 // it, from an allocation to the first launch of another kernel. So each sum is watched here until it is done, and no
 // other code ever finds one in its queue.
 #define _POSIX_C_SOURCE 200809L // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): asks for POSIX
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-// The values of a sum in host memory that are on the card at once.
+// The values of a sum in host memory that are on the GPU at once.
 enum { HOST_PART = 1 << 19 };
 
 static const double POLL_SECONDS = 0.05, ABORT_SECONDS = 3;
@@ -18,8 +18,8 @@ static const double POLL_SECONDS = 0.05, ABORT_SECONDS = 3;
 typedef struct {
   eb_nccl_library library;
   void *communicator;
-  eb_device card; // through which sums in host memory go
-  eb_team_poll *poll;
+  eb_device gpu; // through which sums in host memory go
+  eb_comm_poll *poll;
 } session;
 
 static bool is_busy(eb_device *device) { return device->backend->busy && device->backend->busy(device); }
@@ -35,19 +35,19 @@ static void rest(double waited) {
 
 // Waits until NCCL has done what it answered `state` to, and the device's queue is empty. A call that is in progress
 // may not have queued its kernel yet.
-static bool finish(eb_team *team, eb_device *device, int state, bool may_poll) {
-  const session *nccl = team->context;
+static bool finish(eb_comm *comm, eb_device *device, int state, bool may_poll) {
+  const session *nccl = comm->context;
   const double start = eb_seconds();
   double next_poll = POLL_SECONDS;
   while (state == EB_NCCL_IN_PROGRESS || (state == EB_NCCL_SUCCESS && is_busy(device))) {
     const double waited = eb_seconds() - start;
-    if (waited > team->timeout) {
-      return eb_fail(&device->status, EB_ERROR_TEAM,
+    if (waited > comm->timeout) {
+      return eb_fail(&device->status, EB_ERROR_COMM,
                      "The other ranks did not answer within %g seconds, which is the option emberboost.timeout.",
-                     team->timeout);
+                     comm->timeout);
     }
     if (may_poll && waited > next_poll) {
-      nccl->poll(team);
+      nccl->poll(comm);
       next_poll = waited + POLL_SECONDS;
     }
     rest(waited);
@@ -55,45 +55,45 @@ static bool finish(eb_team *team, eb_device *device, int state, bool may_poll) {
     if (asked != EB_NCCL_SUCCESS) state = asked;
   }
   if (state == EB_NCCL_SUCCESS) return eb_ok(device);
-  return eb_fail(&device->status, EB_ERROR_TEAM, "NCCL cannot reach the other ranks: %s. %.300s",
+  return eb_fail(&device->status, EB_ERROR_COMM, "NCCL cannot reach the other ranks: %s. %.300s",
                  nccl->library.describe(state), nccl->library.last_error(NULL));
 }
 
-static void sum_in_queue(eb_team *team, eb_device *device, int64_t *values, int64_t count, eb_reduction how,
+static void sum_in_queue(eb_comm *comm, eb_device *device, int64_t *values, int64_t count, eb_reduce_op how,
                          bool may_poll) {
-  const session *nccl = team->context;
+  const session *nccl = comm->context;
   if (!eb_ok(device)) return;
   void *stream = device->backend->queue ? device->backend->queue(device) : NULL;
   const int state = nccl->library.all_reduce(values, values, (size_t)count, EB_NCCL_INT64,
                                              how == EB_SUM ? EB_NCCL_SUM : EB_NCCL_MAX, nccl->communicator, stream);
-  finish(team, device, state, may_poll);
+  finish(comm, device, state, may_poll);
 }
 
-static void reduce_on_card(eb_device *device, int64_t *values, int64_t count, eb_reduction how) {
-  sum_in_queue(device->team, device, values, count, how, device->poll != NULL);
-  if (!eb_ok(device)) eb_team_close(device->team, &device->status);
+static void reduce_on_gpu(eb_device *device, int64_t *values, int64_t count, eb_reduce_op how) {
+  sum_in_queue(device->comm, device, values, count, how, device->poll != NULL);
+  if (!eb_ok(device)) eb_comm_close(device->comm, &device->status);
 }
 
-static void reduce(eb_device *device, int64_t *values, int64_t count, eb_reduction how) {
-  eb_device *card = &((session *)device->team->context)->card;
-  eb_device_enter(card);
-  for (int64_t first = 0; first < count && eb_ok(card); first += HOST_PART) {
+static void reduce(eb_device *device, int64_t *values, int64_t count, eb_reduce_op how) {
+  eb_device *gpu = &((session *)device->comm->context)->gpu;
+  eb_device_enter(gpu);
+  for (int64_t first = 0; first < count && eb_ok(gpu); first += HOST_PART) {
     const int64_t length = EB_MIN(HOST_PART, count - first);
-    int64_t *part = eb_scratch(card, (size_t)length * sizeof *part);
-    eb_send(card, part, values + first, length, sizeof *part);
-    sum_in_queue(device->team, card, part, length, how, device->poll != NULL);
-    eb_fetch(card, values + first, part, length, sizeof *part);
+    int64_t *part = eb_scratch(gpu, (size_t)length * sizeof *part);
+    eb_send(gpu, part, values + first, length, sizeof *part);
+    sum_in_queue(device->comm, gpu, part, length, how, device->poll != NULL);
+    eb_fetch(gpu, values + first, part, length, sizeof *part);
   }
-  if (eb_ok(card)) return;
-  eb_fail(&device->status, card->status.code, "%s", card->status.message);
-  eb_team_close(device->team, &device->status);
+  if (eb_ok(gpu)) return;
+  eb_fail(&device->status, gpu->status.code, "%s", gpu->status.message);
+  eb_comm_close(device->comm, &device->status);
 }
 
 typedef struct {
   int (*end)(void *communicator);
   void *communicator;
-  eb_device card; // a copy, only to enter: a new thread is on card 0, where NCCL would start a context
-  int holders;    // the last to let go frees this
+  eb_device gpu; // a copy, only to enter: a new thread is on GPU 0, where NCCL would start a context
+  int holders;   // the last to let go frees this
 } ending;
 
 static void let_go(ending *call) {
@@ -102,7 +102,7 @@ static void let_go(ending *call) {
 
 static void *run_ending(void *data) {
   ending *call = data;
-  eb_device_enter(&call->card);
+  eb_device_enter(&call->gpu);
   call->end(call->communicator);
   let_go(call);
   return NULL;
@@ -113,8 +113,8 @@ static void *run_ending(void *data) {
 static void end_within(double seconds, int (*end)(void *communicator), const session *nccl) {
   ending *call = malloc(sizeof *call);
   if (call) {
-    *call = (ending){end, nccl->communicator, nccl->card, 2};
-    call->card.status.code = EB_OK;
+    *call = (ending){end, nccl->communicator, nccl->gpu, 2};
+    call->gpu.status.code = EB_OK;
   }
   pthread_t thread;
   if (!call || pthread_create(&thread, NULL, run_ending, call) != 0) {
@@ -131,16 +131,16 @@ static void end_within(double seconds, int (*end)(void *communicator), const ses
 }
 
 // Aborting ends this rank's kernels, but could also drop what a rank that has finished has yet to send.
-static void close_session(eb_team *team, const eb_status *failure) {
-  session *nccl = team->context;
+static void close_session(eb_comm *comm, const eb_status *failure) {
+  session *nccl = comm->context;
   if (nccl->communicator && failure) end_within(ABORT_SECONDS, nccl->library.abort, nccl);
-  if (nccl->communicator && !failure) end_within(team->timeout, nccl->library.destroy, nccl);
-  eb_device_close(&nccl->card);
+  if (nccl->communicator && !failure) end_within(comm->timeout, nccl->library.destroy, nccl);
+  eb_device_close(&nccl->gpu);
   eb_heap_free(nccl);
-  team->context = NULL;
+  comm->context = NULL;
 }
 
-static const eb_engine engine = {.reduce = reduce, .reduce_on_card = reduce_on_card, .close = close_session};
+static const eb_comm_engine engine = {.reduce = reduce, .reduce_on_gpu = reduce_on_gpu, .close = close_session};
 
 bool eb_nccl_new_id(const eb_nccl_library *library, eb_nccl_id *id, eb_status *status) {
   const int state = library->get_id(id);
@@ -148,19 +148,19 @@ bool eb_nccl_new_id(const eb_nccl_library *library, eb_nccl_id *id, eb_status *s
                                              library->describe(state), library->last_error(NULL));
 }
 
-bool eb_nccl_open(eb_team *team, const eb_nccl_library *library, const eb_nccl_id *id, eb_team_poll *poll,
+bool eb_nccl_open(eb_comm *comm, const eb_nccl_library *library, const eb_nccl_id *id, eb_comm_poll *poll,
                   eb_status *status) {
   session *nccl = eb_heap_alloc(sizeof *nccl);
   if (!nccl) return eb_fail(status, EB_ERROR_MEMORY, "Could not allocate %zu bytes of main memory.", sizeof *nccl);
   *nccl = (session){.library = *library, .poll = poll};
-  team->engine = &engine;
-  team->context = nccl;
-  // NCCL takes the card that is current.
-  if (eb_device_open(&nccl->card, team->index, 1, NULL)) {
+  comm->engine = &engine;
+  comm->context = nccl;
+  // NCCL takes the GPU that is current.
+  if (eb_device_open(&nccl->gpu, comm->index, 1, NULL)) {
     eb_nccl_config config = eb_nccl_nonblocking();
-    finish(team, &nccl->card, library->init_rank(&nccl->communicator, team->ranks, *id, team->rank, &config), true);
+    finish(comm, &nccl->gpu, library->init_rank(&nccl->communicator, comm->ranks, *id, comm->rank, &config), true);
   }
-  *status = nccl->card.status;
-  if (status->code != EB_OK) eb_team_close(team, status);
+  *status = nccl->gpu.status;
+  if (status->code != EB_OK) eb_comm_close(comm, status);
   return status->code == EB_OK;
 }

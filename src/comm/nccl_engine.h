@@ -1,19 +1,19 @@
-// The engine that sums across ranks with NCCL, in the cards' own memory.
+// The engine that sums across ranks with NCCL, in the GPUs' own memory.
 #ifndef EB_COMM_NCCL_ENGINE_H
 #define EB_COMM_NCCL_ENGINE_H
 
 #include "comm/communicator.h"
 #include "comm/nccl_library.h"
 
-// Looks for an interrupt during a wait. If it does not return, it has first closed the team with a failure: a kernel
-// that waits for another rank would otherwise block whatever frees the card's memory next.
-typedef void eb_team_poll(eb_team *team);
+// Looks for an interrupt during a wait. If it does not return, it has first closed the communicator with a failure: a
+// kernel that waits for another rank would otherwise block whatever frees the GPU's memory next.
+typedef void eb_comm_poll(eb_comm *comm);
 
 // One rank makes the id by which all find each other.
 bool eb_nccl_new_id(const eb_nccl_library *library, eb_nccl_id *id, eb_status *status);
 
-// Joins the other ranks. The caller has set all of the team's fields but `engine` and `context`.
-bool eb_nccl_open(eb_team *team, const eb_nccl_library *library, const eb_nccl_id *id, eb_team_poll *poll,
+// Joins the other ranks. The caller has set all of the communicator's fields but `engine` and `context`.
+bool eb_nccl_open(eb_comm *comm, const eb_nccl_library *library, const eb_nccl_id *id, eb_comm_poll *poll,
                   eb_status *status);
 
 #endif

@@ -5,7 +5,7 @@
 #endif
 
 // Earlier versions can hang when a communicator is aborted.
-enum { LEAST_VERSION = 21900 };
+enum { MIN_VERSION = 21900 };
 
 static const char REMEDY[] = "Install NCCL 2.19 or later and, unless the system finds it, give the path of "
                              "libnccl.so.2 in the option emberboost.nccl or the variable EMBERBOOST_NCCL.";
@@ -27,7 +27,7 @@ static bool find_calls(eb_nccl_library *library, const char *path, eb_status *st
   }
   const struct {
     const char *name;
-    void *place;
+    void *function;
   } calls[] = {
       {"ncclGetVersion", (void *)&library->get_version},
       {"ncclGetUniqueId", (void *)&library->get_id},
@@ -42,7 +42,7 @@ static bool find_calls(eb_nccl_library *library, const char *path, eb_status *st
   for (size_t k = 0; k < sizeof calls / sizeof *calls; k++) {
     const void *address = dlsym(handle, calls[k].name);
     if (!address) return eb_fail(status, EB_ERROR_DEVICE, "%.250s has no %s(). %s", path, calls[k].name, REMEDY);
-    memcpy(calls[k].place, (const void *)&address, sizeof address); // ISO C has no cast from data to a function
+    memcpy(calls[k].function, (const void *)&address, sizeof address); // ISO C has no cast from data to a function
   }
   return true;
 }
@@ -53,8 +53,8 @@ bool eb_nccl_load(eb_nccl_library *library, const char *path, eb_status *status)
   *library = (eb_nccl_library){0};
   if (!find_calls(library, path, status)) return false;
   library->get_version(&library->version);
-  return library->version >= LEAST_VERSION || eb_fail(status, EB_ERROR_DEVICE, "%.250s is NCCL %d.%d. %s", path,
-                                                      library->version / 10000, library->version / 100 % 100, REMEDY);
+  return library->version >= MIN_VERSION || eb_fail(status, EB_ERROR_DEVICE, "%.250s is NCCL %d.%d. %s", path,
+                                                    library->version / 10000, library->version / 100 % 100, REMEDY);
 }
 
 eb_nccl_config eb_nccl_nonblocking(void) {

@@ -1,5 +1,5 @@
-// The few calls of NVIDIA's NCCL that a team needs, found at run time, so that building needs neither its header nor
-// its library. The types and numbers restate nccl.h, where they are the same in every version since 2.14.
+// The few calls of NVIDIA's NCCL that a communicator needs, found at run time, so that building needs neither its
+// header nor its library. The types and numbers restate nccl.h, where they are the same in every version since 2.14.
 #ifndef EB_COMM_NCCL_LIBRARY_H
 #define EB_COMM_NCCL_LIBRARY_H
 

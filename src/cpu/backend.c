@@ -63,7 +63,7 @@ static void *stage(eb_device *device, void *to, size_t bytes) {
 typedef struct {
   int64_t *values;
   int64_t count, parts;
-  uint64_t before[SCAN_PARTS + 1]; // unsigned, so that sums may wrap as they do on a card
+  uint64_t before[SCAN_PARTS + 1]; // unsigned, so that sums may wrap as they do on a GPU
 } scan_job;
 
 static void sum_part(void *context, int64_t part, int thread) {
@@ -87,7 +87,7 @@ static void scan_part(void *context, int64_t part, int thread) {
 }
 
 static void scan(eb_device *device, int64_t *values, int64_t count) {
-  const int threads = eb_cpu_team(device, count / 4);
+  const int threads = eb_cpu_threads(device, count / 4);
   scan_job job = {.values = values, .count = count, .parts = EB_MIN(threads, SCAN_PARTS)};
   eb_cpu_run(threads, job.parts - 1, sum_part, &job);
   for (int64_t part = 1; part < job.parts; part++) job.before[part] += job.before[part - 1];

@@ -5,8 +5,8 @@
 #include "data/layout.h"
 
 enum {
-  LEAST_COLUMNS = 4, // in a bundle
-  LEAST_SAVED = 8,   // columns in all; and an eighth of them, since the rest no longer fill their panels as neatly
+  MIN_COLUMNS = 4, // in a bundle
+  MIN_SAVED = 8,   // columns in all; and an eighth of them, since the rest no longer fill their panels as neatly
   PART_ROWS = 1 << 14
 };
 
@@ -46,7 +46,7 @@ static void add_part(void *context, int64_t part, int thread) {
 }
 
 static void run_parts(const eb_device *device, eb_task *run, addition *a) {
-  eb_cpu_run(eb_cpu_team(device, a->column->stored / 8), eb_divide_up(a->column->stored, PART_ROWS), run, a);
+  eb_cpu_run(eb_cpu_threads(device, a->column->stored / 8), eb_divide_up(a->column->stored, PART_ROWS), run, a);
 }
 
 static bool has_room_for(const eb_column *column, int32_t codes) {
@@ -87,26 +87,26 @@ eb_bundles eb_find_bundles(eb_device *device, const eb_bins *bins) {
   int32_t dense = 0;
   for (int32_t index = 0; index < bins->column_count; index++) dense += !bins->columns[index].rows;
   // A rank sees only its own rows, and all must sum the same columns.
-  if (device->team || dense <= LEAST_SAVED) return none;
-  const int64_t most = dense / LEAST_COLUMNS + 1;
+  if (device->comm || dense <= MIN_SAVED) return none;
+  const int64_t most = dense / MIN_COLUMNS + 1;
   eb_column *bundles = eb_host_alloc(device, most, sizeof *bundles);
   uint32_t *keys = eb_host_alloc(device, most * EB_BINS, sizeof *keys);
   bool *bundled = eb_host_alloc(device, bins->column_count, sizeof *bundled);
   uint8_t *bytes = NULL;
   int32_t count = 0, saved = 0;
-  for (int32_t first = 0, end; first + LEAST_COLUMNS <= bins->column_count && eb_ok(device); first = end) {
+  for (int32_t first = 0, end; first + MIN_COLUMNS <= bins->column_count && eb_ok(device); first = end) {
     end = first + 1;
     if (!may_start(device, &bins->columns[first])) continue;
     if (!bytes) bytes = eb_alloc(device, bins->rows, 1);
     if (bytes) end = fill_bundle(device, bins, first, bytes, &bundles[count], keys + (int64_t)count * EB_BINS);
     eb_poll(device);
-    if (end - first < LEAST_COLUMNS) continue;
+    if (end - first < MIN_COLUMNS) continue;
     memset(bundled + first, true, (size_t)(end - first));
     saved += end - first - 1;
     count++;
     bytes = NULL;
   }
-  const bool pays = eb_ok(device) && saved >= EB_MAX(LEAST_SAVED, dense / 8);
+  const bool pays = eb_ok(device) && saved >= EB_MAX(MIN_SAVED, dense / 8);
   const eb_layout empty = {.host.rows = bins->rows, .device.rows = bins->rows};
   const eb_bundles found = {eb_layout_extend(device, &empty, bundles, pays ? count : 0).device, keys, bundled};
   for (int32_t i = 0; i < count; i++) eb_release(device, bundles[i].bins);

@@ -6,8 +6,8 @@
 
 // Whether about `work` simple steps are enough to share.
 bool eb_cpu_worth_threads(int64_t work);
-// One thread or all that the device may use: OpenMP runtimes end and restart threads when a team changes size.
-int eb_cpu_team(const eb_device *device, int64_t work);
+// One thread or all that the device may use: OpenMP runtimes end and restart threads when a communicator changes size.
+int eb_cpu_threads(const eb_device *device, int64_t work);
 
 // Runs tasks 0 .. count - 1 in any order. With one thread, OpenMP is not entered at all.
 typedef void eb_task(void *context, int64_t task, int thread);
@@ -26,8 +26,8 @@ typedef void eb_finalizer(void *memory, size_t bytes);
 void eb_cpu_on_release(void *memory, eb_finalizer *finalize);
 void eb_cpu_fail_memory(eb_status *status, size_t bytes);
 
-void eb_cpu_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
-void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
+void eb_cpu_map(eb_device *device, int op, const void *args, int64_t segments, int64_t items, eb_accum *accs);
+void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t segments, int64_t items, int bits);
 void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);
 void eb_cpu_grow(eb_device *device, void *opened, const eb_grow_round *round);
 void eb_cpu_walk(eb_device *device, const eb_walk_job *job);

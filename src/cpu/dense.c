@@ -7,36 +7,36 @@
 #include "cpu/panel.h"
 
 enum {
-  KEEP_ROWS = 2048,      // below this, summing both children costs less than storing a histogram and subtracting
-  MOST_KEEP_ROWS = 8192, // up to this, leaves under the average size cost more memory than they save time
-  SHARE_ROWS = 2048,     // the least that is worth merging into a histogram that threads share
-  TASKS_A_THREAD = 4,
+  KEEP_ROWS = 2048,     // below this, summing both children costs less than storing a histogram and subtracting
+  MAX_KEEP_ROWS = 8192, // up to this, leaves under the average size cost more memory than they save time
+  SHARE_ROWS = 2048,    // the least that is worth merging into a histogram that threads share
+  TASKS_PER_THREAD = 4,
   SLICE_BINS = 32
 };
 #define POOL_BYTES ((int64_t)256 << 20)
-_Static_assert((int)KEEP_ROWS >= (int)EB_TICK_ROWS, "Only drained sums can be kept.");
+_Static_assert((int)KEEP_ROWS >= (int)EB_SUM64_ROWS, "Only drained sums can be kept.");
 
 // A node to sum from its rows. A task takes one share of those rows for one band of panels.
 typedef struct {
   int32_t node;
   int32_t sibling; // to subtract it from, in the parent's slot; or -1
   int32_t shares;
-  int32_t first_meeting; // of its bands, if it has several shares
-  int64_t first_word;    // in the exchange
-} order;
+  int32_t first_shared_band; // of its bands, if it has several shares
+  int64_t first_word;        // in the exchange
+} sum_job;
 
-enum { MOST_SHARES = 256 };
+enum { MAX_SHARES = 256 };
 enum { SLICE_EMPTY, SLICE_BUSY, SLICE_FILLED };
 
 // Where the threads that sum one node's band agree. All zero at first.
 typedef struct {
-  _Alignas(64) bool taken[MOST_SHARES];
+  _Alignas(64) bool taken[MAX_SHARES];
   int32_t merged; // shares
   uint8_t slices[2][EB_BINS / SLICE_BINS];
-} meeting;
+} shared_band;
 
 typedef struct {
-  eb_ticks ticks[EB_BINS];
+  eb_sums64 sums64[EB_BINS];
   eb_panel_bin bins[EB_BINS];
 } panel_memory;
 
@@ -48,16 +48,16 @@ struct eb_dense {
 
   eb_panel_bin *pool;
   int64_t pool_bins, slot_bins;
-  int32_t least_kept_rows, keep_rows, free_count;
+  int32_t min_kept_rows, keep_rows, free_count;
   int32_t *free_slots;
   int32_t *slots; // [node], or -1
 
-  order orders[2 * EB_BATCH];
-  int32_t last_shares[2 * EB_BATCH]; // [order]: its last one's place among those of all orders
-  int order_count;
+  sum_job jobs[2 * EB_BATCH];
+  int32_t last_shares[2 * EB_BATCH]; // [order]: its last one's position among those of all orders
+  int job_count;
   int band;         // panels in a task: two share the cache lines of a tile, one gives more tasks
   eb_split *splits; // [order][panel][the node, its sibling]
-  meeting *meetings;
+  shared_band *shared_bands;
   eb_exchange exchange;
 };
 
@@ -73,15 +73,15 @@ eb_dense *eb_dense_open(eb_device *device, const eb_tree *tree) {
   d->free_slots = eb_alloc(device, tree->node_capacity, sizeof *d->free_slots);
   d->splits = eb_alloc(device, (int64_t)d->panel_capacity * 4 * tree->batch, sizeof *d->splits);
   // Only a band of a node that has more than one task's part of a step is shared.
-  d->meetings = eb_alloc(device, (int64_t)tree->threads * TASKS_A_THREAD, sizeof *d->meetings);
+  d->shared_bands = eb_alloc(device, (int64_t)tree->threads * TASKS_PER_THREAD, sizeof *d->shared_bands);
   // Among ranks, a subtraction also saves an exchange.
-  const int64_t average = job->all_rows / job->rules.max_leaves;
-  d->least_kept_rows = device->team ? 1 : (int32_t)EB_CLAMP(average, KEEP_ROWS, MOST_KEEP_ROWS);
+  const int64_t average = job->all_rows / job->params.max_leaves;
+  d->min_kept_rows = device->comm ? 1 : (int32_t)EB_CLAMP(average, KEEP_ROWS, MAX_KEEP_ROWS);
   // Room for any one histogram, and then for as many as there can be large leaves or as the cap allows.
   const int64_t largest = (int64_t)d->panel_capacity * EB_BINS;
-  const int64_t rows = job->all_rows / (device->team ? device->team->ranks : 1); // all ranks keep the same nodes
+  const int64_t rows = job->all_rows / (device->comm ? device->comm->ranks : 1); // all ranks keep the same nodes
   const int64_t cap = EB_MAX(POOL_BYTES, rows * d->panel_capacity * EB_LANES / 2);
-  const int64_t leaves = EB_MIN(job->rules.max_leaves, job->all_rows / EB_MIN(d->least_kept_rows, KEEP_ROWS));
+  const int64_t leaves = EB_MIN(job->params.max_leaves, job->all_rows / EB_MIN(d->min_kept_rows, KEEP_ROWS));
   d->pool_bins = EB_MAX(largest, EB_MIN(largest * leaves, cap / (int64_t)sizeof *d->pool));
   d->pool = eb_alloc(device, d->pool_bins, sizeof *d->pool);
   if (eb_ok(device)) d->panel_count = eb_arrange_panels(tree, true, d->panels);
@@ -90,14 +90,14 @@ eb_dense *eb_dense_open(eb_device *device, const eb_tree *tree) {
 
 void eb_dense_begin(eb_dense *d) {
   const eb_tree *tree = d->tree;
-  const eb_rules *rules = &tree->job->rules;
-  if (rules->tree_features < rules->features) d->panel_count = eb_arrange_panels(tree, false, d->panels);
+  const eb_tree_params *params = &tree->job->params;
+  if (params->tree_features < params->features) d->panel_count = eb_arrange_panels(tree, false, d->panels);
   d->slot_bins = d->panel_count ? d->panels[d->panel_count - 1].offset + d->panels[d->panel_count - 1].bins : 0;
-  d->free_count = d->slot_bins ? (int32_t)EB_MIN(d->pool_bins / d->slot_bins, rules->max_leaves) : 0;
+  d->free_count = d->slot_bins ? (int32_t)EB_MIN(d->pool_bins / d->slot_bins, params->max_leaves) : 0;
   for (int32_t i = 0; i < d->free_count; i++) d->free_slots[i] = d->free_count - 1 - i;
   // When slots are short, they go to the leaves that are so large that there cannot be more of them.
-  const bool short_of_slots = d->free_count && d->free_count < rules->max_leaves;
-  d->keep_rows = EB_MAX(d->least_kept_rows, short_of_slots ? tree->nodes[0].sums.n / d->free_count : 0);
+  const bool short_of_slots = d->free_count && d->free_count < params->max_leaves;
+  d->keep_rows = EB_MAX(d->min_kept_rows, short_of_slots ? tree->nodes[0].sums.n / d->free_count : 0);
 }
 
 void eb_dense_forget(eb_dense *d, int32_t id) {
@@ -133,12 +133,12 @@ static void merge_panel(eb_isa isa, eb_panel_bin *to, const eb_panel_bin *from, 
 }
 
 static void search_panel(eb_dense *d, int index, int32_t panel_index, eb_histogram histogram) {
-  const order *o = &d->orders[index];
+  const sum_job *o = &d->jobs[index];
   const eb_panel *panel = &d->panels[panel_index];
   eb_split *splits = d->splits + 2 * ((int64_t)index * d->panel_count + panel_index);
   splits[0].key = splits[1].key = 0;
   if (eb_needs_search(d->tree, o->node)) splits[0] = eb_search_panel(d->tree, o->node, panel, histogram);
-  if (histogram.ticks) memset(histogram.ticks, 0, (size_t)panel->bins * sizeof *histogram.ticks);
+  if (histogram.sums64) memset(histogram.sums64, 0, (size_t)panel->bins * sizeof *histogram.sums64);
   if (o->sibling < 0) return;
   eb_panel_bin *rest = kept_histogram(d, o->sibling, panel);
   eb_add_histogram(d->tree->isa, rest, histogram.bins, panel->bins, -1);
@@ -146,7 +146,7 @@ static void search_panel(eb_dense *d, int index, int32_t panel_index, eb_histogr
 }
 
 // Adds a histogram to the order's cells in the exchange or, with `back`, fills it from them.
-static void exchange_panel(const eb_dense *d, const order *o, const eb_panel *panel, eb_panel_bin *bins, bool back) {
+static void exchange_panel(const eb_dense *d, const sum_job *o, const eb_panel *panel, eb_panel_bin *bins, bool back) {
   const int64_t words = eb_cell_words(d->tree, o->node);
   int64_t *cell = d->exchange.words + o->first_word + panel->first_cell * words;
   if (back) memset(bins, 0, (size_t)panel->bins * sizeof *bins);
@@ -165,26 +165,27 @@ static void exchange_panel(const eb_dense *d, const order *o, const eb_panel *pa
 
 static void search_exchanged(void *context, int64_t task, int thread) {
   eb_dense *d = context;
-  const int index = (int)(task % d->order_count);
-  const int32_t panel = (int32_t)(task / d->order_count);
-  eb_panel_bin *kept = kept_histogram(d, d->orders[index].node, &d->panels[panel]);
+  const int index = (int)(task % d->job_count);
+  const int32_t panel = (int32_t)(task / d->job_count);
+  eb_panel_bin *kept = kept_histogram(d, d->jobs[index].node, &d->panels[panel]);
   eb_panel_bin *bins = kept ? kept : d->memory[thread].bins;
-  exchange_panel(d, &d->orders[index], &d->panels[panel], bins, true);
+  exchange_panel(d, &d->jobs[index], &d->panels[panel], bins, true);
   search_panel(d, index, panel, (eb_histogram){bins, NULL});
 }
 
-static bool take_share(meeting *m, int32_t share) {
+static bool take_share(shared_band *m, int32_t share) {
   return !__atomic_exchange_n(&m->taken[share], 1, __ATOMIC_RELAXED);
 }
 
 // Sums share `first`, and then those after it until one is taken, so that a thread merges once. Returns how many.
-static int32_t sum_shares(const eb_dense *d, const order *o, meeting *m, int32_t first, eb_summer *summers, int count) {
+static int32_t sum_shares(const eb_dense *d, const sum_job *o, shared_band *m, int32_t first,
+                          eb_panel_builder *builders, int count) {
   const int32_t rows = eb_own_rows(d->tree, o->node);
   eb_row_reader reader = {.tree = d->tree, .node = o->node, .skip = (int32_t)eb_part_start(rows, o->shares, first)};
   int32_t share = first;
   do {
     reader.wanted = (int32_t)(eb_part_start(rows, o->shares, share + 1) - eb_part_start(rows, o->shares, share));
-    eb_sum_panels(&reader, summers, count);
+    eb_sum_panels(&reader, builders, count);
   } while (++share < o->shares && take_share(m, share));
   return share - first;
 }
@@ -193,27 +194,27 @@ static int32_t sum_shares(const eb_dense *d, const order *o, meeting *m, int32_t
 static void run_task(void *context, int64_t task, int thread) {
   eb_dense *d = context;
   const eb_tree *tree = d->tree;
-  const int32_t all_shares = d->last_shares[d->order_count - 1] + 1, band = (int32_t)(task / all_shares);
-  const int index = eb_find_row(d->last_shares, d->order_count, (int32_t)(task % all_shares));
-  const order *o = &d->orders[index];
+  const int32_t all_shares = d->last_shares[d->job_count - 1] + 1, band = (int32_t)(task / all_shares);
+  const int index = eb_find_row(d->last_shares, d->job_count, (int32_t)(task % all_shares));
+  const sum_job *o = &d->jobs[index];
   const int32_t share = (int32_t)(task % all_shares) - (d->last_shares[index] + 1 - o->shares);
-  meeting *m = o->shares > 1 ? &d->meetings[o->first_meeting + band] : NULL;
+  shared_band *m = o->shares > 1 ? &d->shared_bands[o->first_shared_band + band] : NULL;
   if (m && !take_share(m, share)) return;
 
   const int32_t first_panel = band * d->band, count = EB_MIN(d->band, d->panel_count - first_panel);
   const eb_panel *panels = d->panels + first_panel;
-  eb_summer summers[2];
+  eb_panel_builder builders[2];
   for (int i = 0; i < count; i++) {
     eb_panel_bin *kept = m ? NULL : kept_histogram(d, o->node, &panels[i]);
     panel_memory *own = &d->memory[i * tree->threads + thread];
-    summers[i] = (eb_summer){&panels[i], {kept ? kept : own->bins, own->ticks}, false};
+    builders[i] = (eb_panel_builder){&panels[i], {kept ? kept : own->bins, own->sums64}, false};
   }
-  const int32_t shares = sum_shares(d, o, m, share, summers, count);
-  const bool exchanged = tree->device->team;
-  const bool drain = exchanged || tree->nodes[o->node].sums.n >= EB_TICK_ROWS || o->sibling >= 0;
+  const int32_t shares = sum_shares(d, o, m, share, builders, count);
+  const bool exchanged = tree->device->comm;
+  const bool drain = exchanged || tree->nodes[o->node].sums.n >= EB_SUM64_ROWS || o->sibling >= 0;
   for (int i = 0; i < count; i++) {
-    eb_histogram *sums = &summers[i].sums;
-    if (drain) eb_drain_ticks(tree->isa, &summers[i]);
+    eb_histogram *sums = &builders[i].sums;
+    if (drain) eb_drain_sums64(tree->isa, &builders[i]);
     if (exchanged) {
       exchange_panel(d, o, &panels[i], sums->bins, false);
     } else if (m) {
@@ -223,35 +224,35 @@ static void run_task(void *context, int64_t task, int thread) {
     }
   }
   if (exchanged || (m && __atomic_add_fetch(&m->merged, shares, __ATOMIC_ACQ_REL) < o->shares)) return;
-  for (int i = 0; i < count; i++) search_panel(d, index, first_panel + i, summers[i].sums);
+  for (int i = 0; i < count; i++) search_panel(d, index, first_panel + i, builders[i].sums);
 }
 
-static void add_order(eb_dense *d, int32_t id, int32_t sibling) {
-  d->orders[d->order_count++] = (order){.node = id, .sibling = sibling};
+static void add_job(eb_dense *d, int32_t id, int32_t sibling) {
+  d->jobs[d->job_count++] = (sum_job){.node = id, .sibling = sibling};
 }
 
-static void order_family(eb_dense *d, eb_family family) {
+static void add_family_jobs(eb_dense *d, eb_family family) {
   const bool subtract = family.parent >= 0 && d->slots[family.parent] >= 0;
   d->slots[family.small] = -1;
   if (family.large >= 0) {
     d->slots[family.large] = d->slots[family.parent];
     d->slots[family.parent] = -1;
-    if (!subtract) add_order(d, family.large, -1);
+    if (!subtract) add_job(d, family.large, -1);
   }
-  if (subtract || eb_needs_search(d->tree, family.small)) add_order(d, family.small, subtract ? family.large : -1);
+  if (subtract || eb_needs_search(d->tree, family.small)) add_job(d, family.small, subtract ? family.large : -1);
 }
 
 // Cuts the orders into tasks, and returns the threads to run them.
 static int plan_tasks(eb_dense *d) {
-  const bool exchanged = d->tree->device->team; // shares then meet in the exchange, and need no slot
+  const bool exchanged = d->tree->device->comm; // shares then meet in the exchange, and need no slot
   int64_t rows = 0;
-  int32_t all_shares = 0, meetings = 0;
-  for (int i = 0; i < d->order_count; i++) rows += eb_own_rows(d->tree, d->orders[i].node);
-  const int threads = eb_tree_team(d->tree, EB_LANES * (rows * d->panel_count + 4 * d->slot_bins * d->order_count));
-  const int64_t wanted = threads > 1 ? (int64_t)threads * TASKS_A_THREAD : 1;
-  d->band = (int64_t)d->order_count * d->panel_count >= 2 * wanted || rows >= (int64_t)SHARE_ROWS * wanted ? 2 : 1;
+  int32_t all_shares = 0, shared_bands = 0;
+  for (int i = 0; i < d->job_count; i++) rows += eb_own_rows(d->tree, d->jobs[i].node);
+  const int threads = eb_tree_threads(d->tree, EB_LANES * (rows * d->panel_count + 4 * d->slot_bins * d->job_count));
+  const int64_t wanted = threads > 1 ? (int64_t)threads * TASKS_PER_THREAD : 1;
+  d->band = (int64_t)d->job_count * d->panel_count >= 2 * wanted || rows >= (int64_t)SHARE_ROWS * wanted ? 2 : 1;
   const int64_t bands = eb_divide_up(d->panel_count, d->band);
-  for (order *o = d->orders; o < d->orders + d->order_count; o++) {
+  for (sum_job *o = d->jobs; o < d->jobs + d->job_count; o++) {
     const int64_t own = eb_own_rows(d->tree, o->node);
     int64_t shares = EB_MIN(eb_divide_up(own * wanted, EB_MAX(rows, 1) * bands), own / SHARE_ROWS);
     if (d->free_count && ((shares > 1 && !exchanged) || worth_keeping(d, o->node))) {
@@ -259,13 +260,13 @@ static int plan_tasks(eb_dense *d) {
     } else if (!exchanged) {
       shares = 1;
     }
-    o->shares = (int32_t)EB_CLAMP(shares, 1, MOST_SHARES);
-    o->first_meeting = meetings;
-    meetings += o->shares > 1 ? (int32_t)bands : 0;
+    o->shares = (int32_t)EB_CLAMP(shares, 1, MAX_SHARES);
+    o->first_shared_band = shared_bands;
+    shared_bands += o->shares > 1 ? (int32_t)bands : 0;
     all_shares += o->shares;
-    d->last_shares[o - d->orders] = all_shares - 1;
+    d->last_shares[o - d->jobs] = all_shares - 1;
   }
-  memset(d->meetings, 0, (size_t)meetings * sizeof *d->meetings);
+  memset(d->shared_bands, 0, (size_t)shared_bands * sizeof *d->shared_bands);
   return threads;
 }
 
@@ -280,7 +281,7 @@ static void collect(eb_dense *d, int32_t id, const eb_split *splits) {
 static bool begin_exchange(eb_dense *d) {
   const eb_panel *last = &d->panels[d->panel_count - 1];
   int64_t words = 0;
-  for (order *o = d->orders; o < d->orders + d->order_count; o++) {
+  for (sum_job *o = d->jobs; o < d->jobs + d->job_count; o++) {
     o->first_word = words;
     words += (last->first_cell + last->cells) * eb_cell_words(d->tree, o->node);
   }
@@ -288,20 +289,20 @@ static bool begin_exchange(eb_dense *d) {
 }
 
 void eb_dense_search(eb_dense *d, const eb_family *families, int count) {
-  d->order_count = 0;
-  for (int i = 0; i < count; i++) order_family(d, families[i]);
+  d->job_count = 0;
+  for (int i = 0; i < count; i++) add_family_jobs(d, families[i]);
   if (!d->panel_count) return;
   const int threads = plan_tasks(d);
   eb_device *device = d->tree->device;
-  if (device->team && !begin_exchange(d)) return;
-  eb_cpu_run(threads, (d->last_shares[d->order_count - 1] + 1) * eb_divide_up(d->panel_count, d->band), run_task, d);
-  if (device->team) {
-    if (!eb_host_sum_across(device, d->exchange.words, d->exchange.count)) return;
-    eb_cpu_run(threads, (int64_t)d->order_count * d->panel_count, search_exchanged, d);
+  if (device->comm && !begin_exchange(d)) return;
+  eb_cpu_run(threads, (d->last_shares[d->job_count - 1] + 1) * eb_divide_up(d->panel_count, d->band), run_task, d);
+  if (device->comm) {
+    if (!eb_host_allreduce_sum(device, d->exchange.words, d->exchange.count)) return;
+    eb_cpu_run(threads, (int64_t)d->job_count * d->panel_count, search_exchanged, d);
   }
-  for (int i = 0; i < d->order_count; i++) {
+  for (int i = 0; i < d->job_count; i++) {
     const eb_split *splits = d->splits + 2 * (int64_t)i * d->panel_count;
-    collect(d, d->orders[i].node, splits);
-    if (d->orders[i].sibling >= 0) collect(d, d->orders[i].sibling, splits + 1);
+    collect(d, d->jobs[i].node, splits);
+    if (d->jobs[i].sibling >= 0) collect(d, d->jobs[i].sibling, splits + 1);
   }
 }

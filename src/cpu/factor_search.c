@@ -10,9 +10,9 @@ typedef struct {
   int32_t n[EB_BINS]; // these three by bin
 } levels;
 
-// A key's place is the count of smaller keys. In vectors and without branches, that beats a sort at these sizes.
+// A key's position is the count of smaller keys. In vectors and without branches, that beats a sort at these sizes.
 EB_INLINE void sort_keys(uint32_t *keys, int32_t count) {
-  int32_t signed_keys[EB_BINS], places[EB_BINS];
+  int32_t signed_keys[EB_BINS], positions[EB_BINS];
   for (int32_t i = 0; i < EB_BINS; i++) signed_keys[i] = (int32_t)(keys[EB_MIN(i, count - 1)] ^ 0x80000000U);
   for (int32_t first = 0; first < count; first += EB_LANES) {
     int32_t smaller[EB_LANES] = {0};
@@ -21,9 +21,9 @@ EB_INLINE void sort_keys(uint32_t *keys, int32_t count) {
         smaller[lane] += signed_keys[other] < signed_keys[first + lane];
       }
     }
-    memcpy(places + first, smaller, sizeof smaller);
+    memcpy(positions + first, smaller, sizeof smaller);
   }
-  for (int32_t i = 0; i < count; i++) keys[places[i]] = (uint32_t)signed_keys[i] ^ 0x80000000U;
+  for (int32_t i = 0; i < count; i++) keys[positions[i]] = (uint32_t)signed_keys[i] ^ 0x80000000U;
 }
 
 // Sets gains[missing_left][position - 1].
@@ -88,7 +88,7 @@ void eb_search_factor(const eb_tree *tree, int32_t id, const eb_search *search, 
       eb_toll_rate(&tree->limits, *eb_record_of(tree->job, tree->index, column), node->sums.n - missing.n, l.count);
   float gains[2][EB_BINS];
   rate_positions_for[tree->isa](&l, search, node->sums, missing, gains);
-  const int32_t only = tree->job->rules.extra_trees ? eb_random_position(node->path, factor, l.count) : 0;
+  const int32_t only = tree->job->params.extra_trees ? eb_random_position(node->path, factor, l.count) : 0;
   uint64_t key = 0;
   for (int missing_left = 0; missing_left <= (missing.n > 0); missing_left++) {
     for (int32_t position = only ? only : 1; position <= (only ? only : l.count); position++) {

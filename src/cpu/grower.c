@@ -3,9 +3,9 @@
 #include "cpu/grower.h"
 
 // Above this many rows, lists for several trees at once would cost more memory than their threads gain time.
-enum { ROWS_FOR_A_TREE_A_THREAD = 1 << 17 };
+enum { ROWS_FOR_PER_TREE_PER_THREAD = 1 << 17 };
 enum { TREES_BETWEEN_POLLS = 8 }; // for each thread
-enum { CELLS_A_STEP = 1 << 21 };
+enum { CELLS_PER_STEP = 1 << 21 };
 enum { AMPLE_WORK = 1 << 15 }; // for a thread in a step, in additions
 enum { SEARCH_ROWS = 1024 };   // take as long to sum as two nodes to search
 
@@ -19,12 +19,12 @@ typedef struct {
   eb_tree tree;
   eb_dense *dense;
   eb_sparse *sparse;
-  queue open;        // leaves that have a split
-  queue tentative;   // split already, but open leaves still precede them
-  bool *kept;        // [node]: the finished tree splits it
-  int32_t *order;    // the finished tree's nodes, breadth first
-  int32_t *places;   // [node]: where it, or the leaf that it was pruned into, is in `order`
-  double *next_poll; // NULL where trees grow inside a parallel region
+  queue open;         // leaves that have a split
+  queue tentative;    // split already, but open leaves still precede them
+  bool *kept;         // [node]: the finished tree splits it
+  int32_t *order;     // the finished tree's nodes, breadth first
+  int32_t *final_ids; // [node]: where it, or the leaf that it was pruned into, is in `order`
+  double *next_poll;  // NULL where trees grow inside a parallel region
 } workspace;
 
 typedef struct {
@@ -35,11 +35,11 @@ typedef struct {
   int workspace_count;
   int32_t first_tree; // of those that are growing
   double next_poll;
-  double *bars; // [tree]: in the last round, the priority that a split needed, in the units of the gradients
+  double *cutoffs; // [tree]: in the last round, the priority that a split needed, in the units of the gradients
 } grower;
 
 // How many of its nodes precede `id`.
-static int32_t rank_in(const queue *q, const eb_node *nodes, int32_t id) {
+static int32_t count_preceding(const queue *q, const eb_node *nodes, int32_t id) {
   int32_t low = 0, high = q->count;
   while (low < high) {
     const int32_t middle = (low + high) / 2;
@@ -52,10 +52,10 @@ static int32_t rank_in(const queue *q, const eb_node *nodes, int32_t id) {
   return q->count - low;
 }
 
-static void insert(queue *q, int32_t id, int32_t rank) {
-  int32_t *place = q->ids + q->count++ - rank;
-  memmove(place + 1, place, (size_t)rank * sizeof *place);
-  *place = id;
+static void insert(queue *q, int32_t id, int32_t ahead) {
+  int32_t *pos = q->ids + q->count++ - ahead;
+  memmove(pos + 1, pos, (size_t)ahead * sizeof *pos);
+  *pos = id;
 }
 
 static int32_t top(const queue *q) { return q->ids[q->count - 1]; }
@@ -70,14 +70,14 @@ static int32_t add_node(workspace *w, eb_node node) {
 
 static eb_family add_children(workspace *w, int32_t id) {
   eb_tree *tree = &w->tree;
-  const eb_rules *rules = &tree->job->rules;
+  const eb_tree_params *params = &tree->job->params;
   eb_node *node = &tree->nodes[id];
   const int32_t left = add_node(w, eb_child(tree->job, tree->limits.scales, node, id, false));
   const int32_t right = add_node(w, eb_child(tree->job, tree->limits.scales, node, id, true));
   node->left = left;
-  const int64_t words = rules->set_words, feature = tree->job->bins.columns[eb_key_column(node->split.key)].feature;
+  const int64_t words = params->set_words, feature = tree->job->bins.columns[eb_key_column(node->split.key)].feature;
   for (int64_t word = 0; word < words; word++) {
-    tree->sets[left * words + word] = tree->sets[id * words + word] & rules->feature_sets[feature * words + word];
+    tree->sets[left * words + word] = tree->sets[id * words + word] & params->feature_sets[feature * words + word];
     tree->sets[right * words + word] = tree->sets[left * words + word];
   }
   const bool left_is_small = tree->nodes[left].sums.n <= tree->nodes[right].sums.n;
@@ -94,7 +94,7 @@ static void offer(workspace *w, int32_t id) {
   eb_node *nodes = w->tree.nodes;
   if (nodes[id].split.key) {
     eb_set_split(nodes, id, nodes[id].split);
-    insert(&w->open, id, rank_in(&w->open, nodes, id));
+    insert(&w->open, id, count_preceding(&w->open, nodes, id));
   } else {
     forget(w, id);
   }
@@ -120,13 +120,13 @@ static int64_t work_of(const eb_tree *tree, eb_family family) {
   return (tree->nodes[family.small].sums.n + (int64_t)SEARCH_ROWS) * tree->job->bins.column_count;
 }
 
-// Splits leaf `first`, and with it those that are among the `likely` best: if they reach the bar, or while threads
+// Splits leaf `first`, and with it those that are among the `likely` best: if they reach the cutoff, or while threads
 // would idle. Ranks cannot go by their threads.
-static void step(workspace *w, int32_t first, int32_t likely, float bar) {
+static void step(workspace *w, int32_t first, int32_t likely, float cutoff) {
   eb_tree *tree = &w->tree;
   eb_family families[EB_BATCH];
   int count = 0;
-  int64_t idle = tree->device->team ? INT64_MAX : (int64_t)AMPLE_WORK * (tree->threads > 1 ? tree->threads : 0);
+  int64_t idle = tree->device->comm ? INT64_MAX : (int64_t)AMPLE_WORK * (tree->threads > 1 ? tree->threads : 0);
   for (int32_t id = first;;) {
     families[count] = add_children(w, id);
     if (eb_needs_search(tree, families[count].large)) {
@@ -134,27 +134,27 @@ static void step(workspace *w, int32_t first, int32_t likely, float bar) {
     } else {
       forget(w, id);
     }
-    if (count == tree->batch || !w->open.count || w->tentative.count + 1 >= tree->job->rules.max_leaves) break;
+    if (count == tree->batch || !w->open.count || w->tentative.count + 1 >= tree->job->params.max_leaves) break;
     id = top(&w->open);
-    const int32_t rank = rank_in(&w->tentative, tree->nodes, id);
-    if (rank >= likely || (idle <= 0 && tree->nodes[id].priority < bar)) break;
-    insert(&w->tentative, pop(&w->open), rank);
+    const int32_t ahead = count_preceding(&w->tentative, tree->nodes, id);
+    if (ahead >= likely || (idle <= 0 && tree->nodes[id].priority < cutoff)) break;
+    insert(&w->tentative, pop(&w->open), ahead);
   }
   if (!count) return;
   eb_move_rows(tree, families, count);
   search(w, families, count);
 }
 
-static bool leaves_are_capped(const eb_rules *rules) {
-  return rules->max_depth > 30 || 1 << rules->max_depth > rules->max_leaves;
+static bool leaves_are_capped(const eb_tree_params *params) {
+  return params->max_depth > 30 || 1 << params->max_depth > params->max_leaves;
 }
 
 // Returns the priority of the last split if the cap on leaves was reached, and otherwise 0.
-static float split_best_first(workspace *w, float bar) {
-  const eb_rules *rules = &w->tree.job->rules;
+static float split_best_first(workspace *w, float cutoff) {
+  const eb_tree_params *params = &w->tree.job->params;
   const eb_node *nodes = w->tree.nodes;
-  const bool capped = leaves_are_capped(rules);
-  for (int32_t wanted = rules->max_leaves - 1; w->open.count || w->tentative.count;) {
+  const bool capped = leaves_are_capped(params);
+  for (int32_t wanted = params->max_leaves - 1; w->open.count || w->tentative.count;) {
     const bool ready =
         w->tentative.count && (!w->open.count || eb_node_precedes(nodes, top(&w->tentative), top(&w->open)));
     const int32_t id = pop(ready ? &w->tentative : &w->open);
@@ -164,7 +164,7 @@ static float split_best_first(workspace *w, float bar) {
       return capped ? nodes[id].priority : 0;
     }
     // About half of the splits that are still wanted will be below the leaves of now.
-    if (!ready) step(w, id, capped ? wanted / 2 : wanted, bar);
+    if (!ready) step(w, id, capped ? wanted / 2 : wanted, cutoff);
   }
   return 0;
 }
@@ -173,26 +173,26 @@ static void finish(workspace *w, const eb_grow_round *round) {
   const eb_tree *tree = &w->tree;
   const eb_grow_job *job = tree->job;
   int32_t count = 1;
-  w->order[0] = w->places[0] = 0;
+  w->order[0] = w->final_ids[0] = 0;
   for (int32_t at = 0; at < count; at++) {
     for (int side = 0; side < 2 && w->kept[w->order[at]]; side++) {
       w->order[count] = tree->nodes[w->order[at]].left + side;
-      w->places[w->order[count]] = count;
+      w->final_ids[w->order[count]] = count;
       count++;
     }
   }
   for (int32_t id = 1; id < tree->node_count; id++) {
-    if (!w->kept[tree->nodes[id].parent]) w->places[id] = w->places[tree->nodes[id].parent];
+    if (!w->kept[tree->nodes[id].parent]) w->final_ids[id] = w->final_ids[tree->nodes[id].parent];
   }
   const int64_t first = eb_atomic_add(job->nodes_used, count);
   round->spans[tree->index] = (eb_tree_span){first, count};
   for (int32_t at = 0; at < count; at++) {
     const eb_node *node = &tree->nodes[w->order[at]];
-    eb_finish_node(job, &tree->limits, tree->index, node, first + at, at ? w->places[node->parent] : -1,
-                   w->kept[w->order[at]] ? w->places[node->left] : 0);
+    eb_finish_node(job, &tree->limits, tree->index, node, first + at, at ? w->final_ids[node->parent] : -1,
+                   w->kept[w->order[at]] ? w->final_ids[node->left] : 0);
     job->leaf_of[(int64_t)tree->index * job->node_capacity + at] = (uint16_t)at;
   }
-  eb_label_rows(tree, w->places);
+  eb_label_rows(tree, w->final_ids);
 }
 
 static void grow_tree(void *context, int64_t task, int thread) {
@@ -210,25 +210,25 @@ static void grow_tree(void *context, int64_t task, int thread) {
   if (eb_needs_search(tree, 0)) search(w, &(eb_family){-1, 0, -1}, 1);
   const eb_scales scales = tree->limits.scales;
   const double steps = (double)scales.g * scales.g / scales.h;
-  g->bars[index] = split_best_first(w, (float)EB_MIN(g->bars[index] * steps, 1e38)) / steps;
+  g->cutoffs[index] = split_best_first(w, (float)EB_MIN(g->cutoffs[index] * steps, 1e38)) / steps;
   eb_sparse_end(w->sparse);
   finish(w, g->round);
 }
 
 // Among ranks there is a bound on the bins that a step exchanges.
 static int batch_for(const eb_device *device, const eb_bins *bins) {
-  if (!device->team) return EB_BATCH;
+  if (!device->comm) return EB_BATCH;
   int64_t cells = 1;
   for (const eb_column *column = bins->columns; column < bins->columns + bins->column_count; column++) {
     cells += column->rows ? 0 : eb_column_bins(column) + 1;
   }
-  return (int)EB_CLAMP(CELLS_A_STEP / cells, 1, EB_BATCH);
+  return (int)EB_CLAMP(CELLS_PER_STEP / cells, 1, EB_BATCH);
 }
 
 static void open_workspace(eb_device *device, const grower *g, int threads, workspace *w) {
   const eb_grow_job *job = &g->job;
   // Tentative splits are fewer than the leaves, so a tree grows under twice its nodes.
-  const int32_t capacity = 4 * job->rules.max_leaves, words = job->rules.set_words;
+  const int32_t capacity = 4 * job->params.max_leaves, words = job->params.set_words;
   eb_tree *tree = &w->tree;
   *tree = (eb_tree){.job = job, .device = device, .threads = threads, .isa = eb_cpu_isa(), .node_capacity = capacity};
   tree->bundles = &g->bundles;
@@ -241,7 +241,7 @@ static void open_workspace(eb_device *device, const grower *g, int threads, work
   w->tentative.ids = eb_alloc(device, capacity, sizeof(int32_t));
   w->kept = eb_alloc(device, capacity, sizeof *w->kept);
   w->order = eb_alloc(device, capacity, sizeof *w->order);
-  w->places = eb_alloc(device, capacity, sizeof *w->places);
+  w->final_ids = eb_alloc(device, capacity, sizeof *w->final_ids);
   w->dense = eb_dense_open(device, tree);
   w->sparse = eb_sparse_open(device, tree);
   if (eb_ok(device)) memset(tree->sets, 0xff, (size_t)words * sizeof *tree->sets);
@@ -252,18 +252,19 @@ void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bin
   bool dense = true;
   for (int32_t group = 0; group < host_bins->group_count; group++) dense &= host_bins->groups[group].tile != NULL;
   const int threads = eb_threads(device, INT64_MAX);
-  const bool tree_a_thread =
-      !device->team && dense && job->trees >= threads && job->bins.rows <= ROWS_FOR_A_TREE_A_THREAD;
+  const bool tree_per_thread =
+      !device->comm && dense && job->trees >= threads && job->bins.rows <= ROWS_FOR_PER_TREE_PER_THREAD;
   grower *g = eb_alloc(device, 1, sizeof *g);
   if (!eb_ok(device)) return NULL;
   g->job = *job;
   g->bundles = eb_find_bundles(device, &job->bins);
-  g->workspace_count = tree_a_thread ? threads : 1;
+  g->workspace_count = tree_per_thread ? threads : 1;
   g->workspaces = eb_alloc(device, g->workspace_count, sizeof *g->workspaces);
-  g->bars = eb_alloc(device, job->trees, sizeof *g->bars);
-  for (int32_t i = 0; i < job->trees && eb_ok(device); i++) g->bars[i] = leaves_are_capped(&job->rules) ? INFINITY : 0;
+  g->cutoffs = eb_alloc(device, job->trees, sizeof *g->cutoffs);
+  for (int32_t i = 0; i < job->trees && eb_ok(device); i++)
+    g->cutoffs[i] = leaves_are_capped(&job->params) ? INFINITY : 0;
   for (int i = 0; i < g->workspace_count && eb_ok(device); i++) {
-    open_workspace(device, g, tree_a_thread ? 1 : threads, &g->workspaces[i]);
+    open_workspace(device, g, tree_per_thread ? 1 : threads, &g->workspaces[i]);
     g->workspaces[i].next_poll = g->workspace_count == 1 ? &g->next_poll : NULL;
   }
   return g;

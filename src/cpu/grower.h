@@ -60,28 +60,28 @@ typedef struct {
   eb_stretch *stretches; // [shard][node]
 } eb_tree;
 
-static inline int eb_tree_team(const eb_tree *tree, int64_t work) {
+static inline int eb_tree_threads(const eb_tree *tree, int64_t work) {
   return tree->threads > 1 && eb_cpu_worth_threads(work) ? tree->threads : 1;
 }
 
 static inline bool eb_needs_search(const eb_tree *tree, int32_t id) {
-  return id >= 0 && eb_worth_searching(&tree->job->rules, tree->nodes[id].sums.n, tree->nodes[id].depth);
+  return id >= 0 && eb_worth_searching(&tree->job->params, tree->nodes[id].sums.n, tree->nodes[id].depth);
 }
 
 static inline bool eb_children_need_search(const eb_tree *tree, int32_t id) {
-  return eb_worth_searching(&tree->job->rules, tree->nodes[id].sums.n, tree->nodes[id].depth + 1);
+  return eb_worth_searching(&tree->job->params, tree->nodes[id].sums.n, tree->nodes[id].depth + 1);
 }
 
 // Whether the tree drew the column's feature, and whether one of its nodes may split on it.
 static inline bool eb_tree_may_use(const eb_tree *tree, int32_t column) {
-  eb_rules rules = tree->job->rules;
-  rules.node_features = rules.tree_features;
-  rules.set_words = 0;
-  return eb_may_use(&rules, tree->feature_key, 0, tree->sets, tree->job->bins.columns[column].feature);
+  eb_tree_params params = tree->job->params;
+  params.node_features = params.tree_features;
+  params.set_words = 0;
+  return eb_may_use(&params, tree->feature_key, 0, tree->sets, tree->job->bins.columns[column].feature);
 }
 static inline bool eb_node_may_use(const eb_tree *tree, int32_t id, int32_t column) {
-  const eb_rules *rules = &tree->job->rules;
-  return eb_may_use(rules, tree->feature_key, tree->nodes[id].path, tree->sets + (int64_t)id * rules->set_words,
+  const eb_tree_params *params = &tree->job->params;
+  return eb_may_use(params, tree->feature_key, tree->nodes[id].path, tree->sets + (int64_t)id * params->set_words,
                     tree->job->bins.columns[column].feature);
 }
 
@@ -90,7 +90,7 @@ static inline eb_search eb_node_search(const eb_tree *tree, int32_t id) {
 }
 
 static inline float eb_direction(const eb_tree *tree, int32_t column) {
-  const int8_t *monotone = tree->job->rules.monotone;
+  const int8_t *monotone = tree->job->params.monotone;
   return monotone ? (float)monotone[tree->job->bins.columns[column].feature] : 0;
 }
 
@@ -107,7 +107,7 @@ int32_t eb_own_rows(const eb_tree *tree, int32_t id);
 void eb_open_rows(eb_device *device, eb_tree *tree, int64_t workspace); // of which there are at most job->trees
 void eb_list_rows(eb_tree *tree);
 void eb_move_rows(eb_tree *tree, const eb_family *families, int count);
-// Writes to job->node_of the place that each row's node has in `leaves`.
+// Writes to job->node_of the position that each row's node has in `leaves`.
 void eb_label_rows(const eb_tree *tree, const int32_t *leaves);
 
 // search.c

@@ -18,13 +18,13 @@ static void arrange(arrangement *a, const eb_tree *tree, bool all_columns, bool 
   const eb_bins *bins = of_bundles ? &tree->bundles->bins : &tree->job->bins;
   const bool *bundled = tree->bundles->bundled;
   // With few columns drawn, most of a tile's row would be fetched for nothing.
-  const bool by_column = !of_bundles && tree->job->rules.tree_features <= tree->job->rules.features / 8;
+  const bool by_column = !of_bundles && tree->job->params.tree_features <= tree->job->params.features / 8;
   eb_panel *panel = &a->last;
   for (int32_t k = 0; k < bins->group_count; k++) {
     const eb_group *group = &bins->groups[k];
     const int32_t stride = by_column ? 1 : group->width;
-    for (int place = 0; group->tile && place < EB_GROUP && group->column[place] >= 0; place++) {
-      const int32_t index = group->column[place];
+    for (int pos = 0; group->tile && pos < EB_GROUP && group->column[pos] >= 0; pos++) {
+      const int32_t index = group->column[pos];
       if (!of_bundles && ((bundled && bundled[index]) || (!all_columns && !eb_tree_may_use(tree, index)))) continue;
       if (!a->count || panel->lanes == EB_LANES || panel->stride != stride || panel->of_bundles != of_bundles) {
         *panel = (eb_panel){.stride = stride,
@@ -33,7 +33,7 @@ static void arrange(arrangement *a, const eb_tree *tree, bool all_columns, bool 
                             .of_bundles = of_bundles};
         a->count++;
       }
-      add_lane(panel, &bins->columns[index], index, by_column ? bins->columns[index].bins : group->tile + place);
+      add_lane(panel, &bins->columns[index], index, by_column ? bins->columns[index].bins : group->tile + pos);
       if (a->all) a->all[a->count - 1] = *panel;
     }
   }
@@ -46,86 +46,86 @@ int32_t eb_arrange_panels(const eb_tree *tree, bool all_columns, eb_panel *panel
   return a.count;
 }
 
-__attribute__((noinline, cold)) static void spill(eb_summer *s, uint64_t *tick) {
-  const int64_t place = tick - s->sums.ticks->lane, lane = place % EB_LANES;
+__attribute__((noinline, cold)) static void spill(eb_panel_builder *s, uint64_t *sum64) {
+  const int64_t pos = sum64 - s->sums.sums64->lane, lane = pos % EB_LANES;
   if (!s->spilled) memset(s->sums.bins, 0, (size_t)s->panel->bins * sizeof *s->sums.bins);
   s->spilled = true;
-  eb_panel_bin *bin = &s->sums.bins[place / EB_LANES];
-  bin->g[lane] += eb_tick_g(*tick, EB_TICK_ROWS);
-  bin->h[lane] += eb_tick_h(*tick);
-  bin->n[lane] += EB_TICK_ROWS;
-  *tick = 0;
+  eb_panel_bin *bin = &s->sums.bins[pos / EB_LANES];
+  bin->g[lane] += eb_sum64_g(*sum64, EB_SUM64_ROWS);
+  bin->h[lane] += eb_sum64_h(*sum64);
+  bin->n[lane] += EB_SUM64_ROWS;
+  *sum64 = 0;
 }
 
-EB_INLINE void tick_lanes(eb_summer *s, const eb_entry *rows, int32_t count, int lanes, bool adjacent) {
+EB_INLINE void add_lanes(eb_panel_builder *s, const eb_entry *rows, int32_t count, int lanes, bool adjacent) {
   const eb_panel panel = *s->panel;
-  eb_ticks *ticks = s->sums.ticks;
+  eb_sums64 *sums64 = s->sums.sums64;
   for (int32_t i = 0; i < count; i++) {
     const int64_t ahead = (int64_t)rows[i + EB_AHEAD].row * panel.stride;
     __builtin_prefetch(panel.bytes[lanes - 1] + ahead);
     for (int lane = 0; !adjacent && lane < lanes - 1; lane += 4) __builtin_prefetch(panel.bytes[lane] + ahead);
     const int64_t at = (int64_t)rows[i].row * panel.stride;
-    const uint64_t amount = eb_tick_for(rows[i].packed);
+    const uint64_t amount = eb_sum64_for(rows[i].packed);
     _Pragma("GCC unroll 16") for (int lane = 0; lane < lanes; lane++) {
-      uint64_t *tick = &ticks[adjacent ? panel.bytes[0][at + lane] : panel.bytes[lane][at]].lane[lane];
-      if (eb_tick_add(tick, amount)) spill(s, tick);
+      uint64_t *sum64 = &sums64[adjacent ? panel.bytes[0][at + lane] : panel.bytes[lane][at]].lane[lane];
+      if (eb_sum64_add(sum64, amount)) spill(s, sum64);
     }
   }
 }
 
 // Each case is a loop with its lanes unrolled.
-static void tick_rows(eb_summer *s, const eb_entry *rows, int32_t count) {
-#define TICK_CASE(lanes)                        \
-  case lanes:                                   \
-    if (adjacent) {                             \
-      tick_lanes(s, rows, count, lanes, true);  \
-    } else {                                    \
-      tick_lanes(s, rows, count, lanes, false); \
-    }                                           \
+static void add_rows(eb_panel_builder *s, const eb_entry *rows, int32_t count) {
+#define LANES_CASE(lanes)                      \
+  case lanes:                                  \
+    if (adjacent) {                            \
+      add_lanes(s, rows, count, lanes, true);  \
+    } else {                                   \
+      add_lanes(s, rows, count, lanes, false); \
+    }                                          \
     break;
   const bool adjacent = s->panel->adjacent;
   switch (s->panel->lanes) {
     // clang-format off
-    TICK_CASE(1) TICK_CASE(2) TICK_CASE(3) TICK_CASE(4) TICK_CASE(5) TICK_CASE(6) TICK_CASE(7) TICK_CASE(8)
-    TICK_CASE(9) TICK_CASE(10) TICK_CASE(11) TICK_CASE(12) TICK_CASE(13) TICK_CASE(14) TICK_CASE(15) TICK_CASE(16)
+    LANES_CASE(1) LANES_CASE(2) LANES_CASE(3) LANES_CASE(4) LANES_CASE(5) LANES_CASE(6) LANES_CASE(7) LANES_CASE(8)
+    LANES_CASE(9) LANES_CASE(10) LANES_CASE(11) LANES_CASE(12) LANES_CASE(13) LANES_CASE(14) LANES_CASE(15) LANES_CASE(16)
         // clang-format on
         default : break;
   }
 }
 
-void eb_sum_panels(eb_row_reader *reader, eb_summer *summers, int count) {
+void eb_sum_panels(eb_row_reader *reader, eb_panel_builder *builders, int count) {
   while (reader->wanted) {
     eb_entry block[EB_BLOCK + EB_AHEAD];
     const int32_t rows = eb_read_rows(reader, block);
-    for (int i = 0; i < count; i++) tick_rows(&summers[i], block, rows);
+    for (int i = 0; i < count; i++) add_rows(&builders[i], block, rows);
   }
 }
 
-EB_INLINE void drain_bins(eb_ticks *restrict ticks, eb_panel_bin *restrict histogram, int32_t bins, bool add) {
+EB_INLINE void drain_bins(eb_sums64 *restrict sums64, eb_panel_bin *restrict histogram, int32_t bins, bool add) {
   for (int32_t bin = 0; bin < bins; bin++) {
     EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {
-      const uint64_t tick = ticks[bin].lane[lane];
-      const int32_t n = eb_tick_n(tick), g = eb_tick_g(tick, n), h = eb_tick_h(tick);
+      const uint64_t sum64 = sums64[bin].lane[lane];
+      const int32_t n = eb_sum64_n(sum64), g = eb_sum64_g(sum64, n), h = eb_sum64_h(sum64);
       histogram[bin].g[lane] = add ? histogram[bin].g[lane] + g : g;
       histogram[bin].h[lane] = add ? histogram[bin].h[lane] + h : h;
       histogram[bin].n[lane] = add ? histogram[bin].n[lane] + n : n;
-      ticks[bin].lane[lane] = 0;
+      sums64[bin].lane[lane] = 0;
     }
   }
 }
 
-EB_INLINE void drain_ticks(const eb_summer *s) {
+EB_INLINE void drain_sums64(const eb_panel_builder *s) {
   if (s->spilled) {
-    drain_bins(s->sums.ticks, s->sums.bins, s->panel->bins, true);
+    drain_bins(s->sums.sums64, s->sums.bins, s->panel->bins, true);
   } else {
-    drain_bins(s->sums.ticks, s->sums.bins, s->panel->bins, false);
+    drain_bins(s->sums.sums64, s->sums.bins, s->panel->bins, false);
   }
 }
-EB_FOR_EACH_ISA(drain_ticks, (const eb_summer *s), (s))
+EB_FOR_EACH_ISA(drain_sums64, (const eb_panel_builder *s), (s))
 
-void eb_drain_ticks(eb_isa isa, eb_summer *summer) {
-  drain_ticks_for[isa](summer);
-  summer->sums.ticks = NULL;
+void eb_drain_sums64(eb_isa isa, eb_panel_builder *builder) {
+  drain_sums64_for[isa](builder);
+  builder->sums.sums64 = NULL;
 }
 
 EB_INLINE void add_bins(eb_panel_bin *restrict to, const eb_panel_bin *restrict from, int32_t bins, int sign) {

@@ -4,7 +4,7 @@
 #define EB_CPU_PANEL_H
 
 #include "cpu/grower.h"
-#include "cpu/packed_sum.h"
+#include "cpu/sum64.h"
 
 enum { EB_LANES = 16 };
 
@@ -34,28 +34,28 @@ typedef struct {
 
 typedef struct {
   uint64_t lane[EB_LANES];
-} eb_ticks;
+} eb_sums64;
 
 // Deals the dense columns that the tree drew into panels, and returns how many. With NULL it only counts.
 int32_t eb_arrange_panels(const eb_tree *tree, bool all_columns, eb_panel *panels);
 
-// One panel's sums for a node: in `ticks` if that is set, and otherwise in `bins`.
+// One panel's sums for a node: in `sums64` if that is set, and otherwise in `bins`.
 typedef struct {
   eb_panel_bin *bins;
-  eb_ticks *ticks;
+  eb_sums64 *sums64;
 } eb_histogram;
 
-// A panel while its rows are summed. It begins with both parts of `sums`, the ticks zero. Under EB_TICK_ROWS rows, the
-// ticks hold all the sums.
+// A panel while its rows are summed. It begins with both parts of `sums`, the sum64s zero. Under EB_SUM64_ROWS rows,
+// the sum64s hold all the sums.
 typedef struct {
   const eb_panel *panel;
   eb_histogram sums;
   bool spilled; // until then the bins hold rubbish
-} eb_summer;
+} eb_panel_builder;
 
-void eb_sum_panels(eb_row_reader *reader, eb_summer *summers, int count);
-// Leaves the sums in the bins, and the ticks zeroed and unset.
-void eb_drain_ticks(eb_isa isa, eb_summer *summer);
+void eb_sum_panels(eb_row_reader *reader, eb_panel_builder *builders, int count);
+// Leaves the sums in the bins, and the sum64s zeroed and unset.
+void eb_drain_sums64(eb_isa isa, eb_panel_builder *builder);
 // Adds `sign` times one histogram to another.
 void eb_add_histogram(eb_isa isa, eb_panel_bin *to, const eb_panel_bin *from, int32_t bins, int sign);
 
@@ -63,10 +63,10 @@ eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel,
 
 // The sums of a lane's bins from `first` to `last`.
 EB_INLINE eb_sums eb_sum_lane(eb_histogram histogram, int lane, int32_t first, int32_t last) {
-  if (histogram.ticks) {
-    uint64_t tick = 0;
-    for (int32_t bin = first; bin <= last; bin++) tick += histogram.ticks[bin].lane[lane];
-    return eb_tick_sums(tick, eb_tick_n(tick));
+  if (histogram.sums64) {
+    uint64_t sum64 = 0;
+    for (int32_t bin = first; bin <= last; bin++) sum64 += histogram.sums64[bin].lane[lane];
+    return eb_sum64_sums(sum64, eb_sum64_n(sum64));
   }
   eb_sums sums = {0, 0, 0};
   for (const eb_panel_bin *bin = histogram.bins + first; bin <= histogram.bins + last; bin++) {

@@ -8,7 +8,7 @@ enum {
   FEW_ROWS = 24,          // in a tile, which walk one at a time
   GROUP_ROWS = 8,         // that step together, to hide the wait for their nodes and codes
   GROUP_STEPS = 3,        // between looks at who has finished
-  NODES_A_LINE = 8,       // of the cache
+  NODES_PER_LINE = 8,     // of the cache
   WORD_COST = 4,          // of a split by a set of one word, in splits of a number
   SET_COST = 24           // and by a longer set, whose loop has no vectors
 };
@@ -55,7 +55,7 @@ EB_INLINE void sweep(const tree_walk *walk, const uint8_t *tile, uint32_t *nodes
   for (uint32_t node = 0; node < walk->swept; node++) {
     const eb_step step = walk->steps[node];
     if (!eb_step_splits(step)) continue;
-    const uint8_t *codes = tile + eb_step_place(step);
+    const uint8_t *codes = tile + eb_step_offset(step);
     const uint8_t here = (uint8_t)node, left = (uint8_t)eb_step_left(step), right = left + 1;
     const eb_bin_set *set = walk->sets && step.link & EB_STEP_FACTOR ? walk->sets + node : NULL;
     if (set && has_one_word(step)) {
@@ -149,8 +149,8 @@ EB_INLINE void record_leaves(const eb_walk_job *job, int32_t tree, int64_t first
 // A large forest does not stay in a core's cache, and rows would fetch a tree's nodes one miss at a time.
 EB_INLINE void prefetch_tree(const eb_walk_job *job, int32_t tree, int64_t rows) {
   const int32_t end = job->tree_start[tree + 1];
-  if (end - job->tree_start[tree] > NODES_A_LINE * rows) return;
-  for (int64_t node = job->tree_start[tree]; node < end; node += NODES_A_LINE) {
+  if (end - job->tree_start[tree] > NODES_PER_LINE * rows) return;
+  for (int64_t node = job->tree_start[tree]; node < end; node += NODES_PER_LINE) {
     __builtin_prefetch(job->steps + node, 0, 2);
     if (job->values) __builtin_prefetch(job->values + node, 0, 2);
   }
@@ -188,7 +188,7 @@ static void run_task(void *context, int64_t task, int thread) {
 }
 
 void eb_cpu_walk(eb_device *device, const eb_walk_job *job) {
-  const int threads = eb_cpu_team(device, (int64_t)job->rows * job->trees / 8);
+  const int threads = eb_cpu_threads(device, (int64_t)job->rows * job->trees / 8);
   const int64_t tiles = EB_MIN(TASK_CODES / (job->columns + 1), job->rows / (4 * threads)) / EB_TILE;
   walk_tasks tasks = {job, EB_CLAMP(tiles, 1, TASK_TILES) * EB_TILE, eb_cpu_isa()};
   eb_cpu_run(threads, eb_divide_up(job->rows, tasks.task_rows), run_task, &tasks);

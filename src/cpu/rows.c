@@ -4,12 +4,12 @@
 // rows stay ascending, threads share no cache lines, and what a shard reads of a column fits the cache.
 #include "cpu/grower.h"
 
-enum { LEAST_SHARD = 2048, USUAL_SHARD = 65536, MOST_SHARDS = 256, PIECE = 512 };
+enum { MIN_SHARD = 2048, USUAL_SHARD = 65536, MAX_SHARDS = 256, ROUTED_AT_ONCE = 512 };
 
 void eb_open_rows(eb_device *device, eb_tree *tree, int64_t workspace) {
   const int64_t rows = tree->job->bins.rows, threads = tree->threads;
   const int64_t even = eb_divide_up(rows, USUAL_SHARD * threads) * threads;
-  tree->shards = (int32_t)EB_CLAMP(EB_MIN(even, rows / LEAST_SHARD), 1, MOST_SHARDS);
+  tree->shards = (int32_t)EB_CLAMP(EB_MIN(even, rows / MIN_SHARD), 1, MAX_SHARDS);
   eb_entry *spent = tree->job->spent;
   tree->list = spent ? spent + workspace * rows : eb_alloc(device, rows, sizeof *tree->list);
   tree->spare = eb_alloc(device, threads * (rows / tree->shards + 2), sizeof *tree->spare);
@@ -25,7 +25,7 @@ static eb_entry *spare_of(const eb_tree *tree, int thread) {
 }
 
 int32_t eb_own_rows(const eb_tree *tree, int32_t id) {
-  if (!tree->device->team) return tree->nodes[id].sums.n;
+  if (!tree->device->comm) return tree->nodes[id].sums.n;
   int32_t rows = 0;
   for (int32_t shard = 0; shard < tree->shards; shard++) {
     rows += stretch_of(tree, shard, id)->drawn.end - stretch_of(tree, shard, id)->drawn.begin;
@@ -83,7 +83,7 @@ static void list_shard(void *context, int64_t shard, int thread) {
 }
 
 void eb_list_rows(eb_tree *tree) {
-  eb_cpu_run(eb_tree_team(tree, tree->job->bins.rows), tree->shards, list_shard, tree);
+  eb_cpu_run(eb_tree_threads(tree, tree->job->bins.rows), tree->shards, list_shard, tree);
 }
 
 // ---- Splits ----
@@ -136,10 +136,10 @@ EB_FOR_EACH_ISA(route, (const eb_tree *tree, int32_t id, const eb_entry *rows, i
 // Returns where the right child's rows begin.
 static int32_t split_range(const eb_tree *tree, int32_t id, eb_range range, eb_entry *spare) {
   eb_entry *lefts = tree->list + range.begin, *rights = spare;
-  for (int64_t first = range.begin; first < range.end; first += PIECE) {
-    const int32_t count = (int32_t)EB_MIN(PIECE, range.end - first);
+  for (int64_t first = range.begin; first < range.end; first += ROUTED_AT_ONCE) {
+    const int32_t count = (int32_t)EB_MIN(ROUTED_AT_ONCE, range.end - first);
     const eb_entry *rows = tree->list + first;
-    uint8_t left[PIECE];
+    uint8_t left[ROUTED_AT_ONCE];
     route_for[tree->isa](tree, id, rows, count, left);
     for (int64_t i = 0; i < count; i++) {
       uint64_t entry; // as a struct it would move in halves
@@ -181,7 +181,7 @@ void eb_move_rows(eb_tree *tree, const eb_family *families, int count) {
     tree->moved[families[i].parent] = true;
   }
   const int64_t work = 4 * (rows * tree->job->bins.rows / tree->nodes[0].sums.n);
-  eb_cpu_run(eb_tree_team(tree, work), tree->shards, move_shard, &(move_job){tree, families, count});
+  eb_cpu_run(eb_tree_threads(tree, work), tree->shards, move_shard, &(move_job){tree, families, count});
 }
 
 // ---- Leaves ----
@@ -202,9 +202,9 @@ static void label_range(const label_job *job, int32_t id, eb_range range) {
     return;
   }
   const uint16_t leaves[2] = {(uint16_t)job->leaves[child + 1], (uint16_t)job->leaves[child]};
-  for (int64_t first = range.begin; first < range.end; first += PIECE) {
-    const int32_t count = (int32_t)EB_MIN(PIECE, range.end - first);
-    uint8_t left[PIECE];
+  for (int64_t first = range.begin; first < range.end; first += ROUTED_AT_ONCE) {
+    const int32_t count = (int32_t)EB_MIN(ROUTED_AT_ONCE, range.end - first);
+    uint8_t left[ROUTED_AT_ONCE];
     route_for[tree->isa](tree, id, list + first, count, left);
     for (int32_t i = 0; i < count; i++) node_of[list[first + i].row] = leaves[left[i]];
   }
@@ -222,6 +222,6 @@ static void label_shard(void *context, int64_t shard, int thread) {
 }
 
 void eb_label_rows(const eb_tree *tree, const int32_t *leaves) {
-  const int threads = eb_tree_team(tree, 4 * (int64_t)tree->job->bins.rows);
+  const int threads = eb_tree_threads(tree, 4 * (int64_t)tree->job->bins.rows);
   eb_cpu_run(threads, tree->shards, label_shard, &(label_job){tree, leaves});
 }

@@ -42,24 +42,24 @@ void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, 
   }
   const uint32_t path = tree->nodes[id].path;
   search_number(&c, bins, count,
-                tree->job->rules.extra_trees ? eb_random_position(path, column, column->feature_bins) : -1, best);
+                tree->job->params.extra_trees ? eb_random_position(path, column, column->feature_bins) : -1, best);
 }
 
 typedef struct {
   eb_search search;
   eb_sums total;
-  int32_t least_rows;     // in a bin whose position is tried
+  int32_t min_rows;       // in a bin whose position is tried
   int32_t only[EB_LANES]; // a position that is tried whatever its rows
   float direction[EB_LANES];
-  float gain[EB_LANES];    // out: each lane's best
-  int32_t place[EB_LANES]; // out: its position << 1 | missing_left
+  float gain[EB_LANES];  // out: each lane's best
+  int32_t pos[EB_LANES]; // out: its position << 1 | missing_left
 } lane_search;
 
 // Candidates come in the order that wins ties. Where a lane has no missing values, its two candidates tie.
 EB_INLINE void offer_lane(lane_search *s, int lane, int32_t bin, int32_t rows_in_bin, int missing_left, float gain) {
-  const bool better = ((rows_in_bin >= s->least_rows) | (bin == s->only[lane])) & (gain > s->gain[lane]);
+  const bool better = ((rows_in_bin >= s->min_rows) | (bin == s->only[lane])) & (gain > s->gain[lane]);
   s->gain[lane] = better ? gain : s->gain[lane];
-  s->place[lane] = better ? bin << 1 | missing_left : s->place[lane];
+  s->pos[lane] = better ? bin << 1 | missing_left : s->pos[lane];
 }
 
 EB_INLINE void scan_bins(lane_search *s, const eb_panel_bin *bins, int32_t count, bool plain, bool missing) {
@@ -81,22 +81,22 @@ EB_INLINE void scan_bins(lane_search *s, const eb_panel_bin *bins, int32_t count
   }
 }
 
-// The same for a node so small that its sums are still ticks, and fit 32 bits.
-EB_INLINE void scan_ticks(lane_search *s, const eb_ticks *ticks, int32_t count, bool plain, bool missing) {
-  eb_ticks left = {{0}};
+// The same for a node so small that its sums are still sum64s, and fit 32 bits.
+EB_INLINE void scan_sums64(lane_search *s, const eb_sums64 *sums64, int32_t count, bool plain, bool missing) {
+  eb_sums64 left = {{0}};
   int32_t rows_before[EB_LANES] = {0};
   const int32_t total_g = (int32_t)s->total.g, total_h = (int32_t)s->total.h;
   for (int32_t bin = 1; bin < count; bin++) {
     EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {
-      uint64_t tick = left.lane[lane] += ticks[bin].lane[lane];
-      const int32_t rows_in_bin = eb_tick_n(tick) - rows_before[lane];
-      rows_before[lane] = eb_tick_n(tick);
+      uint64_t sum64 = left.lane[lane] += sums64[bin].lane[lane];
+      const int32_t rows_in_bin = eb_sum64_n(sum64) - rows_before[lane];
+      rows_before[lane] = eb_sum64_n(sum64);
       _Pragma("GCC unroll 2") for (int missing_left = 0; missing_left <= missing; missing_left++) {
-        const int32_t n = eb_tick_n(tick), g = eb_tick_g(tick, n), h = eb_tick_h(tick);
+        const int32_t n = eb_sum64_n(sum64), g = eb_sum64_g(sum64, n), h = eb_sum64_h(sum64);
         const float gain = eb_gain(&s->search, plain, (float)g, (float)h, n, (float)(total_g - g), (float)(total_h - h),
                                    s->total.n - n, s->direction[lane]);
         offer_lane(s, lane, bin, rows_in_bin, missing_left, gain);
-        tick += ticks->lane[lane];
+        sum64 += sums64->lane[lane];
       }
     }
   }
@@ -104,8 +104,8 @@ EB_INLINE void scan_ticks(lane_search *s, const eb_ticks *ticks, int32_t count, 
 
 EB_INLINE void scan_either(lane_search *s, eb_histogram histogram, int32_t count, bool plain, bool missing) {
   lane_search local = *s;
-  if (histogram.ticks) {
-    scan_ticks(&local, histogram.ticks, count, plain, missing);
+  if (histogram.sums64) {
+    scan_sums64(&local, histogram.sums64, count, plain, missing);
   } else {
     scan_bins(&local, histogram.bins, count, plain, missing);
   }
@@ -144,8 +144,8 @@ static eb_split search_bundles(const eb_tree *tree, int32_t id, const eb_panel *
 eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel, eb_histogram histogram) {
   if (panel->of_bundles) return search_bundles(tree, id, panel, histogram);
   const eb_node *node = &tree->nodes[id];
-  const bool extra = tree->job->rules.extra_trees;
-  lane_search s = {.search = eb_node_search(tree, id), .total = node->sums, .least_rows = extra ? INT32_MAX : 1};
+  const bool extra = tree->job->params.extra_trees;
+  lane_search s = {.search = eb_node_search(tree, id), .total = node->sums, .min_rows = extra ? INT32_MAX : 1};
   eb_split best = {.key = 0};
   int numbers[EB_LANES], number_count = 0, winner = -1;
   int32_t bins = 0;
@@ -167,7 +167,7 @@ eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel,
   scan_lanes_for[tree->isa](&s, histogram, bins, missing);
   for (int i = 0; i < number_count; i++) {
     const int lane = numbers[i];
-    const uint64_t key = eb_split_key(s.gain[lane], panel->column[lane], s.place[lane] >> 1, s.place[lane] & 1);
+    const uint64_t key = eb_split_key(s.gain[lane], panel->column[lane], s.pos[lane] >> 1, s.pos[lane] & 1);
     if (key <= best.key) continue;
     best.key = key;
     winner = lane;

@@ -45,15 +45,15 @@ static void run_task(void *context, int64_t task, int thread) {
 }
 
 void eb_cpu_explain(eb_device *device, const eb_shap_job *job) {
-  const int threads = eb_cpu_team(device, (int64_t)job->rows * job->tree_count * (job->levels + 1));
+  const int threads = eb_cpu_threads(device, (int64_t)job->rows * job->tree_count * (job->levels + 1));
   eb_shap_job part = *job;
   shap_tasks tasks = {&part, eb_scratch(device, (size_t)(threads * eb_stack_bytes(job))), eb_cpu_isa()};
   const int64_t groups = eb_divide_up(job->rows, EB_SHAP_LANES);
-  const int64_t steps_a_wave = WAVE_STEPS / eb_divide_up(groups, threads) / (job->pairs ? 1 + job->levels / 4 : 1);
+  const int64_t steps_per_wave = WAVE_STEPS / eb_divide_up(groups, threads) / (job->pairs ? 1 + job->levels / 4 : 1);
   // Even one group of rows can take long over a large forest, so a wave takes only some of the rounds.
   for (const eb_shap_tree *end = job->trees + job->tree_count; tasks.stacks && part.trees < end;) {
     const eb_shap_tree *tree = part.trees;
-    for (int64_t steps = 0; tree < end && (steps <= steps_a_wave || (tree - part.trees) % job->outputs); tree++) {
+    for (int64_t steps = 0; tree < end && (steps <= steps_per_wave || (tree - part.trees) % job->outputs); tree++) {
       steps += (int64_t)tree->splits * tree->points;
     }
     part.tree_count = (int32_t)(tree - part.trees);

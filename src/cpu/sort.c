@@ -3,16 +3,16 @@
 #include "cpu/cpu.h"
 
 enum {
-  FEW = 24,            // keys that are left to insertion
-  COUNTED_LANE = 1024, // the least in which distinct keys are counted first
+  FEW = 24,               // keys that are left to insertion
+  COUNTED_SEGMENT = 1024, // the least in which distinct keys are counted first
   FIRST_BITS = 16,
   LATER_BITS = 12,
   LATER_COUNTS = (64 / LATER_BITS + 1) << LATER_BITS, // of all later passes under way, whose digits share 64 bits
-  SHARING_KEYS = 1 << 14, // take as long to sort as the threads take to meet over a shared lane
-  HUGE_LANE = 1 << 22,    // is sorted in steps even by one thread, so that it can be interrupted
+  SHARING_KEYS = 1 << 14, // take as long to sort as the threads take to meet over a shared segment
+  HUGE_SEGMENT = 1 << 22, // is sorted in steps even by one thread, so that it can be interrupted
   SHARED_BITS = 14,       // of a pass that threads share, and whose counts travel between them
   PLACED_AT_ONCE = 256,
-  TASKS_A_PART = 8,
+  TASKS_PER_PART = 8,
   TABLE_BITS = 11 // for counting distinct keys, which may fill a quarter of it
 };
 
@@ -34,10 +34,10 @@ typedef struct {
 
 typedef struct {
   pairs data, spare;
-  int64_t items, parts, counts_a_thread;
+  int64_t items, parts, counts_per_thread;
   eb_isa isa;
-  uint32_t *counts;  // [thread][counts_a_thread]
-  key_range *ranges; // [part]; the rest is for a long lane only
+  uint32_t *counts;  // [thread][counts_per_thread]
+  key_range *ranges; // [part]; the rest is for a long segment only
   int32_t *starts;   // [bucket], and then the end
   digit top;
 } sort_job;
@@ -75,13 +75,13 @@ static void count_digits(const uint64_t *keys, int64_t count, digit by, uint32_t
   for (int64_t i = 0; i < count; i++) counts[(keys[i] - by.low) >> by.shift]++;
 }
 
-// `places` holds where each bucket starts, and afterwards where it ends.
-static void scatter(pairs to, pairs from, int64_t count, digit by, uint32_t *places) {
+// `offsets` holds where each bucket starts, and afterwards where it ends.
+static void scatter(pairs to, pairs from, int64_t count, digit by, uint32_t *offsets) {
   for (int64_t i = 0; i < count; i++) {
     const uint64_t key = from.keys[i];
-    const uint32_t place = places[(key - by.low) >> by.shift]++;
-    to.keys[place] = key;
-    if (from.values) to.values[place] = from.values[i];
+    const uint32_t offset = offsets[(key - by.low) >> by.shift]++;
+    to.keys[offset] = key;
+    if (from.values) to.values[offset] = from.values[i];
   }
 }
 
@@ -120,12 +120,12 @@ static void insert_pairs(pairs data, int64_t count) {
 }
 
 // Sorts up to disorder within stretches of FEW keys.
-static void sort_roughly(eb_isa isa, pairs data, pairs spare, int64_t count, int most_bits, uint32_t *counts) {
+static void sort_roughly(eb_isa isa, pairs data, pairs spare, int64_t count, int max_bits, uint32_t *counts) {
   if (count <= FEW) return;
   key_range range;
   find_range_for[isa](data.keys, count, &range);
   if (range.low == range.high) return;
-  const digit by = digit_for(range, bits_for(count, most_bits));
+  const digit by = digit_for(range, bits_for(count, max_bits));
   count_digits(data.keys, count, by, counts);
   uint32_t start = 0, fullest = 0;
   for (uint32_t bucket = 0; bucket < by.buckets; bucket++) {
@@ -144,7 +144,9 @@ static void sort_roughly(eb_isa isa, pairs data, pairs spare, int64_t count, int
   }
 }
 
-static uint32_t *counts_of(const sort_job *job, int64_t thread) { return job->counts + thread * job->counts_a_thread; }
+static uint32_t *counts_of(const sort_job *job, int64_t thread) {
+  return job->counts + thread * job->counts_per_thread;
+}
 
 static void sort_pairs(const sort_job *job, pairs data, pairs spare, int64_t count, int thread);
 
@@ -155,7 +157,7 @@ static bool sort_by_counting(const sort_job *job, uint64_t *keys, pairs spare, i
   const int bits = bits_for(count / 32, TABLE_BITS);
   const uint32_t slots = 1U << bits;
   uint64_t table[SLOTS], distinct[SLOTS / 4];
-  uint32_t times[SLOTS], places[SLOTS / 4], found = 0, spare_places[SLOTS / 4];
+  uint32_t times[SLOTS], offsets[SLOTS / 4], found = 0, spare_offsets[SLOTS / 4];
   memset(times, 0, slots * sizeof *times);
   for (int64_t i = 0; i < count; i++) {
     uint32_t slot = (uint32_t)((keys[i] ^ keys[i] >> 32) * 0x9e3779b97f4a7c15U >> (64 - bits));
@@ -163,26 +165,27 @@ static bool sort_by_counting(const sort_job *job, uint64_t *keys, pairs spare, i
     if (times[slot]++) continue;
     if (found == slots / 4) return false;
     distinct[found] = table[slot] = keys[i];
-    places[found++] = slot;
+    offsets[found++] = slot;
   }
-  sort_pairs(job, (pairs){distinct, places}, (pairs){spare.keys, spare_places}, found, thread);
-  for (uint32_t k = 0; k < found; keys += times[places[k++]]) {
-    for (uint32_t i = 0; i < times[places[k]]; i++) keys[i] = distinct[k];
+  sort_pairs(job, (pairs){distinct, offsets}, (pairs){spare.keys, spare_offsets}, found, thread);
+  for (uint32_t k = 0; k < found; keys += times[offsets[k++]]) {
+    for (uint32_t i = 0; i < times[offsets[k]]; i++) keys[i] = distinct[k];
   }
   return true;
 }
 
 static void sort_pairs(const sort_job *job, pairs data, pairs spare, int64_t count, int thread) {
-  if (count < 2 || (!data.values && count >= COUNTED_LANE && sort_by_counting(job, data.keys, spare, count, thread))) {
+  if (count < 2 ||
+      (!data.values && count >= COUNTED_SEGMENT && sort_by_counting(job, data.keys, spare, count, thread))) {
     return;
   }
   sort_roughly(job->isa, data, spare, count, FIRST_BITS, counts_of(job, thread));
   insert_pairs(data, count);
 }
 
-static void sort_lane(void *context, int64_t lane, int thread) {
+static void sort_segment(void *context, int64_t segment, int thread) {
   const sort_job *job = context;
-  sort_pairs(job, pairs_from(job->data, lane * job->items), pairs_from(job->spare, thread * job->items), job->items,
+  sort_pairs(job, pairs_from(job->data, segment * job->items), pairs_from(job->spare, thread * job->items), job->items,
              thread);
 }
 
@@ -208,7 +211,8 @@ static void count_part(void *context, int64_t part, int thread) {
   count_digits(data.keys, count, job->top, counts_of(job, part));
 }
 
-// Turns each part's counts into its places within the buckets, and leaves each bucket's size in the next one's start.
+// Turns each part's counts into its positions within the buckets, and leaves each bucket's size in the next one's
+// start.
 static void place_buckets(void *context, int64_t task, int thread) {
   (void)thread;
   const sort_job *job = context;
@@ -229,18 +233,18 @@ static void scatter_part(void *context, int64_t part, int thread) {
   const sort_job *job = context;
   int64_t count;
   const pairs data = part_of(job, part, &count);
-  uint32_t *places = counts_of(job, part);
+  uint32_t *offsets = counts_of(job, part);
   for (uint32_t bucket = 0, buckets = job->top.buckets; bucket < buckets; bucket++) {
-    places[bucket] += (uint32_t)job->starts[bucket];
+    offsets[bucket] += (uint32_t)job->starts[bucket];
   }
-  scatter(job->spare, data, count, job->top, places);
+  scatter(job->spare, data, count, job->top, offsets);
 }
 
-// A task takes the buckets that start in its stretch of the lane.
+// A task takes the buckets that start in its stretch of the segment.
 static void sort_buckets(void *context, int64_t task, int thread) {
   const sort_job *job = context;
   const int32_t buckets = (int32_t)job->top.buckets;
-  const int64_t tasks = TASKS_A_PART * job->parts, end = eb_part_start(job->items, tasks, task + 1);
+  const int64_t tasks = TASKS_PER_PART * job->parts, end = eb_part_start(job->items, tasks, task + 1);
   int32_t bucket = eb_find_row(job->starts, buckets, (int32_t)eb_part_start(job->items, tasks, task));
   for (; bucket < buckets && job->starts[bucket] < end; bucket++) {
     const int64_t first = job->starts[bucket], count = job->starts[bucket + 1] - first;
@@ -251,7 +255,7 @@ static void sort_buckets(void *context, int64_t task, int thread) {
 }
 
 // The threads share the first pass, and then its buckets.
-static void sort_long_lane(const eb_device *device, sort_job *job, int threads) {
+static void sort_long_segment(const eb_device *device, sort_job *job, int threads) {
   eb_cpu_run(threads, job->parts, range_part, job);
   key_range range = job->ranges[0];
   for (int64_t part = 1; part < job->parts; part++) {
@@ -264,20 +268,20 @@ static void sort_long_lane(const eb_device *device, sort_job *job, int threads) 
   job->starts[0] = 0;
   for (uint32_t bucket = 0; bucket < job->top.buckets; bucket++) job->starts[bucket + 1] += job->starts[bucket];
   eb_cpu_run_waves(device, threads, job->parts, job->parts, scatter_part, job);
-  const int64_t tasks = TASKS_A_PART * job->parts;
-  eb_cpu_run_waves(device, threads, tasks, job->items / threads < HUGE_LANE ? tasks : threads, sort_buckets, job);
+  const int64_t tasks = TASKS_PER_PART * job->parts;
+  eb_cpu_run_waves(device, threads, tasks, job->items / threads < HUGE_SEGMENT ? tasks : threads, sort_buckets, job);
 }
 
-void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits) {
+void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t segments, int64_t items, int bits) {
   (void)bits;
-  if (lanes < 1 || items < 2) return;
-  const int threads = eb_cpu_team(device, lanes * items * 8);
-  const int64_t apart = eb_divide_up(lanes, threads) * items, together = lanes * (items / threads + SHARING_KEYS);
-  const bool shared = items >= HUGE_LANE || together < apart;
+  if (segments < 1 || items < 2) return;
+  const int threads = eb_cpu_threads(device, segments * items * 8);
+  const int64_t apart = eb_divide_up(segments, threads) * items, together = segments * (items / threads + SHARING_KEYS);
+  const bool shared = items >= HUGE_SEGMENT || together < apart;
   sort_job job = {.data = {keys, values}, .items = items, .parts = threads, .isa = eb_cpu_isa()};
-  job.counts_a_thread = (1 << bits_for(items, FIRST_BITS)) + LATER_COUNTS;
+  job.counts_per_thread = (1 << bits_for(items, FIRST_BITS)) + LATER_COUNTS;
   const int64_t spare = shared ? items : threads * items, starts = shared ? (1 << SHARED_BITS) + 1 : 0;
-  const int64_t counts = starts + threads * job.counts_a_thread;
+  const int64_t counts = starts + threads * job.counts_per_thread;
   job.ranges = eb_scratch(device, threads * sizeof *job.ranges + (size_t)spare * sizeof *keys +
                                       (size_t)(counts + (values ? spare : 0)) * sizeof *values);
   if (!eb_ok(device)) return;
@@ -286,11 +290,11 @@ void eb_cpu_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t la
   job.counts = (uint32_t *)job.starts + starts;
   job.spare.values = values ? (uint32_t *)job.starts + counts : NULL;
   if (!shared) {
-    eb_cpu_run(threads, lanes, sort_lane, &job);
+    eb_cpu_run(threads, segments, sort_segment, &job);
     return;
   }
-  for (int64_t lane = 0; lane < lanes; lane++) {
-    job.data = pairs_from((pairs){keys, values}, lane * items);
-    sort_long_lane(device, &job, threads);
+  for (int64_t segment = 0; segment < segments; segment++) {
+    job.data = pairs_from((pairs){keys, values}, segment * items);
+    sort_long_segment(device, &job, threads);
   }
 }

@@ -5,7 +5,7 @@
 // for each thread.
 // Ranks exchange the bins in the parent's lists, which are the same on all of them however they cut their strips.
 #include "cpu/exchange.h"
-#include "cpu/packed_sum.h"
+#include "cpu/sum64.h"
 
 #include <stdlib.h>
 
@@ -23,8 +23,8 @@ typedef struct {
   int64_t entries, cell_count;      // a cell is one bin of one column
   uint32_t *row_starts, *row_cells; // each row's entries
   uint32_t *keys;                   // [cell]
-  uint64_t *ticks;                  // [cell]; these and the next three are zero between uses
-  eb_sums *spills;                  // [cell]: what full ticks held; seldom touched
+  uint64_t *sums64;                 // [cell]; these and the next three are zero between uses
+  eb_sums *spills;                  // [cell]: what full sum64s held; seldom touched
   uint64_t *spilled, *touched;      // a bit for each cell
   bin_list *lists;                  // [node]
   eb_bin_sums *root_bins;           // [cell], where the root is summed by column; or NULL
@@ -55,14 +55,14 @@ static void index_strip(void *context, int64_t index, int thread) {
   strip *s = &sparse->strips[index];
   bool below_zero = false;
   const eb_column *first = bins->columns + s->first_column, *end = bins->columns + s->end_column;
-  // Counts sit two places on, so that filling leaves each row's start in its own place.
+  // Counts sit two positions on, so that filling leaves each row's start in its own position.
   for (const eb_column *column = first; column < end; column++) {
     for (int32_t k = 0; k < entries_of(column); k++) {
       s->row_starts[(int64_t)column->rows[k] + 2] += column->bins[k] != column->zero_bin;
       below_zero |= column->bins[k] < column->zero_bin;
     }
   }
-  s->above_zero = !below_zero && !sparse->tree->device->team;
+  s->above_zero = !below_zero && !sparse->tree->device->comm;
   for (int64_t row = 0; row < bins->rows; row++) s->row_starts[row + 2] += s->row_starts[row + 1];
   uint32_t cell = 0;
   for (const eb_column *column = first; column < end; column++) {
@@ -96,7 +96,7 @@ static void open_strip(eb_device *device, const eb_tree *tree, strip *s, int32_t
   s->row_starts = eb_alloc(device, (int64_t)bins->rows + 2, sizeof *s->row_starts);
   s->row_cells = eb_alloc(device, s->entries, sizeof *s->row_cells);
   s->keys = eb_alloc(device, s->cell_count, sizeof *s->keys);
-  s->ticks = eb_alloc(device, WORD * words_of(s), sizeof *s->ticks);
+  s->sums64 = eb_alloc(device, WORD * words_of(s), sizeof *s->sums64);
   s->spills = eb_host_alloc(device, s->cell_count, sizeof *s->spills);
   s->spilled = eb_alloc(device, words_of(s), sizeof *s->spilled);
   s->touched = eb_alloc(device, words_of(s), sizeof *s->touched);
@@ -115,7 +115,7 @@ eb_sparse *eb_sparse_open(eb_device *device, const eb_tree *tree) {
     sparse->entries += entries_of(&bins->columns[column]);
     sparse->cell_count += cells_of(&bins->columns[column]);
   }
-  // Every strip visits every row, so each needs an entry a row to be worth it. Its places must fit 32 bits.
+  // Every strip visits every row, so each needs an entry a row to be worth it. Its positions must fit 32 bits.
   int64_t remaining = sparse->entries + sparse->cell_count;
   const int64_t size = EB_MIN(EB_MAX(remaining / tree->threads + 1, bins->rows), INT32_MAX);
   sparse->strips = eb_alloc(device, eb_divide_up(remaining, size), sizeof *sparse->strips);
@@ -124,7 +124,7 @@ eb_sparse *eb_sparse_open(eb_device *device, const eb_tree *tree) {
     open_strip(device, tree, s, column, size);
     column = s->end_column;
   }
-  if (eb_ok(device)) eb_cpu_run(eb_tree_team(tree, sparse->entries), sparse->strip_count, index_strip, sparse);
+  if (eb_ok(device)) eb_cpu_run(eb_tree_threads(tree, sparse->entries), sparse->strip_count, index_strip, sparse);
   return sparse;
 }
 
@@ -145,25 +145,25 @@ static void report_refusals(const eb_sparse *sparse) {
 }
 
 __attribute__((noinline, cold)) static void spill(const strip *s, uint32_t cell) {
-  s->spills[cell] = eb_sums_add(s->spills[cell], eb_tick_sums(s->ticks[cell], EB_TICK_ROWS));
+  s->spills[cell] = eb_sums_add(s->spills[cell], eb_sum64_sums(s->sums64[cell], EB_SUM64_ROWS));
   s->spilled[cell / WORD] |= (uint64_t)1 << cell % WORD;
-  s->ticks[cell] = 0;
+  s->sums64[cell] = 0;
 }
 
 EB_INLINE void sum_rows(const strip *s, const eb_entry *rows, int32_t count, bool mark) {
   const uint32_t *starts = s->row_starts, *cells = s->row_cells;
-  uint64_t *ticks = s->ticks, *touched = s->touched;
+  uint64_t *sums64 = s->sums64, *touched = s->touched;
   for (int32_t i = 0; i < count; i++) {
     __builtin_prefetch(starts + rows[i + EB_AHEAD / 4].row);
     const uint32_t *ahead = starts + rows[i + EB_AHEAD / 8].row;
     for (int64_t k = 0; k < 4; k++) __builtin_prefetch(cells + ahead[0] + (ahead[1] - ahead[0]) * k / 3);
     const uint32_t *soon = starts + rows[i + 2].row;
-    for (uint32_t k = soon[0]; k < soon[1]; k++) __builtin_prefetch(ticks + cells[k]);
-    const uint64_t amount = eb_tick_for(rows[i].packed);
+    for (uint32_t k = soon[0]; k < soon[1]; k++) __builtin_prefetch(sums64 + cells[k]);
+    const uint64_t amount = eb_sum64_for(rows[i].packed);
     for (const uint32_t *cell = cells + starts[rows[i].row], *end = cells + starts[rows[i].row + 1]; cell < end;
          cell++) {
       if (mark) touched[*cell / WORD] |= (uint64_t)1 << *cell % WORD;
-      if (eb_tick_add(&ticks[*cell], amount)) spill(s, *cell);
+      if (eb_sum64_add(&sums64[*cell], amount)) spill(s, *cell);
     }
   }
 }
@@ -172,7 +172,7 @@ EB_INLINE void sum_rows(const strip *s, const eb_entry *rows, int32_t count, boo
 EB_INLINE void count_cells(const strip *s, bool marked, size_t *count) {
   for (int64_t word = 0, words = words_of(s); word < words; word++) {
     uint64_t bits = s->touched[word] | s->spilled[word];
-    for (uint64_t bit = 0; !marked && bit < WORD; bit++) bits |= (uint64_t)(s->ticks[WORD * word + bit] != 0) << bit;
+    for (uint64_t bit = 0; !marked && bit < WORD; bit++) bits |= (uint64_t)(s->sums64[WORD * word + bit] != 0) << bit;
     if (bits) s->touched[word] = bits;
     *count += (size_t)__builtin_popcountll(bits);
   }
@@ -180,8 +180,8 @@ EB_INLINE void count_cells(const strip *s, bool marked, size_t *count) {
 EB_FOR_EACH_ISA(count_cells, (const strip *s, bool marked, size_t *count), (s, marked, count))
 
 EB_INLINE eb_sums take_cell(const strip *s, int64_t cell) {
-  eb_sums sums = eb_tick_sums(s->ticks[cell], eb_tick_n(s->ticks[cell]));
-  s->ticks[cell] = 0;
+  eb_sums sums = eb_sum64_sums(s->sums64[cell], eb_sum64_n(s->sums64[cell]));
+  s->sums64[cell] = 0;
   if (s->spilled[cell / WORD] >> cell % WORD & 1) {
     sums = eb_sums_add(sums, s->spills[cell]);
     s->spills[cell] = eb_sums_of(0, 0, 0);
@@ -200,15 +200,15 @@ static bin_list new_list(strip *s, size_t room) {
 // Each column in turn borrows the strip's first cells.
 static bin_list list_by_column(const eb_tree *tree, const strip *s) {
   const uint32_t *packed = tree->job->packed + (int64_t)tree->index * tree->job->bins.rows;
-  uint64_t *ticks = s->ticks;
+  uint64_t *sums64 = s->sums64;
   eb_bin_sums *next = s->root_bins;
   for (int32_t index = s->first_column; index < s->end_column; index++) {
     const eb_column column = tree->job->bins.columns[index];
     if (!column.rows || !eb_tree_may_use(tree, index)) continue;
     for (int32_t k = 0; k < column.stored; k++) {
       const uint32_t row = packed[column.rows[k]];
-      const uint64_t amount = eb_tick_for(row) & -(uint64_t)(row != EB_LEFT_OUT);
-      if (eb_tick_add(&ticks[column.bins[k]], amount)) spill(s, column.bins[k]);
+      const uint64_t amount = eb_sum64_for(row) & -(uint64_t)(row != EB_LEFT_OUT);
+      if (eb_sum64_add(&sums64[column.bins[k]], amount)) spill(s, column.bins[k]);
     }
     for (int32_t bin = 0; bin < cells_of(&column); bin++) {
       const eb_sums sums = take_cell(s, bin);
@@ -240,7 +240,7 @@ static bin_list list_bins(const eb_tree *tree, strip *s, int32_t id) {
   // In a loop of their own, many of the cells' cache misses are under way at once.
   for (int64_t i = 0; i < list.count; i++) {
     const uint32_t cell = list.bins[i].key, ahead = list.bins[EB_MIN(i + EB_AHEAD, list.count - 1)].key;
-    __builtin_prefetch(s->ticks + ahead);
+    __builtin_prefetch(s->sums64 + ahead);
     __builtin_prefetch(s->keys + ahead);
     const eb_sums sums = take_cell(s, cell);
     list.bins[i] = (eb_bin_sums){sums.g, sums.h, sums.n, s->keys[cell]};
@@ -267,10 +267,10 @@ static void subtract_list(bin_list from, bin_list *part) {
 
 // Empty bins cost less to search than to drop, until half of the rows are gone. Ranks would have to exchange them.
 static bool needs_pruning(const eb_tree *tree, int32_t id, const bin_list *list) {
-  const eb_rules *rules = &tree->job->rules;
-  if (id == 0 && rules->tree_features < rules->features) return true;
+  const eb_tree_params *params = &tree->job->params;
+  if (id == 0 && params->tree_features < params->features) return true;
   if (!eb_children_need_search(tree, id)) return false;
-  return list->rows ? tree->device->team || tree->nodes[id].sums.n < list->rows / 2 : rules->min_rows > 1;
+  return list->rows ? tree->device->comm || tree->nodes[id].sums.n < list->rows / 2 : params->min_rows > 1;
 }
 
 static eb_split search_node(const eb_tree *tree, const strip *s, int32_t id) {
@@ -338,7 +338,7 @@ static bool exchange_families(eb_sparse *sparse, int threads) {
   }
   if (eb_exchange_begin(device, &sparse->exchange, words)) eb_cpu_run(threads, sparse->strip_count, give_strip, sparse);
   report_refusals(sparse);
-  return eb_host_sum_across(device, sparse->exchange.words, words);
+  return eb_host_allreduce_sum(device, sparse->exchange.words, words);
 }
 
 static void search_strip(void *context, int64_t index, int thread) {
@@ -349,7 +349,7 @@ static void search_strip(void *context, int64_t index, int thread) {
   for (int64_t i = 0; i < sparse->family_count; i++) {
     const eb_family family = sparse->families[i];
     if (!s->refused_bytes && (family.parent < 0 || s->lists[family.parent].count)) {
-      s->lists[family.small] = tree->device->team ? exchanged_bins(sparse, s, i) : list_bins(tree, s, family.small);
+      s->lists[family.small] = tree->device->comm ? exchanged_bins(sparse, s, i) : list_bins(tree, s, family.small);
     }
     if (family.parent >= 0) {
       s->lists[family.large] = s->lists[family.parent];
@@ -366,8 +366,8 @@ void eb_sparse_search(eb_sparse *sparse, const eb_family *families, int count) {
   const eb_tree *tree = sparse->tree;
   sparse->families = families;
   sparse->family_count = count;
-  const int threads = eb_tree_team(tree, sparse->entries + sparse->cell_count);
-  if (tree->device->team && !exchange_families(sparse, threads)) return;
+  const int threads = eb_tree_threads(tree, sparse->entries + sparse->cell_count);
+  if (tree->device->comm && !exchange_families(sparse, threads)) return;
   eb_cpu_run(threads, sparse->strip_count, search_strip, sparse);
   report_refusals(sparse);
   for (int i = 0; i < 2 * count; i++) {

@@ -6,7 +6,7 @@
 #include "cpu/grower.h"
 
 enum { QUEUE = 256 };
-enum { BINS_A_DRAW = 32 }; // take as long to search as it takes to learn whether a node drew a column
+enum { BINS_PER_DRAW = 32 }; // take as long to search as it takes to learn whether a node drew a column
 
 typedef struct {
   const eb_tree *tree;
@@ -124,10 +124,10 @@ static void search_each_column(searcher *s) {
     const int32_t column = column_of(first);
     end = column_end(first, s->end);
     const bool in_full = first->key % EB_BINS == 0 || eb_direction(tree, column) != 0;
-    if (s->restricted && (in_full || end - first >= BINS_A_DRAW) && !eb_node_may_use(tree, s->id, column)) continue;
+    if (s->restricted && (in_full || end - first >= BINS_PER_DRAW) && !eb_node_may_use(tree, s->id, column)) continue;
     if (in_full) {
       search_in_full(s, first);
-    } else if (tree->job->rules.extra_trees) {
+    } else if (tree->job->params.extra_trees) {
       queue_random_cut(s, first, end);
     } else {
       const eb_bin_sums *above = eb_first_bin_from(first, end, zero_key(tree, column));
@@ -138,15 +138,15 @@ static void search_each_column(searcher *s) {
 }
 
 eb_split eb_search_list(const eb_tree *tree, int32_t id, const eb_bin_sums *list, int64_t count, bool above_zero) {
-  const eb_rules *rules = &tree->job->rules;
+  const eb_tree_params *params = &tree->job->params;
   if (!count) return (eb_split){.key = 0};
   searcher s;
   s.tree = tree, s.id = id, s.search = eb_node_search(tree, id), s.total = tree->nodes[id].sums;
-  s.restricted = rules->node_features < rules->tree_features || rules->set_words;
+  s.restricted = params->node_features < params->tree_features || params->set_words;
   s.begin = list, s.end = list + count, s.best = (eb_split){.key = 0};
   s.winner = NULL, s.winning_gain = s.count = 0;
-  const bool skips_columns = s.restricted && count / BINS_A_DRAW > column_of(s.end - 1) - column_of(list);
-  if (above_zero && !skips_columns && !rules->extra_trees && !rules->monotone) {
+  const bool skips_columns = s.restricted && count / BINS_PER_DRAW > column_of(s.end - 1) - column_of(list);
+  if (above_zero && !skips_columns && !params->extra_trees && !params->monotone) {
     queue_bins(&s, s.end - 1, count, -1);
   } else {
     search_each_column(&s);
@@ -161,8 +161,8 @@ eb_split eb_search_list(const eb_tree *tree, int32_t id, const eb_bin_sums *list
 
 // One side of any split has only listed rows, so a column with too few of them is of no use to descendants either.
 int64_t eb_prune_list(const eb_tree *tree, int32_t id, eb_bin_sums *list, int64_t count) {
-  const eb_rules *rules = &tree->job->rules;
-  const bool sampled = rules->tree_features < rules->features && id == 0;
+  const eb_tree_params *params = &tree->job->params;
+  const bool sampled = params->tree_features < params->features && id == 0;
   eb_bin_sums *kept = list;
   for (const eb_bin_sums *bin = list, *end = list + count; bin < end;) {
     const int32_t column = column_of(bin);
@@ -173,7 +173,7 @@ int64_t eb_prune_list(const eb_tree *tree, int32_t id, eb_bin_sums *list, int64_
       rows += sums.n;
       next += sums.n > 0;
     }
-    if (rows >= rules->min_rows && (!sampled || eb_tree_may_use(tree, column))) kept = next;
+    if (rows >= params->min_rows && (!sampled || eb_tree_may_use(tree, column))) kept = next;
   }
   return kept - list;
 }

@@ -6,23 +6,23 @@
 #endif
 
 // In simple steps, each about a nanosecond or less.
-enum { LEAST_WORK = 1 << 15, LEAST_WORK_WHEN_CROWDED = 1 << 23 };
+enum { MIN_WORK = 1 << 15, MIN_WORK_WHEN_CROWDED = 1 << 23 };
 
 // A parallel region ends only when each of its threads has had a core, which on a busy machine takes milliseconds.
 // After such a wait, short regions stay on one thread for a while, and for longer each time that it happens again.
 static struct { double until, patience; } crowded;
 
 bool eb_cpu_worth_threads(int64_t work) {
-  return work >= LEAST_WORK_WHEN_CROWDED || (work >= LEAST_WORK && eb_seconds() >= crowded.until);
+  return work >= MIN_WORK_WHEN_CROWDED || (work >= MIN_WORK && eb_seconds() >= crowded.until);
 }
 
-int eb_cpu_team(const eb_device *device, int64_t work) {
+int eb_cpu_threads(const eb_device *device, int64_t work) {
   return eb_cpu_worth_threads(work) ? eb_threads(device, INT64_MAX) : 1;
 }
 
 #ifdef _OPENMP
 
-enum { MOST_QUEUES = 64 };
+enum { MAX_QUEUES = 64 };
 static const double LONG_WAIT = 1e-3; // seconds; a thread that is this late has lost its core
 
 static void note_wait(double worked, double waited, double now) {
@@ -39,8 +39,8 @@ typedef struct {
 
 // A thread starts on its own range of the tasks, whose data it probably has in its cache, and then steals from others.
 static void run_in_parallel(int threads, int64_t count, eb_task *run, void *context) {
-  task_queue queues[MOST_QUEUES];
-  const int used = EB_MIN(threads, MOST_QUEUES);
+  task_queue queues[MAX_QUEUES];
+  const int used = EB_MIN(threads, MAX_QUEUES);
   for (int i = 0; i < used; i++)
     queues[i] = (task_queue){eb_part_start(count, used, i), eb_part_start(count, used, i + 1)};
   const double start = eb_seconds();

@@ -17,7 +17,7 @@ __device__ void search_whole_task(const Grower &g, int turn, const Task &task, c
   if (!subtracts) return;
   const Stored parent = in_pool(g, !turn, task.tree, task.parent_slot, lane.group);
   const Stored keep = in_pool(g, turn, task.tree, task.sibling_slot, lane.group);
-  if (searched_nodes[1].total.n > MOST_NARROW_ROWS) {
+  if (searched_nodes[1].total.n > MAX_NARROW_ROWS) {
     search_node(g, searched_nodes[1], lane, all, keep, scratch, ParentMinusShared<true>{parent});
   } else {
     search_node(g, searched_nodes[1], lane, all, keep, scratch, ParentMinusShared<false>{parent});
@@ -27,11 +27,11 @@ __device__ void search_whole_task(const Grower &g, int turn, const Task &task, c
 // The last warp finds the next work while the first records a split, and looks the nodes up while the others sum rows.
 template <bool ROOT, class Scratch>
 __device__ void build_dense(const Grower &g, const Step &step, const Load &load, Scratch scratch) {
-  __shared__ Dealer dealer;
+  __shared__ WorkDistributor distributor;
   __shared__ Work works[2];
-  if (warp_id() == WARPS - 1) dealer.open(g, load);
+  if (warp_id() == WARPS - 1) distributor.open(g, load);
   for (int side = 0;; side = !side) {
-    if (warp_id() == WARPS - 1) dealer.deal(g, step, load, works[side]);
+    if (warp_id() == WARPS - 1) distributor.assign(g, step, load, works[side]);
     __syncthreads();
     const Work &work = works[side];
     const Task &task = work.task;
@@ -65,15 +65,15 @@ template <int BLOCK, bool ROOT> __device__ void clear_shared_tasks(const Grower 
 // A node and its sibling go to different blocks, and so do their bands while there are blocks to spare.
 template <class Scratch> __device__ void search_shared_tasks(const Grower &g, int turn, int tasks, Scratch scratch) {
   const int searches = 2 * tasks * g.pooled_groups;
-  int pieces = g.pooled_groups > g.dense_groups ? 1 : BANDS;
-  while (pieces > 1 && searches > gridDim.x / pieces) pieces /= 2;
-  for (int at = blockIdx.x; at < searches * pieces; at += gridDim.x) {
-    const int search = at % searches, first_bin = at / searches * (EB_BINS / pieces);
+  int parts = g.pooled_groups > g.dense_groups ? 1 : BANDS;
+  while (parts > 1 && searches > gridDim.x / parts) parts /= 2;
+  for (int at = blockIdx.x; at < searches * parts; at += gridDim.x) {
+    const int search = at % searches, first_bin = at / searches * (EB_BINS / parts);
     const Task task = g.shared_tasks[search / 2 / g.pooled_groups];
     const GroupLane lane(g, search / 2 % g.pooled_groups);
     const bool sibling = search % 2;
-    const Positions band{first_bin, first_bin + EB_BINS / pieces - 1};
-    const bool has_work = first_bin <= lane.top_bin || __any_sync(ALL_LANES, has_factor_in(lane.place, band));
+    const Positions band{first_bin, first_bin + EB_BINS / parts - 1};
+    const bool has_work = first_bin <= lane.top_bin || __any_sync(ALL_LANES, has_factor_in(lane.info, band));
     if ((sibling && task.sibling == NO_NODE) || !has_work) continue;
     __syncthreads();
     if (thread_id() == 0) searched_nodes[0].look_up(g, task.tree, sibling ? task.sibling : task.node);
@@ -84,7 +84,7 @@ template <class Scratch> __device__ void search_shared_tasks(const Grower &g, in
     const Stored from = sibling ? parent : own, less = sibling ? own : none;
     if (sibling && first_bin == 0) parent.prefetch();
     await_last_kernel();
-    if (searched_nodes[0].total.n > MOST_NARROW_ROWS) {
+    if (searched_nodes[0].total.n > MAX_NARROW_ROWS) {
       search_node(g, searched_nodes[0], lane, band, keep, scratch, StoredDifference<true>{from, less});
     } else {
       search_node(g, searched_nodes[0], lane, band, keep, scratch, StoredDifference<false>{from, less});

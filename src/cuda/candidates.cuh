@@ -9,7 +9,7 @@ namespace eb {
 struct SearchedNode {
   eb_search search;
   eb_sums total;
-  int64_t new_node; // its place in g.best
+  int64_t new_node; // its position in g.best
   int32_t tree, id;
   uint32_t path;
 

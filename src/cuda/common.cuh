@@ -15,7 +15,7 @@ constexpr int PAGE_BUFFERS = 12;
 bool check(eb_device *device, cudaError_t error, const char *doing);
 inline bool check_launch(eb_device *device, const char *doing) { return check(device, cudaGetLastError(), doing); }
 
-// Each eb_device has its own, so that several fits can share a card, each from its own thread.
+// Each eb_device has its own, so that several fits can share a GPU, each from its own thread.
 struct WorkQueue {
   cudaStream_t stream;
   cudaStream_t ahead;    // for transfers that overlap the stream's work
@@ -37,10 +37,10 @@ bool can_chain_kernels();
 cudaStream_t stream_ahead(eb_device *device);
 
 constexpr int STATIC_SHARED = 2048; // the most that any kernel with dynamic shared memory declares
-// The dynamic shared memory that a block may have. EMBERBOOST_SHARED_KB lowers it, to test what a smaller card does.
+// The dynamic shared memory that a block may have. EMBERBOOST_SHARED_KB lowers it, to test what a smaller GPU does.
 int shared_limit(eb_device *device);
 
-void map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
+void map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_accum *accs);
 void sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
 void scan(eb_device *device, int64_t *values, int64_t count);
 void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins);

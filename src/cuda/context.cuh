@@ -6,8 +6,8 @@
 namespace eb {
 
 // The columns whose cells a block holds. kernels.cuh is compiled for each value.
-constexpr int PLACES = EB_PLACES;
-constexpr int PLANE = EB_BINS * PLACES; // a block has three: of g, h and n. With unit hessians, h is n
+constexpr int BLOCK_COLUMNS = EB_BLOCK_COLUMNS;
+constexpr int PLANE = EB_BINS * BLOCK_COLUMNS; // a block has three: of g, h and n. With unit hessians, h is n
 
 // The block's copy, which each kernel makes first.
 static __shared__ Launch launch;
@@ -16,7 +16,7 @@ static __shared__ Launch launch;
 extern __shared__ __align__(16) int32_t shared_words[];
 
 __device__ inline int64_t by_node(const Grower &g, int tree) { return int64_t{tree} * g.job.node_capacity; }
-__device__ inline int64_t by_new_node(const Grower &g, int tree) { return int64_t{tree} * g.job.rules.max_leaves; }
+__device__ inline int64_t by_new_node(const Grower &g, int tree) { return int64_t{tree} * g.job.params.max_leaves; }
 __device__ inline int64_t by_row(const Grower &g, int tree) {
   return int64_t{launch.first_tree + tree} * g.job.bins.rows;
 }
@@ -24,14 +24,14 @@ __device__ inline int64_t by_row(const Grower &g, int tree) {
 __device__ inline Queue &step_queue(const Grower &g, int turn) { return g.control->queues[turn]; }
 
 // Factors are dealt among the bands, so that the blocks which share a node's search share them too.
-__device__ inline int factor_band(int place) { return place % BANDS; }
+__device__ inline int factor_band(int pos) { return pos % BANDS; }
 
-// Where the search of one group leaves a node's best split, for each band that the split can be in. `place` is the
-// column's, in g.places.
-__device__ inline eb_split *split_at(const Grower &g, int64_t new_node, int place, bool is_factor, uint64_t key) {
-  const int group = place / EB_GROUP, band = is_factor ? factor_band(place) : eb_key_position(key) / (EB_BINS / BANDS);
+// Where the search of one group leaves a node's best split, for each band that the split can be in. `pos` is the
+// column's, in g.positions.
+__device__ inline eb_split *split_at(const Grower &g, int64_t new_node, int pos, bool is_factor, uint64_t key) {
+  const int group = pos / EB_GROUP, band = is_factor ? factor_band(pos) : eb_key_position(key) / (EB_BINS / BANDS);
   const int own = group < g.dense_groups ? group * BANDS + band : g.dense_groups * (BANDS - 1) + group;
-  return g.splits + new_node * splits_a_node(g) + own;
+  return g.splits + new_node * splits_per_node(g) + own;
 }
 
 } // namespace eb

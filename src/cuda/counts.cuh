@@ -14,7 +14,7 @@ constexpr int FEW_BINS = EB_BINS / WARPS;
 static_assert(FEW_BINS == WARPS);
 
 // Of the cell's g, in bytes.
-__device__ inline uint32_t cell_address(int bin, int place) { return (2 * bin * PLACES + place) * sizeof(int32_t); }
+__device__ inline uint32_t cell_address(int bin, int pos) { return (2 * bin * BLOCK_COLUMNS + pos) * sizeof(int32_t); }
 
 template <int PLANES> struct Addend {
   int32_t g, h, n;
@@ -23,24 +23,24 @@ template <int PLANES> struct Addend {
     return PLANES == 2 ? Addend{g * grower.packing_factor + packs, h * (packs ? 255 : 1) + packs, 0} : Addend{g, h, 1};
   }
   __device__ void add_to(uint32_t address) const {
-    constexpr uint32_t IN_BIN = PLACES * sizeof(int32_t) - 1;
+    constexpr uint32_t IN_BIN = BLOCK_COLUMNS * sizeof(int32_t) - 1;
     const auto at = [](uint32_t bytes) {
       return reinterpret_cast<int32_t *>(reinterpret_cast<char *>(shared_words) + bytes);
     };
     atomicAdd(at(address), g);
-    atomicAdd(at(address) + PLACES, h);
+    atomicAdd(at(address) + BLOCK_COLUMNS, h);
     if (PLANES == 3) atomicAdd(at((address >> 1 & ~IN_BIN) | (address & IN_BIN)) + 2 * PLANE, n);
   }
 };
 
-// A bit for each place whose column, or the one that it copies, has few bins.
-__device__ inline uint32_t places_to_spread(int bins, int width) {
+// A bit for each position whose column, or the one that it copies, has few bins.
+__device__ inline uint32_t columns_to_spread(int bins, int width) {
   return __ballot_sync(ALL_LANES, __shfl_sync(ALL_LANES, bins, lane_id() & (width - 1)) < FEW_BINS);
 }
 
-// The bits to set in four bins, so that those of the spread ones among four `places` go to the warp's own copy.
-__device__ inline uint32_t own_copies(uint32_t places) {
-  return ((places & 15) * 0x204081 & 0x01010101) * FEW_BINS * warp_id();
+// The bits to set in four bins, so that those of the spread ones among four `columns` go to the warp's own copy.
+__device__ inline uint32_t own_copies(uint32_t columns) {
+  return ((columns & 15) * 0x204081 & 0x01010101) * FEW_BINS * warp_id();
 }
 
 // Exact up to packed_rows, and never more than that. It works because 255 is -1 modulo F.
@@ -63,24 +63,24 @@ __device__ inline bool unpack_counts(const Grower &g, int top_bin, uint32_t spre
   __shared__ int32_t lost;
   if (thread_id() == 0) lost = 0;
   __syncthreads();
-  const int shift = __ffs(g.packing_factor) - 1, place = lane_id();
+  const int shift = __ffs(g.packing_factor) - 1, pos = lane_id();
   const auto put = [=](int bin, NarrowSums sums) {
-    shared_word(0, bin, place) = sums.g, shared_word(1, bin, place) = sums.h, shared_word(2, bin, place) = sums.n;
+    shared_word(0, bin, pos) = sums.g, shared_word(1, bin, pos) = sums.h, shared_word(2, bin, pos) = sums.n;
   };
   NarrowSums all{}; // a thread's bins are the copies of one
 #pragma unroll 4
-  for (int bin = warp_id(); bin <= top_bin && place < PLACES; bin += WARPS) {
-    const NarrowSums words = shared_cell(2, bin, place);
+  for (int bin = warp_id(); bin <= top_bin && pos < BLOCK_COLUMNS; bin += WARPS) {
+    const NarrowSums words = shared_cell(2, bin, pos);
     const uint32_t count = count_in(g, words);
     // 255 divides it, so its inverse modulo 2^32 will do.
     const NarrowSums sums{(words.g - int32_t(count)) >> shift, (words.h - count) * 0xfefefeffU, int32_t(count)};
     put(bin, sums);
     all = all + sums;
   }
-  if (spread >> place & 1 && place < PLACES) put(warp_id(), all);
+  if (spread >> pos & 1 && pos < BLOCK_COLUMNS) put(warp_id(), all);
   if (!may_overflow) return true;
   added = warp_sum(added - all.n);
-  if (place == 0) atomicAdd(&lost, added);
+  if (pos == 0) atomicAdd(&lost, added);
   __syncthreads();
   return !lost;
 }

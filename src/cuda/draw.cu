@@ -8,23 +8,24 @@
 namespace eb {
 namespace {
 
-__global__ __launch_bounds__(THREADS) void place_drawn_columns(const __grid_constant__ Grower g, eb_bins drawn,
-                                                               uint32_t tree_key) {
+__global__ __launch_bounds__(THREADS) void list_drawn_columns(const __grid_constant__ Grower g, eb_bins drawn,
+                                                              uint32_t tree_key) {
   using Scan = cub::BlockScan<int, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
   __shared__ Scan::TempStorage storage;
   const eb_bins &all = g.job.bins;
   const auto put = [&](int at, int column) {
-    const int place = at / g.places_a_block * EB_GROUP + at % g.places_a_block;
+    const int pos = at / g.block_columns * EB_GROUP + at % g.block_columns;
     const_cast<eb_group *>(drawn.groups)[at / EB_GROUP].column[at % EB_GROUP] = column;
-    g.places[place] = place_for(all.columns, column, 0);
-    if (column >= 0) g.place_of[column] = place;
+    g.infos[pos] = column_info_for(all.columns, column, 0);
+    if (column >= 0) g.info_of[column] = pos;
   };
   await_last_kernel();
   int used = 0;
   for (int base = 0; base < all.column_count; base += THREADS) {
     const int column = base + thread_id();
-    const bool taken = column < all.column_count && eb_draw_place(&g.job.rules, tree_key, all.columns[column].feature) <
-                                                        uint32_t(g.job.rules.tree_features);
+    const bool taken =
+        column < all.column_count &&
+        eb_draw_position(&g.job.params, tree_key, all.columns[column].feature) < uint32_t(g.job.params.tree_features);
     int before, count;
     Scan(storage).ExclusiveSum(taken, before, count);
     if (taken) put(used + before, column);
@@ -39,15 +40,15 @@ int64_t tile_width(int64_t columns) {
 }
 
 // The most columns that any draw has: each feature with its first, and all the further ones.
-int64_t most_drawn(eb_device *device, const eb_bins &bins, const eb_rules &rules) {
-  auto *seen = static_cast<bool *>(eb_host_alloc(device, rules.features, sizeof(bool)));
+int64_t max_drawn(eb_device *device, const eb_bins &bins, const eb_tree_params &params) {
+  auto *seen = static_cast<bool *>(eb_host_alloc(device, params.features, sizeof(bool)));
   int64_t further = 0;
   for (int k = 0; seen && k < bins.column_count; k++) {
     further += seen[bins.columns[k].feature];
     seen[bins.columns[k].feature] = true;
   }
   eb_release(device, seen);
-  return EB_MIN(rules.tree_features + further, bins.column_count);
+  return EB_MIN(params.tree_features + further, bins.column_count);
 }
 
 } // namespace
@@ -55,14 +56,14 @@ int64_t most_drawn(eb_device *device, const eb_bins &bins, const eb_rules &rules
 eb_bins open_drawing(eb_device *device, Launcher &launcher, double free_bytes) {
   const eb_grow_job &job = launcher.g.job;
   const eb_bins &bins = launcher.bins;
-  if (launcher.g.staged || job.rules.tree_features == job.rules.features || !bins.column_count) return bins;
+  if (launcher.g.staged || job.params.tree_features == job.params.features || !bins.column_count) return bins;
   for (int k = 0; k < bins.group_count; k++) {
     if (!bins.groups[k].tile) return bins;
   }
-  const int64_t columns = most_drawn(device, bins, job.rules);
+  const int64_t columns = max_drawn(device, bins, job.params);
   const double kept = double(tile_width(columns)) * bins.rows, all = double(tile_width(bins.column_count)) * bins.rows;
-  const double least_saved = job.trees == 1 ? LEAST_SAVED_CELLS : LEAST_SAVED_CELLS_APART;
-  if (kept > MOST_DRAWN_SHARE * all || all - kept < least_saved || kept > free_bytes / 2) return bins;
+  const double min_saved = job.trees == 1 ? MIN_SAVED_CELLS : MIN_SAVED_CELLS_APART;
+  if (kept > MAX_DRAWN_SHARE * all || all - kept < min_saved || kept > free_bytes / 2) return bins;
   eb_layout none{};
   none.host.rows = none.device.rows = bins.rows;
   const eb_layout layout = eb_layout_extend(device, &none, bins.columns, int32_t(columns));
@@ -74,7 +75,7 @@ void draw_columns(eb_device *device, const Launcher &launcher, const Launch &lau
   const eb_bins &drawn = launcher.drawn;
   if (!drawn.group_count) return;
   const uint32_t key = eb_tree_key(launcher.g.job.seed, EB_FOR_TREE_FEATURES, launch.round.round, launch.first_tree);
-  chain(device, place_drawn_columns, 1, THREADS, 0, launcher.g, drawn, key);
+  chain(device, list_drawn_columns, 1, THREADS, 0, launcher.g, drawn, key);
   const eb_bin_tile_args tiles{launcher.g.job.bins.columns, drawn.groups};
   eb_map(device, eb_bin_tile_id, &tiles, drawn.group_count, drawn.rows, nullptr);
 }

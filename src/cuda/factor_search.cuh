@@ -11,7 +11,7 @@ constexpr uint32_t NO_LEVEL = ~uint32_t{EB_BINS - 1};
 
 // One warp's part in a turn. It has none if `warps` is 0.
 struct FactorPart {
-  int place, column, bins;
+  int pos, column, bins;
   int first_warp, warps; // of the factor
   __device__ int bin() const { return thread_id() - first_warp * WARP; }
 };
@@ -27,28 +27,28 @@ template <class T> __device__ T warp_prefix(T value) {
 }
 
 // Takes the first of the `factors` that fit the block off that mask of lanes. `own` is the lane's column.
-__device__ inline FactorPart next_turn(uint32_t &factors, Place own) {
+__device__ inline FactorPart next_turn(uint32_t &factors, ColumnInfo own) {
   const int warps = factors >> lane_id() & 1 ? own.bins / WARP + 1 : 0, end = warp_prefix(warps);
   const bool fits = warps && end <= WARPS;
   const uint32_t mine = __ballot_sync(ALL_LANES, fits && end - warps <= warp_id() && warp_id() < end);
   factors &= ~__ballot_sync(ALL_LANES, fits);
-  const int place = __ffs(mine) - 1;
-  const auto of_place = [&](int value) { return __shfl_sync(ALL_LANES, value, place); };
-  return {place, of_place(own.column), of_place(own.bins), of_place(end - warps), mine ? of_place(warps) : 0};
+  const int pos = __ffs(mine) - 1;
+  const auto of_column = [&](int value) { return __shfl_sync(ALL_LANES, value, pos); };
+  return {pos, of_column(own.column), of_column(own.bins), of_column(end - warps), mine ? of_column(warps) : 0};
 }
 
 // The sums of the thread's bin alone, from cumulative ones. The bin of missing values is no level, and is left empty.
 template <class Read> __device__ auto read_level(const FactorPart &part, Read read) {
   using S = decltype(read(0, 0));
   const int bin = part.bin();
-  const S through = read(min(bin, part.bins), part.place);
+  const S through = read(min(bin, part.bins), part.pos);
   S before{__shfl_up_sync(ALL_LANES, through.g, 1), __shfl_up_sync(ALL_LANES, through.h, 1),
            __shfl_up_sync(ALL_LANES, through.n, 1)};
-  if (lane_id() == 0) before = bin ? read(bin - 1, part.place) : through;
+  if (lane_id() == 0) before = bin ? read(bin - 1, part.pos) : through;
   return bin == 1 ? through : through - before;
 }
 
-// A key's place in the order is the count of smaller ones. CUB's sorts take one list for a block or for a warp.
+// A key's position in the order is the count of smaller ones. CUB's sorts take one list for a block or for a warp.
 __device__ inline int count_smaller(const FactorScratch &scratch, const FactorPart &part, uint32_t key) {
   const auto *keys = reinterpret_cast<const uint4 *>(scratch.keys + part.first_warp * WARP);
   int smaller = 0;
@@ -67,7 +67,7 @@ __device__ uint64_t try_position(const Grower &g, const SearchedNode &searched, 
   const Candidates<S> node(searched);
   const int position = part.bin() + 1;
   if (position > levels) return 0;
-  if (g.job.rules.extra_trees &&
+  if (g.job.params.extra_trees &&
       position != eb_random_position(searched.path, g.job.bins.columns + part.column, levels))
     return 0;
   const float rate = eb_toll_rate(&node.search.limits, record, node.total.n - missing.n, levels);
@@ -85,7 +85,7 @@ __device__ uint64_t try_position(const Grower &g, const SearchedNode &searched, 
 // The winning factor's warps each write a word of its set, and its first thread the rest.
 __device__ inline void record_levels(const Grower &g, const SearchedNode &node, int group, const FactorPart &part,
                                      eb_split split, bool goes_left) {
-  eb_split *out = split_at(g, node.new_node, group * EB_GROUP + part.place, true, split.key);
+  eb_split *out = split_at(g, node.new_node, group * EB_GROUP + part.pos, true, split.key);
   const uint32_t word = __ballot_sync(ALL_LANES, goes_left);
   const int bin = part.bin();
   if (lane_id() == 0) out->levels.word[bin / WARP] = word;
@@ -100,8 +100,8 @@ __device__ inline void record_levels(const Grower &g, const SearchedNode &node, 
 
 // The whole block calls this. It records the best split of the lanes in `factors`, and returns its key.
 template <class Read>
-__device__ uint64_t search_factors(const Grower &g, const SearchedNode &node, int group, Place own, uint32_t factors,
-                                   FactorScratch &scratch, Read read) {
+__device__ uint64_t search_factors(const Grower &g, const SearchedNode &node, int group, ColumnInfo own,
+                                   uint32_t factors, FactorScratch &scratch, Read read) {
   using S = decltype(read(0, 0));
   S *sorted = reinterpret_cast<S *>(scratch.sums), *totals = reinterpret_cast<S *>(scratch.totals);
   uint64_t best = 0;
@@ -113,7 +113,7 @@ __device__ uint64_t search_factors(const Grower &g, const SearchedNode &node, in
     uint32_t key = 0;
     if (part.warps) {
       record = *eb_record_of(&g.job, launch.first_tree + node.tree, part.column);
-      missing = read(0, part.place);
+      missing = read(0, part.pos);
       level = read_level(part, read);
       key = level.n ? eb_level_key(&node.search, float(level.g), float(level.h), part.bin()) : NO_LEVEL | part.bin();
       scratch.keys[thread_id()] = key;
@@ -121,11 +121,11 @@ __device__ uint64_t search_factors(const Grower &g, const SearchedNode &node, in
       if (lane_id() == 0) scratch.seen[warp_id()] = seen;
     }
     __syncthreads();
-    int place = 0, levels = 0;
+    int pos = 0, levels = 0;
     if (part.warps) {
-      // Threads past the factor's bins keep their own, empty places.
-      place = part.bin() <= part.bins ? count_smaller(scratch, part, key) : part.bin();
-      sorted[part.first_warp * WARP + place] = level;
+      // Threads past the factor's bins keep their own, empty positions.
+      pos = part.bin() <= part.bins ? count_smaller(scratch, part, key) : part.bin();
+      sorted[part.first_warp * WARP + pos] = level;
       levels = warp_sum(lane_id() < part.warps ? scratch.seen[part.first_warp + lane_id()] : 0);
     }
     __syncthreads();
@@ -150,7 +150,7 @@ __device__ uint64_t search_factors(const Grower &g, const SearchedNode &node, in
       eb_split split =
           eb_split_for(tried, node.total, sorted[part.first_warp * WARP + position - 1].plain(), missing.plain());
       split.seen_levels = uint8_t(levels);
-      record_levels(g, node, group, part, split, place < levels ? place < position : split.missing_left);
+      record_levels(g, node, group, part, split, pos < levels ? pos < position : split.missing_left);
     }
     best = EB_MAX(best, tried);
   }

@@ -1,24 +1,24 @@
-// Which cards there are, and why one cannot be used. Nothing here starts a context, which would take memory on it.
+// Which GPUs there are, and why one cannot be used. Nothing here starts a context, which would take memory on it.
 #include <cstdio>
 
 #include "cuda/common.cuh"
 
 namespace {
 
-// Machine code runs on later cards of its own generation, and the newest architecture's PTX on any later card.
+// Machine code runs on later GPUs of its own generation, and the newest architecture's PTX on any later GPU.
 bool has_code_for(int major, int minor) {
-  const int card = 100 * major + 10 * minor, built[] = {__CUDA_ARCH_LIST__};
+  const int gpu = 100 * major + 10 * minor, built[] = {__CUDA_ARCH_LIST__};
   int newest = 0;
   for (const int architecture : built) {
-    if (architecture / 100 == major && architecture <= card) return true;
+    if (architecture / 100 == major && architecture <= gpu) return true;
     newest = EB_MAX(newest, architecture);
   }
-  return newest <= card;
+  return newest <= gpu;
 }
 
 } // namespace
 
-int eb_cuda_count_cards(eb_status *problem) {
+int eb_cuda_count_gpus(eb_status *problem) {
   int count = 0, driver = 0;
   const cudaError_t error = cudaGetDeviceCount(&count);
   if (error == cudaSuccess && count > 0) return count;
@@ -40,29 +40,29 @@ int eb_cuda_count_cards(eb_status *problem) {
   return 0;
 }
 
-void eb_cuda_describe_card(int index, eb_card *card) {
-  *card = {};
+void eb_cuda_describe_gpu(int index, eb_gpu *gpu) {
+  *gpu = {};
   cudaDeviceProp properties;
   if (const cudaError_t error = cudaGetDeviceProperties(&properties, index)) {
     cudaGetLastError();
-    eb_fail(&card->problem, EB_ERROR_DEVICE, "Card %d does not answer (%s). Check nvidia-smi.", index,
+    eb_fail(&gpu->problem, EB_ERROR_DEVICE, "Card %d does not answer (%s). Check nvidia-smi.", index,
             cudaGetErrorString(error));
     return;
   }
-  snprintf(card->name, sizeof card->name, "%s", properties.name);
-  for (int k = 0; k < 16; k++) snprintf(card->uuid + 2 * k, 3, "%02x", uint8_t(properties.uuid.bytes[k]));
-  card->major = properties.major;
-  card->minor = properties.minor;
-  card->memory = properties.totalGlobalMem;
-  if (10 * card->major + card->minor < 75) {
-    eb_fail(&card->problem, EB_ERROR_DEVICE,
+  snprintf(gpu->name, sizeof gpu->name, "%s", properties.name);
+  for (int k = 0; k < 16; k++) snprintf(gpu->uuid + 2 * k, 3, "%02x", uint8_t(properties.uuid.bytes[k]));
+  gpu->major = properties.major;
+  gpu->minor = properties.minor;
+  gpu->memory = properties.totalGlobalMem;
+  if (10 * gpu->major + gpu->minor < 75) {
+    eb_fail(&gpu->problem, EB_ERROR_DEVICE,
             "%s has compute capability %d.%d, and emberboost needs 7.5 or later. Use "
             "device = \"cpu\".",
-            card->name, card->major, card->minor);
-  } else if (!has_code_for(card->major, card->minor)) {
-    eb_fail(&card->problem, EB_ERROR_DEVICE,
+            gpu->name, gpu->major, gpu->minor);
+  } else if (!has_code_for(gpu->major, gpu->minor)) {
+    eb_fail(&gpu->problem, EB_ERROR_DEVICE,
             "This build has no code for %s. Install emberboost again on this machine, or with "
             "EMBERBOOST_CUDA_ARCHS=%d%d.",
-            card->name, card->major, card->minor);
+            gpu->name, gpu->major, gpu->minor);
   }
 }

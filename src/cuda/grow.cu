@@ -24,8 +24,8 @@ Step queue_step(eb_device *device, const Launcher &launcher, const Step &last, b
 
 // Whether every tree is done after max_depth steps. It is unless ids could run short: see Planner::ration_ids().
 bool has_known_steps(const eb_grow_job &job) {
-  const int depth = job.rules.max_depth;
-  return depth <= MOST_LISTED_STEPS && (1 << depth) + 3 * job.rules.max_leaves <= job.node_capacity;
+  const int depth = job.params.max_depth;
+  return depth <= MAX_LISTED_STEPS && (1 << depth) + 3 * job.params.max_leaves <= job.node_capacity;
 }
 
 bool recording(eb_device *device, cudaError_t error) { return check(device, error, "recording the grower's graph"); }
@@ -35,7 +35,7 @@ bool record_known_steps(eb_device *device, const Launcher &launcher) {
   WorkQueue &queue = queue_of(device);
   if (!recording(device, cudaStreamBeginCapture(queue.stream, cudaStreamCaptureModeRelaxed))) return false;
   Step step = launcher.root_step();
-  for (int left = launcher.g.job.rules.max_depth; left; left--) step = queue_step(device, launcher, step, left > 1);
+  for (int left = launcher.g.job.params.max_depth; left; left--) step = queue_step(device, launcher, step, left > 1);
   return recording(device, cudaStreamEndCapture(queue.stream, &queue.graph));
 }
 
@@ -58,7 +58,7 @@ bool record_loop(eb_device *device, const Launcher &launcher) {
                                                       cudaStreamCaptureModeRelaxed))) {
     Step step = launcher.root_step();
     step.loop = loop.conditional.handle;
-    for (int left = STEPS_A_LOOP; left; left--) {
+    for (int left = STEPS_PER_LOOP; left; left--) {
       step.ends_loop = left == 1;
       step = queue_step(device, launcher, step);
     }
@@ -80,7 +80,7 @@ void record_graph(eb_device *device, const Launcher &launcher) {
   }
 }
 
-void grow_planted(eb_device *device, const Launcher &launcher) {
+void grow_from_roots(eb_device *device, const Launcher &launcher) {
   Step step = launcher.root_step();
   queue_build(device, launcher, step, true);
   if (const cudaGraphExec_t steps = queue_of(device).steps) {
@@ -94,18 +94,17 @@ void grow_planted(eb_device *device, const Launcher &launcher) {
   } while (fetch_queue(device, launcher.g, step, queue) && queue.unfinished_trees);
 }
 
-// Small data gets no more blocks than it can use, which leaves the rest of the card to other fits.
+// Small data gets no more blocks than it can use, which leaves the rest of the GPU to other fits.
 void fit_grids(Launcher &launcher) {
   const Grower &g = launcher.g;
   const int64_t rows = g.page_rows, copies = int64_t{g.trees_at_once} * EB_MAX(g.pooled_groups, 1);
   const int64_t shared_tasks = g.staged ? g.slots : EB_MIN(g.slots, rows / MIN_CHUNK + 1);
-  launcher.dense_blocks = int(EB_CLAMP(copies * (rows / MIN_CHUNK + g.job.rules.max_leaves / 2), 1, g.build_blocks));
+  launcher.dense_blocks = int(EB_CLAMP(copies * (rows / MIN_CHUNK + g.job.params.max_leaves / 2), 1, g.build_blocks));
   launcher.search_blocks = int(EB_MIN(copies * 2 * BANDS * shared_tasks, launcher.search_blocks));
-  launcher.route_blocks =
-      int(EB_MIN(g.trees_at_once * eb_divide_up(rows, LEAST_ROUTED) + copies, launcher.route_blocks));
+  launcher.route_blocks = int(EB_MIN(g.trees_at_once * eb_divide_up(rows, MIN_ROUTED) + copies, launcher.route_blocks));
 }
 
-// Returns how many of the kernel's blocks the card runs at once.
+// Returns how many of the kernel's blocks the GPU runs at once.
 int reserve_shared(eb_device *device, Kernel kernel, int threads, int words) {
   const char *doing = "preparing to grow trees";
   const int most = attribute(device, cudaDevAttrMaxSharedMemoryPerBlockOptin) - STATIC_SHARED;
@@ -118,16 +117,16 @@ int reserve_shared(eb_device *device, Kernel kernel, int threads, int words) {
 // Routing, and sorting sparse entries, keep a count for each new node in shared memory. What the blocks leave of it is
 // the cache, which holds the loads in flight.
 void size_shared_memory(eb_device *device, Launcher &launcher) {
-  const int leaves = launcher.g.job.rules.max_leaves, most_words = int(shared_limit(device) / WORD);
+  const int leaves = launcher.g.job.params.max_leaves, max_words = int(shared_limit(device) / WORD);
   const bool factors = launcher.g.job.level_sets;
-  launcher.kernels = most_words >= 3 * CELLS ? full_group_kernels(factors) : half_group_kernels(factors);
-  launcher.g.places_a_block = launcher.kernels.places;
-  launcher.build_words = EB_MAX(planes_of(launcher.g) * EB_BINS * launcher.kernels.places, leaves);
+  launcher.kernels = max_words >= 3 * CELLS ? full_group_kernels(factors) : half_group_kernels(factors);
+  launcher.g.block_columns = launcher.kernels.block_columns;
+  launcher.build_words = EB_MAX(planes_of(launcher.g) * EB_BINS * launcher.kernels.block_columns, leaves);
   // The routes go there too, where that leaves the cache its room.
   launcher.g.route_words = EB_MAX(EB_MIN(18 * leaves + 12, ROUTE_WORDS), leaves);
-  if (launcher.build_words > most_words) {
+  if (launcher.build_words > max_words) {
     eb_fail(&device->status, EB_ERROR_DEVICE, "Card %d can grow trees of %d leaves at most. Lower `max_leaves`.",
-            device->index, most_words);
+            device->index, max_words);
   }
 }
 
@@ -158,7 +157,7 @@ void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host
   keep_blocks_apart(device, *launcher);
   prepare_grower(device, *launcher);
   // Leaves that wait can take further steps, which are whole passes over the pages of a staged grower.
-  if (!g.staged && !has_known_steps(*job)) g.bars = allocate<float>(device, job->trees);
+  if (!g.staged && !has_known_steps(*job)) g.cutoffs = allocate<float>(device, job->trees);
   if (g.staged) queue_of(device).chains = false;
   if (g.sparse_groups) reserve_shared(device, kernels.build_sparse, THREADS, launcher->build_words);
   launcher->route_blocks = reserve_shared(device, launcher->router(), ROUTE_THREADS, g.route_words);
@@ -175,8 +174,8 @@ void grow(eb_device *device, void *grower, const eb_grow_round *round) {
     const Launch next{*round, first, EB_MIN(g.trees_at_once, g.job.trees - first)};
     const int clearing = EB_MIN(next.trees * g.pooled_groups * int(sizeof(Histogram) / WORD / CELLS), g.build_blocks);
     draw_columns(device, launcher, next);
-    chain(device, launcher.kernels.plant, next.trees + clearing, THREADS, 0, g, next);
-    g.staged ? grow_in_stages(device, launcher) : grow_planted(device, launcher);
+    chain(device, launcher.kernels.start_tree, next.trees + clearing, THREADS, 0, g, next);
+    g.staged ? grow_in_stages(device, launcher) : grow_from_roots(device, launcher);
   }
 }
 

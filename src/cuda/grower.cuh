@@ -18,13 +18,13 @@
 namespace eb {
 
 constexpr int WARPS = THREADS / WARP;
-constexpr int CELLS = EB_BINS * EB_GROUP; // cell = bin * EB_GROUP + the column's place in its group
-constexpr int PLAN_WORDS = 11264, PLAN_WORDS_A_NODE = 3;
+constexpr int CELLS = EB_BINS * EB_GROUP; // cell = bin * EB_GROUP + the column's position in its group
+constexpr int PLAN_WORDS = 11264, PLAN_WORDS_PER_NODE = 3;
 constexpr int NO_SLOT = -1, NO_NODE = -1;
 constexpr int BANDS = 8; // the runs of a group's bins that different blocks may search
 
 // 32-bit cells hold this many rows of 16 bits: see math/quantize.h.
-constexpr int MOST_NARROW_ROWS = 65535;
+constexpr int MAX_NARROW_ROWS = 65535;
 
 // One node's sums over one group: a plane of counts, then those of g and h, in 32 bits if the node has few enough rows
 // and otherwise in 64. Bin 0 holds its own rows; every other bin holds all value bins up to it.
@@ -40,21 +40,21 @@ struct Slice {
 };
 
 // What the search needs of a group's column, in one load.
-struct alignas(16) Place {
+struct alignas(16) ColumnInfo {
   int32_t column, feature;
   uint32_t first_cell; // among those that ranks exchange for a node
-  int16_t bins;        // 0 for an unused place
+  int16_t bins;        // 0 for an unused position
   uint8_t is_factor, zero_bin;
 };
 
-EB_INLINE Place place_for(const eb_column *columns, int32_t column, uint32_t first_cell) {
+EB_INLINE ColumnInfo column_info_for(const eb_column *columns, int32_t column, uint32_t first_cell) {
   if (column < 0) return {-1, 0, 0, 0, 0, 0};
   const eb_column *own = columns + column;
   return {column, own->feature, first_cell, int16_t(eb_column_bins(own)), own->is_factor, own->zero_bin};
 }
 
 // A node to sum from its rows. Its sibling, if named, is its parent minus it.
-// A slot is twice a histogram's place in the pool, plus one if it has 64 bits.
+// A slot is twice a histogram's position in the pool, plus one if it has 64 bits.
 struct alignas(16) Task {
   int32_t tree, node, sibling;
   int32_t slot, sibling_slot, parent_slot;
@@ -90,7 +90,7 @@ struct alignas(8) ListedRow {
 struct alignas(16) TreeState {
   int32_t first_split, first_new, nodes;
   bool from_root, lists, finished;
-  float hope; // leaves of a lower priority wait until there are no others: see Planner::hope()
+  float defer_below; // leaves of a lower priority wait until there are no others: see Planner::hope()
   eb_limits limits;
 };
 
@@ -138,37 +138,37 @@ struct Grower {
   eb_grow_job job;
   bool restricted; // a node may not try every position of every column
   bool plain;      // as in eb_limits
-  bool staged, sharded;
+  bool staged, distributed;
   bool has_large_factors; // which take a block several turns to search
 
   int32_t dense_groups, sparse_groups;
   bool ends_narrow;                    // the last of several dense groups is at most half as wide as the others
   int32_t pooled_groups;               // the dense ones, and among ranks the sparse ones too
   int32_t packing_factor, packed_rows; // see Addend; 0 where counts need a plane of their own
-  int32_t most_chunk_rows, page_rows;
-  int32_t sparse_places; // the columns of a sparse slice
-  int32_t places_a_block, trees_at_once, build_blocks, route_words;
+  int32_t max_chunk_rows, page_rows;
+  int32_t sparse_block_columns; // the columns of a sparse slice
+  int32_t block_columns, trees_at_once, build_blocks, route_words;
   int32_t slots;       // histograms that a tree can store in one step
-  int32_t most_splits; // of a tree in one step
+  int32_t max_splits;  // of a tree in one step
   const Slice *groups; // the dense ones first
-  Place *places;       // [group][EB_GROUP]
-  int32_t *place_of;   // [column]: in `places`
+  ColumnInfo *infos;   // [group][EB_GROUP]
+  int32_t *info_of;    // [column]: in `infos`
 
   const uint8_t *nowhere; // a byte for each row that a block routes at once
 
   Control *control;
   Task *whole_tasks, *shared_tasks;
   Histogram *pool; // [turn][tree][slot][pooled group]: a histogram is only ever used in the next step
-  float *bars;     // [output]: the least gain that its last tree kept; NULL where no leaf waits
+  float *cutoffs;  // [output]: the least gain that its last tree kept; NULL where no leaf waits
 
   TreeState *states;
   eb_node *nodes;     // [tree][node_capacity], and likewise:
   Route *routes;      //
   int32_t *slot_of;   //
   uint64_t *sets;     // with set_words each
-  uint32_t *planning; // with PLAN_WORDS_A_NODE each, where shared memory is too small
+  uint32_t *planning; // with PLAN_WORDS_PER_NODE each, where shared memory is too small
   uint64_t *best;     // [tree][max_leaves], by id - first_new, and likewise:
-  eb_split *splits;   // with splits_a_node() each
+  eb_split *splits;   // with splits_per_node() each
   int32_t *cursors;   //
   int32_t *counts;    // zero between pages; only if staged
   Task *planned;      // where shared memory is too small
@@ -186,14 +186,14 @@ struct Grower {
 };
 
 // A dense group has one for each band.
-EB_INLINE int64_t splits_a_node(const Grower &g) { return int64_t{g.dense_groups} * BANDS + g.sparse_groups; }
+EB_INLINE int64_t splits_per_node(const Grower &g) { return int64_t{g.dense_groups} * BANDS + g.sparse_groups; }
 EB_INLINE int planes_of(const Grower &g) { return g.job.precision.unit_hessian ? 2 : 3; }
 
 using Kernel = void (*)(Grower, Step);
 
 struct Kernels {
-  int places;
-  void (*plant)(Grower, Launch);
+  int block_columns;
+  void (*start_tree)(Grower, Launch);
   Kernel build_dense[2]; // [root]
   Kernel build_sparse, search, plan;
   Kernel route[2];      // [it is staged, or any columns are sparse]

@@ -9,7 +9,7 @@ namespace eb {
 
 __device__ inline void clear_cells(int planes, int top_bin) {
   int4 *quads = reinterpret_cast<int4 *>(shared_words);
-  const int count = (top_bin + 1) * PLACES / 4;
+  const int count = (top_bin + 1) * BLOCK_COLUMNS / 4;
 #pragma unroll 1
   for (int quad = thread_id(); quad < count; quad += THREADS) {
     quads[quad] = quads[count + quad] = {};
@@ -23,7 +23,7 @@ __device__ inline void fold_columns(int planes, int width, int top_bin) {
   for (int bin = warp_id(); bin <= top_bin; bin += WARPS) {
     NarrowSums sums = shared_cell(planes, bin, lane_id());
 #pragma unroll 1
-    for (int distance = width; distance < PLACES; distance *= 2) {
+    for (int distance = width; distance < BLOCK_COLUMNS; distance *= 2) {
       sums =
           sums + NarrowSums{__shfl_xor_sync(ALL_LANES, sums.g, distance), __shfl_xor_sync(ALL_LANES, sums.h, distance),
                             __shfl_xor_sync(ALL_LANES, sums.n, distance)};
@@ -39,27 +39,27 @@ __device__ inline void fold_columns(int planes, int width, int top_bin) {
 // run of bins, and leaves the run's total in its last cell until the later warps have read it.
 template <int PLANE_NUMBER> __device__ inline int32_t cumulate_run(bool used) {
   constexpr int RUN = EB_BINS / WARPS;
-  const int first = warp_id() * RUN, place = lane_id();
+  const int first = warp_id() * RUN, pos = lane_id();
   uint32_t run[RUN] = {}, running = 0;
   if (used) {
-    for (int k = 0; k < RUN; k++) run[k] = shared_word(PLANE_NUMBER, first + k, place);
+    for (int k = 0; k < RUN; k++) run[k] = shared_word(PLANE_NUMBER, first + k, pos);
     running = first ? run[0] : 0; // the missing values stand apart
     for (int k = 1; k < RUN; k++) run[k] = running += run[k];
-    shared_word(PLANE_NUMBER, first + RUN - 1, place) = running;
+    shared_word(PLANE_NUMBER, first + RUN - 1, pos) = running;
   }
   __syncthreads();
   if (!used) return 0;
   uint32_t before = 0;
 #pragma unroll
   for (int last = RUN - 1; last < EB_BINS - 1; last += RUN)
-    before += last < first ? shared_word(PLANE_NUMBER, last, place) : 0;
-  for (int k = 0; k < RUN - 1; k++) shared_word(PLANE_NUMBER, first + k, place) = run[k] + before;
+    before += last < first ? shared_word(PLANE_NUMBER, last, pos) : 0;
+  for (int k = 0; k < RUN - 1; k++) shared_word(PLANE_NUMBER, first + k, pos) = run[k] + before;
   return running + before;
 }
 
 __device__ inline void cumulate_cells(int planes, int top_bin) {
   const int last = (warp_id() + 1) * (EB_BINS / WARPS) - 1;
-  const bool used = last - EB_BINS / WARPS < top_bin && lane_id() < PLACES;
+  const bool used = last - EB_BINS / WARPS < top_bin && lane_id() < BLOCK_COLUMNS;
   const int32_t g = cumulate_run<0>(used), h = cumulate_run<1>(used), n = planes == 3 ? cumulate_run<2>(used) : 0;
   __syncthreads();
   if (used) shared_word(0, last, lane_id()) = g, shared_word(1, last, lane_id()) = h;
@@ -71,7 +71,7 @@ __device__ inline void cumulate_cells(int planes, int top_bin) {
 struct Summing {
   const uint32_t *packed;
   Slice slice;
-  int32_t begin, rows, place_mask, top_bin, top_used;
+  int32_t begin, rows, column_mask, top_bin, top_used;
   uint32_t spread;
   bool packs, folds;
 
@@ -79,19 +79,19 @@ struct Summing {
   __device__ void prepare(const Grower &g, const Page &page, const Task &task, Slice whole, int bins) {
     // Packed counts and copies of columns save atomics on each row, but cost a pass over the cells.
     const bool few = task.rows <= FEW_ROWS, packing = !few && g.packed_rows;
-    const uint32_t spreading = packing && task.rows > g.packed_rows ? places_to_spread(bins, whole.width) : 0;
+    const uint32_t spreading = packing && task.rows > g.packed_rows ? columns_to_spread(bins, whole.width) : 0;
     const int top = warp_max(uint32_t(bins));
     if (lane_id()) return;
     *this = {g.job.packed + by_row(g, task.tree) + page.first,
              {whole.tile + page.buffer, whole.width, whole.pitch},
              task.begin,
              task.rows,
-             (few ? whole.width : PLACES) - 1,
+             (few ? whole.width : BLOCK_COLUMNS) - 1,
              top,
              spreading ? EB_BINS - 1 : top,
              spreading,
              packing,
-             !few && whole.width < PLACES};
+             !few && whole.width < BLOCK_COLUMNS};
   }
 };
 
@@ -107,8 +107,8 @@ template <bool ROOT, class Meanwhile> __device__ void sum_task(const Grower &g, 
     const int run = packs && !done ? min(s.rows, g.packed_rows) : s.rows - done;
     const auto sum = [&](auto planes) {
       return s.slice.width >= 16
-                 ? sum_rows<planes(), ROOT, 4>(g, s.packed, s.begin + done, run, s.slice, s.place_mask, s.spread)
-                 : sum_rows<planes(), ROOT, 1>(g, s.packed, s.begin + done, run, s.slice, s.place_mask, s.spread);
+                 ? sum_rows<planes(), ROOT, 4>(g, s.packed, s.begin + done, run, s.slice, s.column_mask, s.spread)
+                 : sum_rows<planes(), ROOT, 1>(g, s.packed, s.begin + done, run, s.slice, s.column_mask, s.spread);
     };
     if (packs || planes_of(g) == 2) {
       added += sum(cuda::std::integral_constant<int, 2>{});

@@ -1,4 +1,4 @@
-// The grower's kernels, for blocks that hold EB_PLACES columns. See grower.cuh.
+// The grower's kernels, for blocks that hold EB_BLOCK_COLUMNS columns. See grower.cuh.
 #pragma once
 
 #include "cuda/plan.cuh"
@@ -18,12 +18,12 @@ __device__ inline void start_block(const Launch &from) {
   __syncthreads();
 }
 
-__global__ __launch_bounds__(THREADS) void plant_trees(const __grid_constant__ Grower g,
+__global__ __launch_bounds__(THREADS) void start_trees(const __grid_constant__ Grower g,
                                                        const __grid_constant__ Launch next) {
   start_block(next);
   await_last_kernel();
   if (blockIdx.x == 0 && threadIdx.x == 0) g.control->launch = next;
-  if (blockIdx.x < next.trees) Planner(g, 0, blockIdx.x).plant();
+  if (blockIdx.x < next.trees) Planner(g, 0, blockIdx.x).start_tree();
   clear_shared_tasks<THREADS, true>(g, 0, next.trees);
 }
 
@@ -94,8 +94,8 @@ template <bool BACK> EB_KERNEL(exchange_tasks, THREADS, 1) {
 }
 
 template <bool FACTORS> Kernels these_kernels() {
-  return {PLACES,
-          plant_trees,
+  return {BLOCK_COLUMNS,
+          start_trees,
           {build_dense_groups<false, FACTORS>, build_dense_groups<true, FACTORS>},
           build_sparse_groups,
           search_shared<FACTORS>,

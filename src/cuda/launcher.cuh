@@ -47,7 +47,7 @@ inline bool fetch_queue(eb_device *device, const Grower &g, const Step &step, Qu
          eb_fetch(device, &queue, g.control->queues + step.turn, 1, sizeof queue);
 }
 
-// Fills in the rest of a launcher that has its job, bins, places_a_block and build_blocks.
+// Fills in the rest of a launcher that has its job, bins, block_columns and build_blocks.
 void prepare_grower(eb_device *device, Launcher &launcher);
 
 // Sets `drawn` and returns its host tables if gathering pays, and otherwise the dataset's.

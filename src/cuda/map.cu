@@ -7,26 +7,26 @@
 namespace eb {
 namespace {
 
-constexpr int MAP_THREADS = 256, BLOCKS_A_PROCESSOR = 8, MOST_GRID_LANES = 65535;
+constexpr int MAP_THREADS = 256, BLOCKS_PER_PROCESSOR = 8, MAX_GRID_SEGMENTS = 65535;
 
 struct MergeTallies {
-  __device__ eb_tally operator()(eb_tally a, const eb_tally &b) const {
-    for (int k = 0; k < EB_TALLY_SUMS; k++) a.sum[k] += b.sum[k];
-    for (int k = 0; k < EB_TALLY_PEAKS; k++) a.peak[k] = max(a.peak[k], b.peak[k]);
+  __device__ eb_accum operator()(eb_accum a, const eb_accum &b) const {
+    for (int k = 0; k < EB_ACCUM_SUMS; k++) a.sum[k] += b.sum[k];
+    for (int k = 0; k < EB_ACCUM_PEAKS; k++) a.peak[k] = max(a.peak[k], b.peak[k]);
     return a;
   }
 };
 
-static __device__ __noinline__ void merge_block(eb_tally mine, eb_tally *total) {
-  using Reduce = cub::BlockReduce<eb_tally, MAP_THREADS>;
+static __device__ __noinline__ void merge_block(eb_accum mine, eb_accum *total) {
+  using Reduce = cub::BlockReduce<eb_accum, MAP_THREADS>;
   __shared__ Reduce::TempStorage storage;
   __syncthreads();
-  const eb_tally block = Reduce(storage).Reduce(mine, MergeTallies{});
+  const eb_accum block = Reduce(storage).Reduce(mine, MergeTallies{});
   if (threadIdx.x) return;
-  for (int k = 0; k < EB_TALLY_SUMS; k++) {
+  for (int k = 0; k < EB_ACCUM_SUMS; k++) {
     if (block.sum[k]) eb_atomic_add(total->sum + k, block.sum[k]);
   }
-  for (int k = 0; k < EB_TALLY_PEAKS; k++) {
+  for (int k = 0; k < EB_ACCUM_PEAKS; k++) {
     if (block.peak[k]) atomicMax(total->peak + k, block.peak[k]);
   }
 }
@@ -39,69 +39,69 @@ template <class Args> __device__ auto job_in(Args &args, int) -> decltype(&args.
 template <class Args> __device__ eb_gradient_job *job_in(Args &, long) { return nullptr; }
 
 // Returns false where the earlier pass was right, and its sums then stand.
-__device__ inline bool set_scales(eb_gradient_job &job, int64_t lane, eb_tally *tallies) {
+__device__ inline bool set_scales(eb_gradient_job &job, int64_t segment, eb_accum *accs) {
   const eb_packing &packing = job.packing;
-  job.scales = eb_scales_for(packing.precision, packing.peaks + lane);
+  job.scales = eb_scales_for(packing.precision, packing.peaks + segment);
   if (!job.guessed) return true;
-  const eb_scales guessed = eb_scales_for(packing.precision, job.guessed + lane);
+  const eb_scales guessed = eb_scales_for(packing.precision, job.guessed + segment);
   if (guessed.g != job.scales.g || guessed.h != job.scales.h) return true;
-  if (blockIdx.x == 0 && threadIdx.x == 0) tallies[lane] = packing.peaks[lane];
+  if (blockIdx.x == 0 && threadIdx.x == 0) accs[segment] = packing.peaks[segment];
   return false;
 }
 
 template <class Op>
 __global__ __launch_bounds__(MAP_THREADS) void map_kernel(const __grid_constant__ typename Op::Args given,
-                                                          int64_t lanes, int64_t items, eb_tally *tallies) {
+                                                          int64_t segments, int64_t items, eb_accum *accs) {
   const int64_t first = int64_t{blockIdx.x} * MAP_THREADS + threadIdx.x, stride = int64_t{gridDim.x} * MAP_THREADS;
   typename Op::Args own = given;
   eb_gradient_job *job = job_in(own, 0);
   const typename Op::Args *args = job ? &own : &given;
   const bool packs = job && job->packing.packed;
   await_last_kernel();
-  for (int64_t lane = blockIdx.y; lane < lanes; lane += gridDim.y) {
-    if (packs && !set_scales(*job, lane, tallies)) continue;
-    eb_tally tally{};
+  for (int64_t segment = blockIdx.y; segment < segments; segment += gridDim.y) {
+    if (packs && !set_scales(*job, segment, accs)) continue;
+    eb_accum acc{};
 #pragma unroll 1
-    for (int64_t item = first; item < items; item += stride) Op::run(args, lane, item, &tally);
-    if (tallies) merge_block(tally, tallies + lane);
+    for (int64_t item = first; item < items; item += stride) Op::run(args, segment, item, &acc);
+    if (accs) merge_block(acc, accs + segment);
   }
 }
 
-// One full wave of blocks, so that each merges its tally once.
-template <class Op> void launch(eb_device *device, const void *args, int64_t lanes, int64_t items, eb_tally *tallies) {
+// One full wave of blocks, so that each merges its accumulator once.
+template <class Op> void launch(eb_device *device, const void *args, int64_t segments, int64_t items, eb_accum *accs) {
   static thread_local int resident = 0;
   if (!resident) cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, map_kernel<Op>, MAP_THREADS, 0);
-  const int64_t wave = attribute(device, cudaDevAttrMultiProcessorCount) * EB_CLAMP(resident, 1, BLOCKS_A_PROCESSOR);
+  const int64_t wave = attribute(device, cudaDevAttrMultiProcessorCount) * EB_CLAMP(resident, 1, BLOCKS_PER_PROCESSOR);
   const int64_t across =
-      EB_CLAMP(lanes * 8 > wave ? 4 * wave / lanes : wave / lanes, 1, eb_divide_up(items, MAP_THREADS));
-  const dim3 grid(unsigned(across), unsigned(EB_MIN(lanes, MOST_GRID_LANES)));
-  chain(device, map_kernel<Op>, grid, MAP_THREADS, 0, *static_cast<const typename Op::Args *>(args), lanes, items,
-        tallies);
+      EB_CLAMP(segments * 8 > wave ? 4 * wave / segments : wave / segments, 1, eb_divide_up(items, MAP_THREADS));
+  const dim3 grid(unsigned(across), unsigned(EB_MIN(segments, MAX_GRID_SEGMENTS)));
+  chain(device, map_kernel<Op>, grid, MAP_THREADS, 0, *static_cast<const typename Op::Args *>(args), segments, items,
+        accs);
 }
 
-#define EB_DEFINE_OP(name)                                                                                      \
-  struct name##_op {                                                                                            \
-    using Args = eb_##name##_args;                                                                              \
-    static __device__ __forceinline__ void run(const Args *args, int64_t lane, int64_t item, eb_tally *tally) { \
-      eb_##name##_op(args, lane, item, tally);                                                                  \
-    }                                                                                                           \
+#define EB_DEFINE_OP(name)                                                                                       \
+  struct name##_op {                                                                                             \
+    using Args = eb_##name##_args;                                                                               \
+    static __device__ __forceinline__ void run(const Args *args, int64_t segment, int64_t item, eb_accum *acc) { \
+      eb_##name##_op(args, segment, item, acc);                                                                  \
+    }                                                                                                            \
   };
 EB_OPS(EB_DEFINE_OP)
 
 } // namespace
 
-// Code that was compiled for an older card does not wait, whatever card runs it.
+// Code that was compiled for an older GPU does not wait, whatever GPU runs it.
 bool can_chain_kernels() {
   cudaFuncAttributes built{};
   return cudaFuncGetAttributes(&built, map_kernel<quantize_op>) == cudaSuccess && built.ptxVersion >= 90;
 }
 
-void map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies) {
+void map(eb_device *device, int op, const void *args, int64_t segments, int64_t items, eb_accum *accs) {
 #define EB_LAUNCHER(name) launch<name##_op>,
 #define EB_DOING(name) "starting " #name,
-  static void (*const launchers[])(eb_device *, const void *, int64_t, int64_t, eb_tally *) = {EB_OPS(EB_LAUNCHER)};
+  static void (*const launchers[])(eb_device *, const void *, int64_t, int64_t, eb_accum *) = {EB_OPS(EB_LAUNCHER)};
   static const char *const doing[] = {EB_OPS(EB_DOING)};
-  launchers[op](device, args, lanes, items, tallies);
+  launchers[op](device, args, segments, items, accs);
   check_launch(device, doing[op]);
 }
 

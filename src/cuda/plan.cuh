@@ -25,28 +25,28 @@ struct Planner {
   __device__ Planner(const Grower &g, int turn, int tree)
       : g(g), turn(turn), tree(tree), state(g.states[tree]), nodes(g.nodes + by_node(g, tree)) {}
 
-  __device__ uint64_t *sets(int id) const { return g.sets + (by_node(g, tree) + id) * g.job.rules.set_words; }
+  __device__ uint64_t *sets(int id) const { return g.sets + (by_node(g, tree) + id) * g.job.params.set_words; }
 
   // Most splits that end up dropped are weaker than the weakest that the last tree kept, so such leaves wait.
-  __device__ float hope(eb_scales scales) const {
-    return g.bars ? HOPE * g.bars[launch.first_tree + tree] * scales.g / scales.h * scales.g : 0;
+  __device__ float defer_below(eb_scales scales) const {
+    return g.cutoffs ? DEFER_SHARE * g.cutoffs[launch.first_tree + tree] * scales.g / scales.h * scales.g : 0;
   }
 
-  __device__ void plant() {
+  __device__ void start_tree() {
     __shared__ Scheduled scheduled;
-    const eb_rules &rules = g.job.rules;
+    const eb_tree_params &params = g.job.params;
     const eb_node root = eb_root(&g.job, &launch.round, launch.first_tree + tree);
-    const bool searched = eb_worth_searching(&rules, root.sums.n, 0);
+    const bool searched = eb_worth_searching(&params, root.sums.n, 0);
     if (thread_id() == 0) {
       const eb_limits limits = eb_tree_limits(&g.job, &launch.round, launch.first_tree + tree);
       nodes[0] = root;
-      state = {0, 0, 1, false, false, false, hope(limits.scales), limits};
+      state = {0, 0, 1, false, false, false, defer_below(limits.scales), limits};
       g.best[by_new_node(g, tree)] = 0;
       g.slot_of[by_node(g, tree)] = NO_SLOT;
       scheduled = {};
     }
-    for (int word = thread_id(); word < rules.set_words; word += THREADS) sets(0)[word] = ~uint64_t{0};
-    const Task task{tree, 0, NO_NODE, slot_wish(g, root), 0, NO_SLOT, 0, g.job.bins.rows, 0};
+    for (int word = thread_id(); word < params.set_words; word += THREADS) sets(0)[word] = ~uint64_t{0};
+    const Task task{tree, 0, NO_NODE, slot_request(g, root), 0, NO_SLOT, 0, g.job.bins.rows, 0};
     schedule_tasks(g, turn, 0, &task, searched, g.job.bins.rows, scheduled);
   }
 
@@ -61,7 +61,7 @@ struct Planner {
       const float above = nodes[max(parent, 0)].priority;
       if (key) {
         const int column = eb_key_column(key);
-        nodes[id].split = *split_at(g, at, g.place_of[column], g.job.bins.columns[column].is_factor, key);
+        nodes[id].split = *split_at(g, at, g.info_of[column], g.job.bins.columns[column].is_factor, key);
         nodes[id].priority = priority = eb_priority(key, id ? above : INFINITY);
       }
       marks[id] = eb_float_bits(priority);
@@ -71,7 +71,7 @@ struct Planner {
   // Returns NO_NODE if all wanted leaves can be split. Where that might leave too few ids to finish the tree, it
   // returns the first of them, which is sure to stay.
   __device__ int ration_ids(const uint32_t *marks, int count, Totals &totals) {
-    const int leaves = g.job.rules.max_leaves, room = g.job.node_capacity - (2 * leaves - 1) - count;
+    const int leaves = g.job.params.max_leaves, room = g.job.node_capacity - (2 * leaves - 1) - count;
     if (room >= leaves) return NO_NODE;
     for (int id = thread_id(); id < count; id += THREADS) {
       if (!marks[id] || nodes[id].left) continue;
@@ -97,9 +97,9 @@ struct Planner {
       route.source = column;
       route.flags |= SPARSE;
     } else if (g.job.bins.paged) { // only the tiles travel
-      const int place = g.place_of[eb_key_column(split.key)];
-      route.source = g.groups[place / EB_GROUP].tile + place % EB_GROUP;
-      route.pitch = uint8_t(g.groups[place / EB_GROUP].pitch);
+      const int pos = g.info_of[eb_key_column(split.key)];
+      route.source = g.groups[pos / EB_GROUP].tile + pos % EB_GROUP;
+      route.pitch = uint8_t(g.groups[pos / EB_GROUP].pitch);
     }
     return route;
   }
@@ -107,7 +107,7 @@ struct Planner {
   __device__ Route split(int id, int left, int first_new, int parent_slot, Task *planned, Totals &totals) {
     const eb_node node = nodes[id];
     const eb_column *column = g.job.bins.columns + eb_key_column(node.split.key);
-    const int words = g.job.rules.set_words;
+    const int words = g.job.params.set_words;
     Route route = route_for(node.split, id, left);
     nodes[id].left = left;
     atomicMin(&totals.first_split, id);
@@ -119,13 +119,13 @@ struct Planner {
       const eb_node child = eb_child(&g.job, state.limits.scales, &node, id, side);
       nodes[left + side] = child;
       rows[side] = child.sums.n;
-      slot[side] = slot_wish(g, child);
-      searched[side] = eb_worth_searching(&g.job.rules, child.sums.n, child.depth);
+      slot[side] = slot_request(g, child);
+      searched[side] = eb_worth_searching(&g.job.params, child.sums.n, child.depth);
       g.best[by_new_node(g, tree) + left + side - first_new] = 0;
       g.slot_of[by_node(g, tree) + left + side] = NO_SLOT;
 #pragma unroll 1
       for (int word = 0; word < words; word++) {
-        sets(left + side)[word] = sets(id)[word] & g.job.rules.feature_sets[int64_t{column->feature} * words + word];
+        sets(left + side)[word] = sets(id)[word] & g.job.params.feature_sets[int64_t{column->feature} * words + word];
       }
     }
     const bool subtracts = parent_slot != NO_SLOT && (searched[0] || searched[1]);
@@ -149,7 +149,7 @@ struct Planner {
   }
 
   // A tree that is not full had room for any split.
-  __device__ void note_bar(const uint32_t *marks, int marked, bool full) {
+  __device__ void note_cutoff(const uint32_t *marks, int marked, bool full) {
     __shared__ uint32_t least;
     if (thread_id() == 0) least = full ? eb_float_bits(INFINITY) : 0;
     __syncthreads();
@@ -158,7 +158,7 @@ struct Planner {
     }
     __syncthreads();
     const eb_scales scales = state.limits.scales;
-    if (thread_id() == 0) g.bars[launch.first_tree + tree] = eb_bits_float(least) / scales.g * scales.h / scales.g;
+    if (thread_id() == 0) g.cutoffs[launch.first_tree + tree] = eb_bits_float(least) / scales.g * scales.h / scales.g;
   }
 
   // Writes out the wanted nodes and their children. Nodes from `marked` on are new leaves.
@@ -170,7 +170,7 @@ struct Planner {
       const int id = base + thread_id(), children = id < marked && marks[id] ? 2 : 0;
       int before, all;
       PlanScan(storage).ExclusiveSum(children, before, all);
-      if (children) marks[id] = used + before; // now the place of its left child
+      if (children) marks[id] = used + before; // now the position of its left child
       used += all;
       __syncthreads();
     }
@@ -178,41 +178,39 @@ struct Planner {
       first = eb_atomic_add(g.job.nodes_used, used);
       launch.round.spans[launch.first_tree + tree] = {first, used};
     }
-    if (g.bars) note_bar(marks, marked, used == 2 * g.job.rules.max_leaves - 1);
+    if (g.cutoffs) note_cutoff(marks, marked, used == 2 * g.job.params.max_leaves - 1);
     __syncthreads();
     // No step has given the rows of a lone root an id.
     for (int id = thread_id(); count == 1 && id < g.job.node_capacity; id += THREADS)
       g.job.leaf_of[by_node(g, launch.first_tree + tree) + id] = 0;
-    const auto place = [&](int id) {
-      return id ? int(marks[nodes[id].parent]) + id - nodes[nodes[id].parent].left : 0;
-    };
+    const auto pos = [&](int id) { return id ? int(marks[nodes[id].parent]) + id - nodes[nodes[id].parent].left : 0; };
     for (int id = thread_id(); id < count; id += THREADS) {
       int kept = id;
       while (kept && !marks[nodes[kept].parent]) kept = nodes[kept].parent;
-      const int at = place(kept);
+      const int at = pos(kept);
       g.job.leaf_of[by_node(g, launch.first_tree + tree) + id] = uint16_t(at);
       if (kept != id) continue;
       eb_finish_node(&g.job, &state.limits, launch.first_tree + tree, nodes + id, first + at,
-                     id ? place(nodes[id].parent) : -1, id < marked ? marks[id] : 0);
+                     id ? pos(nodes[id].parent) : -1, id < marked ? marks[id] : 0);
     }
   }
 
-  // While the tree has room for all nodes of at least the `hope`, and some are leaves, it leaves just those marked and
-  // returns true. That also spares the selection.
-  __device__ bool mark_strong(uint32_t *marks, int count, uint32_t hope) const {
-    if (!hope) return false;
+  // While the tree has room for all nodes of at least the `defer_below`, and some are leaves, it leaves just those
+  // marked and returns true. That also spares the selection.
+  __device__ bool mark_strong(uint32_t *marks, int count, uint32_t defer_below) const {
+    if (!defer_below) return false;
     int strong = 0;
     bool any_leaf = false;
 #pragma unroll 1
     for (int base = 0; base < count; base += THREADS) {
       const int id = base + thread_id();
-      const bool own = id < count && marks[id] >= hope;
+      const bool own = id < count && marks[id] >= defer_below;
       any_leaf |= own && !nodes[id].left;
       strong += __syncthreads_count(own);
     }
-    if (strong >= g.job.rules.max_leaves || !__syncthreads_or(any_leaf)) return false;
+    if (strong >= g.job.params.max_leaves || !__syncthreads_or(any_leaf)) return false;
 #pragma unroll 1
-    for (int id = thread_id(); id < count; id += THREADS) marks[id] = marks[id] >= hope ? marks[id] : 0;
+    for (int id = thread_id(); id < count; id += THREADS) marks[id] = marks[id] >= defer_below ? marks[id] : 0;
     return true;
   }
 
@@ -221,7 +219,7 @@ struct Planner {
     __shared__ PlanScan::TempStorage storage;
     const int first_new = state.first_new, count = state.nodes;
     const bool finished = state.finished;
-    const uint32_t hope = eb_float_bits(state.hope);
+    const uint32_t defer_below = eb_float_bits(state.defer_below);
     if (thread_id() == 0) totals = {count, 0, 0, 0, NO_NODE, {}};
     __syncthreads();
     await_last_kernel();
@@ -229,12 +227,12 @@ struct Planner {
       if (thread_id() == 0) state.first_new = count;
       return;
     }
-    uint32_t *marks = PLAN_WORDS_A_NODE * count <= PLAN_WORDS ? reinterpret_cast<uint32_t *>(shared_words)
-                                                              : g.planning + PLAN_WORDS_A_NODE * by_node(g, tree);
+    uint32_t *marks = PLAN_WORDS_PER_NODE * count <= PLAN_WORDS ? reinterpret_cast<uint32_t *>(shared_words)
+                                                                : g.planning + PLAN_WORDS_PER_NODE * by_node(g, tree);
     collect_splits(first_new, count, marks);
-    const bool hopeful = mark_strong(marks, count, hope);
-    if (!hopeful) mark_wanted(nodes, marks, count, g.job.rules.max_leaves - 1);
-    const int only = ration_ids(marks, count, totals), most_splits = g.most_splits;
+    const bool defers = mark_strong(marks, count, defer_below);
+    if (!defers) mark_wanted(nodes, marks, count, g.job.params.max_leaves - 1);
+    const int only = ration_ids(marks, count, totals), max_splits = g.max_splits;
     // A step has at most two tasks for each leaf.
     Task *planned = (count + 3) / 4 * 4 + (count + 1) * int(sizeof(Task) / sizeof(int32_t)) <= PLAN_WORDS
                         ? reinterpret_cast<Task *>(shared_words + (count + 3) / 4 * 4)
@@ -253,12 +251,12 @@ struct Planner {
       splits += all;
       if (id < count) {
         g.routes[by_node(g, tree) + id] =
-            ready && before < most_splits ? split(id, count + 2 * before, count, slot, planned, totals) : no_route();
+            ready && before < max_splits ? split(id, count + 2 * before, count, slot, planned, totals) : no_route();
       }
       __syncthreads();
     }
-    const int all_nodes = count + 2 * min(splits, most_splits);
-    const bool last = totals.tasks == 0 && !hopeful && only == NO_NODE && splits <= most_splits;
+    const int all_nodes = count + 2 * min(splits, max_splits);
+    const bool last = totals.tasks == 0 && !defers && only == NO_NODE && splits <= max_splits;
     if (thread_id() == 0) {
       g.routes[by_node(g, tree) + count] = no_route();
       state.first_split = totals.first_split;
@@ -267,7 +265,7 @@ struct Planner {
       state.from_root = count == 1;
       state.lists = totals.listed > 0;
       state.finished = last;
-      if (!hopeful) state.hope = 0;
+      if (!defers) state.defer_below = 0;
       if (!last) atomicAdd(&step_queue(g, turn).unfinished_trees, 1);
     }
     if (last) {

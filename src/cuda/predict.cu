@@ -4,9 +4,9 @@
 namespace eb {
 namespace {
 
-constexpr int TREES_AT_ONCE = 4;         // so that a thread has several loads in flight
-constexpr size_t MOST_SHARED = 48 << 10; // for a tile's codes; every card has it
-constexpr int MOST_OUTPUT_BLOCKS = 65535;
+constexpr int TREES_AT_ONCE = 4;        // so that a thread has several loads in flight
+constexpr size_t MAX_SHARED = 48 << 10; // for a tile's codes; every GPU has it
+constexpr int MAX_OUTPUT_BLOCKS = 65535;
 
 // Four neighbouring codes share a bank, so a warp takes every fourth row. Its lanes then never collide, whichever
 // columns they read.
@@ -47,22 +47,22 @@ template <bool SHARED, bool SETS> __global__ void __launch_bounds__(EB_TILE) wal
     __syncthreads();
     tile = reinterpret_cast<const uint8_t *>(shared_codes);
   }
-  const int place = SHARED ? tile_row() : threadIdx.x;
-  const int64_t row = first + place, round = job.outputs;
+  const int pos = SHARED ? tile_row() : threadIdx.x;
+  const int64_t row = first + pos, round = job.outputs;
   if (row >= job.rows) return;
   for (int64_t output = blockIdx.y; output < job.outputs; output += gridDim.y) {
     double score = job.base[output];
     int64_t tree = output;
     for (; tree + (TREES_AT_ONCE - 1) * round < job.trees; tree += TREES_AT_ONCE * round) {
-      walk_trees<TREES_AT_ONCE, SETS>(job, tree, row, tile + place, score);
+      walk_trees<TREES_AT_ONCE, SETS>(job, tree, row, tile + pos, score);
     }
-    for (; tree < job.trees; tree += round) walk_trees<1, SETS>(job, tree, row, tile + place, score);
+    for (; tree < job.trees; tree += round) walk_trees<1, SETS>(job, tree, row, tile + pos, score);
     if (job.scores) job.scores[output * job.stride + row] = score;
   }
 }
 
 template <bool SHARED> void launch(eb_device *device, const eb_walk_job &job, size_t shared) {
-  const dim3 blocks(eb_divide_up(job.rows, EB_TILE), EB_MIN(job.outputs, MOST_OUTPUT_BLOCKS));
+  const dim3 blocks(eb_divide_up(job.rows, EB_TILE), EB_MIN(job.outputs, MAX_OUTPUT_BLOCKS));
   const auto kernel = job.sets ? walk_rows<SHARED, true> : walk_rows<SHARED, false>;
   kernel<<<blocks, EB_TILE, shared, stream_of(device)>>>(job);
 }
@@ -71,7 +71,7 @@ template <bool SHARED> void launch(eb_device *device, const eb_walk_job &job, si
 
 void walk(eb_device *device, const eb_walk_job *job) {
   const size_t bytes = size_t{EB_TILE} * job->columns;
-  bytes <= MOST_SHARED ? launch<true>(device, *job, bytes) : launch<false>(device, *job, 0);
+  bytes <= MAX_SHARED ? launch<true>(device, *job, bytes) : launch<false>(device, *job, 0);
   check_launch(device, "predicting");
 }
 

@@ -88,9 +88,8 @@ struct Router {
   template <int EACH>
   __device__ void list_rows(uint32_t row, const uint32_t (&node)[EACH], const uint32_t (&packed)[EACH], bool moves) {
     int32_t *cursors = (moves ? g.cursors : g.counts) + by_new_node(g, tree);
-    uint32_t place[EACH];
-    for (int k = 0; k < EACH; k++)
-      place[k] = packed[k] != EB_LEFT_OUT ? atomicAdd(counts() - first_new + node[k], 1) : 0;
+    uint32_t pos[EACH];
+    for (int k = 0; k < EACH; k++) pos[k] = packed[k] != EB_LEFT_OUT ? atomicAdd(counts() - first_new + node[k], 1) : 0;
     __syncthreads();
 #pragma unroll 1
     for (int k = threadIdx.x; k < new_nodes; k += ROUTE_THREADS) {
@@ -101,8 +100,7 @@ struct Router {
     __syncthreads();
     const int32_t *start_of = starts() - first_new;
     for (int k = 0; k < EACH; k++) {
-      if (moves && packed[k] != EB_LEFT_OUT)
-        g.list[start_of[node[k]] + place[k]] = {row + k * ROUTE_THREADS, packed[k]};
+      if (moves && packed[k] != EB_LEFT_OUT) g.list[start_of[node[k]] + pos[k]] = {row + k * ROUTE_THREADS, packed[k]};
     }
     if (near) return;
     __syncthreads();
@@ -110,7 +108,7 @@ struct Router {
   }
 
   template <Routing KIND> __device__ void route_all(const Route *routes, int first, int end) {
-    constexpr int MANY = ROUTED_A_THREAD, FEW = MANY / 2;
+    constexpr int MANY = ROUTED_PER_THREAD, FEW = MANY / 2;
     int left = end - first;
 #pragma unroll 1
     for (; left >= MANY * ROUTE_THREADS; left -= MANY * ROUTE_THREADS) route<KIND, MANY, true>(routes, end - left, end);

@@ -30,20 +30,20 @@ template <int WORDS> struct alignas(4 * WORDS) RowBins {
 };
 
 // A lane takes some words of a row. Lanes with the same columns go through their bytes in different orders, so a warp's
-// atomics fall in 32 different places of a bin, which are 32 different banks whatever the data. A narrow group fills
-// the places with copies of its columns, unless `place_mask` folds them.
+// atomics fall in 32 different positions of a bin, which are 32 different banks whatever the data. A narrow group fills
+// the positions with copies of its columns, unless `column_mask` folds them.
 template <int WORDS> struct LaneOrder {
   int swap;
-  uint32_t picks[4], places[WORDS], copies[WORDS];
+  uint32_t picks[4], offsets[WORDS], copies[WORDS];
 
-  __device__ LaneOrder(int place_mask, uint32_t spread) {
+  __device__ LaneOrder(int column_mask, uint32_t spread) {
     const int alike = lane_id() / (EB_GROUP / 4 / WORDS);
     swap = alike % WORDS;
-    // The place's offset, then the bin, then twice the offset's sign, which is zero.
+    // The position's offset, then the bin, then twice the offset's sign, which is zero.
     for (int step = 0; step < 4; step++) picks[step] = 0xcc04 + 0x11 * (step + alike / WORDS & 3);
     for (int k = 0; k < WORDS; k++) {
-      const int first = (lane_id() * 4 * WORDS & place_mask) + 4 * (k ^ swap);
-      places[k] = (first * 0x01010101 + 0x03020100) * (128 / PLACES);
+      const int first = (lane_id() * 4 * WORDS & column_mask) + 4 * (k ^ swap);
+      offsets[k] = (first * 0x01010101 + 0x03020100) * (128 / BLOCK_COLUMNS);
       copies[k] = own_copies(spread >> first);
     }
   }
@@ -59,8 +59,8 @@ template <int WORDS> struct LaneOrder {
     for (int k = 0; k < WORDS; k++) {
       for (int step = 0; step < 4; step++) {
         uint32_t address;
-        asm("prmt.b32 %0, %1, %2, %3;" : "=r"(address) : "r"(bins.word[k]), "r"(places[k]), "r"(picks[step]));
-        addend.add_to(address / (EB_GROUP / PLACES));
+        asm("prmt.b32 %0, %1, %2, %3;" : "=r"(address) : "r"(bins.word[k]), "r"(offsets[k]), "r"(picks[step]));
+        addend.add_to(address / (EB_GROUP / BLOCK_COLUMNS));
       }
     }
   }
@@ -73,15 +73,15 @@ template <int WORDS> struct LaneOrder {
 // would wait too: loads past the end repeat the last row, and add zeros.
 template <int PLANES, bool ROOT, int WORDS>
 __device__ inline int sum_rows(const Grower &g, const uint32_t *packed, int begin, int rows, Slice slice,
-                               int place_mask, uint32_t spread) {
+                               int column_mask, uint32_t spread) {
   constexpr int LOADS = LOADS_IN_FLIGHT;
   const int width_bits = __ffs(slice.width) - 1;
-  const uint32_t a_warp = WARP * 4 * WORDS >> width_bits, a_turn = a_warp * WARPS * LOADS;
+  const uint32_t per_warp = WARP * 4 * WORDS >> width_bits, per_turn = per_warp * WARPS * LOADS;
   const uint32_t last = uint32_t(begin) + rows - 1;
   const uint8_t *bytes = slice.tile + (lane_id() * 4 * WORDS & (slice.width - 1));
   const auto entry = [&](uint32_t at) {
-    const uint32_t place = min(at, last);
-    return ROOT ? ListedRow{place, __ldg(packed + place)} : g.list[place];
+    const uint32_t pos = min(at, last);
+    return ROOT ? ListedRow{pos, __ldg(packed + pos)} : g.list[pos];
   };
 
   ListedRow next[LOADS];
@@ -91,27 +91,27 @@ __device__ inline int sum_rows(const Grower &g, const uint32_t *packed, int begi
     for (int k = 0; k < LOADS; k++) {
       bins[k] = RowBins<WORDS>::load(bytes + uint64_t{next[k].row} * uint32_t(slice.pitch));
       gradients[k] = next[k].packed;
-      next[k] = entry(ahead + k * a_warp);
+      next[k] = entry(ahead + k * per_warp);
     }
   };
-  uint32_t at = begin + warp_id() * LOADS * a_warp + (lane_id() * 4 * WORDS >> width_bits);
+  uint32_t at = begin + warp_id() * LOADS * per_warp + (lane_id() * 4 * WORDS >> width_bits);
   if (at > last) return 0;
-  for (int k = 0; k < LOADS; k++) next[k] = entry(at + k * a_warp);
-  const LaneOrder<WORDS> order(place_mask, spread);
-  start_loads(at + a_turn);
+  for (int k = 0; k < LOADS; k++) next[k] = entry(at + k * per_warp);
+  const LaneOrder<WORDS> order(column_mask, spread);
+  start_loads(at + per_turn);
   int added = 0;
 #pragma unroll 1
   do {
     RowBins<WORDS> own[LOADS];
     Addend<PLANES> addends[LOADS];
     for (int k = 0; k < LOADS; k++) {
-      const bool counts = at + k * a_warp <= last && (!ROOT || gradients[k] != EB_LEFT_OUT);
+      const bool counts = at + k * per_warp <= last && (!ROOT || gradients[k] != EB_LEFT_OUT);
       own[k] = order.template arranged<PLANES>(bins[k]);
       addends[k] = counts ? Addend<PLANES>::of(g, gradients[k]) : Addend<PLANES>{0, 0, 0};
       added += counts;
     }
-    at += a_turn;
-    start_loads(at + a_turn);
+    at += per_turn;
+    start_loads(at + per_turn);
     for (int k = 0; k < LOADS; k++) order.add(own[k], addends[k]);
   } while (at <= last);
   return 4 * WORDS * added;

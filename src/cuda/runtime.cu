@@ -44,30 +44,30 @@ constexpr size_t POOLED_BYTES = 32 << 20;
 // What the pool keeps for the next call once it is unused.
 constexpr uint64_t IDLE_POOL_BYTES = 128 << 20;
 
-// What takes milliseconds to make, so that each card keeps it for as long as the process lives.
-struct Card {
+// What takes milliseconds to make, so that each GPU keeps it for as long as the process lives.
+struct Gpu {
   std::mutex lock; // held from `stage` to `send`
   cudaMemPool_t pool;
   char *buffer[STAGES]; // pinned; the host fills one while earlier ones travel
   cudaEvent_t sent[STAGES];
   int turn;
 };
-Card cards[EB_MOST_CARDS];
+Gpu gpus[EB_MAX_GPUS];
 
-void make_pool(eb_device *device, Card &card) {
-  const std::lock_guard<std::mutex> guard(card.lock);
-  if (card.pool || !attribute(device, cudaDevAttrMemoryPoolsSupported)) return;
+void make_pool(eb_device *device, Gpu &gpu) {
+  const std::lock_guard<std::mutex> guard(gpu.lock);
+  if (gpu.pool || !attribute(device, cudaDevAttrMemoryPoolsSupported)) return;
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
   properties.location = {cudaMemLocationTypeDevice, device->index};
   uint64_t keep = UINT64_MAX; // until a device closes
-  if (!check(device, cudaMemPoolCreate(&card.pool, &properties), "starting")) return;
-  check(device, cudaMemPoolSetAttribute(card.pool, cudaMemPoolAttrReleaseThreshold, &keep), "starting");
+  if (!check(device, cudaMemPoolCreate(&gpu.pool, &properties), "starting")) return;
+  check(device, cudaMemPoolSetAttribute(gpu.pool, cudaMemPoolAttrReleaseThreshold, &keep), "starting");
 }
 
-uint64_t pool_bytes(const Card &card, cudaMemPoolAttr which) {
+uint64_t pool_bytes(const Gpu &gpu, cudaMemPoolAttr which) {
   uint64_t bytes = 0;
-  if (card.pool) cudaMemPoolGetAttribute(card.pool, which, &bytes);
+  if (gpu.pool) cudaMemPoolGetAttribute(gpu.pool, which, &bytes);
   return bytes;
 }
 
@@ -75,7 +75,7 @@ uint64_t pool_bytes(const Card &card, cudaMemPoolAttr which) {
 bool is_capped(const eb_device *device) { return device->cap < INFINITY; }
 
 void enter(eb_device *device) {
-  const bool known = device->index >= 0 && device->index < EB_MOST_CARDS;
+  const bool known = device->index >= 0 && device->index < EB_MAX_GPUS;
   if (!check(device, known ? cudaSetDevice(device->index) : cudaErrorInvalidDevice, "starting") || device->context)
     return;
   device->context = calloc(1, sizeof(WorkQueue));
@@ -84,16 +84,16 @@ void enter(eb_device *device) {
   check(device, cudaStreamCreateWithFlags(&queue.stream, cudaStreamNonBlocking), "starting");
   check(device, cudaEventCreateWithFlags(&queue.allocated, cudaEventDisableTiming), "starting");
   check(device, cudaEventCreateWithFlags(&queue.arrived, cudaEventDisableTiming), "starting");
-  Card &card = cards[device->index];
+  Gpu &gpu = gpus[device->index];
   queue.chains = can_chain_kernels();
-  make_pool(device, card);
-  if (card.pool && is_capped(device)) cudaMemPoolTrimTo(card.pool, 0);
+  make_pool(device, gpu);
+  if (gpu.pool && is_capped(device)) cudaMemPoolTrimTo(gpu.pool, 0);
 }
 
-// The garbage collector may call this and `release` amid another card's work, so they leave the current card alone.
+// The garbage collector may call this and `release` amid another GPU's work, so they leave the current GPU alone.
 void leave(eb_device *device) {
   const WorkQueue &queue = queue_of(device);
-  const Card &card = cards[device->index];
+  const Gpu &gpu = gpus[device->index];
   if (queue.stream) cudaStreamSynchronize(queue.stream), cudaStreamDestroy(queue.stream);
   if (queue.ahead) cudaStreamSynchronize(queue.ahead), cudaStreamDestroy(queue.ahead);
   if (queue.allocated) cudaEventDestroy(queue.allocated);
@@ -104,16 +104,16 @@ void leave(eb_device *device) {
   }
   if (queue.steps) cudaGraphExecDestroy(queue.steps);
   if (queue.graph) cudaGraphDestroy(queue.graph);
-  if (card.pool) cudaMemPoolTrimTo(card.pool, pool_bytes(card, cudaMemPoolAttrUsedMemCurrent) + IDLE_POOL_BYTES);
+  if (gpu.pool) cudaMemPoolTrimTo(gpu.pool, pool_bytes(gpu, cudaMemPoolAttrUsedMemCurrent) + IDLE_POOL_BYTES);
   cudaGetLastError();
   free(device->context);
 }
 
 size_t available(eb_device *device) {
-  const Card &card = cards[device->index];
+  const Gpu &gpu = gpus[device->index];
   size_t free = 0, total = 0;
   check(device, cudaMemGetInfo(&free, &total), "measuring free memory");
-  return free + pool_bytes(card, cudaMemPoolAttrReservedMemCurrent) - pool_bytes(card, cudaMemPoolAttrUsedMemCurrent);
+  return free + pool_bytes(gpu, cudaMemPoolAttrReservedMemCurrent) - pool_bytes(gpu, cudaMemPoolAttrUsedMemCurrent);
 }
 
 void clear(eb_device *device, void *memory, size_t bytes) {
@@ -121,7 +121,7 @@ void clear(eb_device *device, void *memory, size_t bytes) {
 }
 
 void *allocate_bytes(eb_device *device, size_t bytes) {
-  const cudaMemPool_t pool = cards[device->index].pool;
+  const cudaMemPool_t pool = gpus[device->index].pool;
   const WorkQueue &queue = queue_of(device);
   void *memory = nullptr;
   cudaError_t error;
@@ -154,7 +154,7 @@ void join(eb_device *device) {
 // After a failure or an interrupt, data may still be on its way to this memory.
 void release(eb_device *device, void *memory) {
   join(device);
-  check(device, cards[device->index].pool ? cudaFreeAsync(memory, stream_of(device)) : cudaFree(memory),
+  check(device, gpus[device->index].pool ? cudaFreeAsync(memory, stream_of(device)) : cudaFree(memory),
         "freeing memory");
 }
 
@@ -182,15 +182,15 @@ void copy(eb_device *device, void *to, const void *from, size_t bytes) {
 void *stage(eb_device *device, void *, size_t bytes) {
   if (bytes <= sizeof WorkQueue::small) return queue_of(device).small;
   const char *doing = "sending data";
-  Card &card = cards[device->index];
-  card.lock.lock();
-  const int turn = card.turn = (card.turn + 1) % STAGES;
+  Gpu &gpu = gpus[device->index];
+  gpu.lock.lock();
+  const int turn = gpu.turn = (gpu.turn + 1) % STAGES;
   for (int k = 0; k < STAGES; k++) {
-    if (!card.sent[k]) check(device, cudaEventCreateWithFlags(&card.sent[k], cudaEventDisableTiming), doing);
-    if (!card.buffer[k]) check(device, cudaMallocHost(&card.buffer[k], EB_STAGE_BYTES), doing);
+    if (!gpu.sent[k]) check(device, cudaEventCreateWithFlags(&gpu.sent[k], cudaEventDisableTiming), doing);
+    if (!gpu.buffer[k]) check(device, cudaMallocHost(&gpu.buffer[k], EB_STAGE_BYTES), doing);
   }
-  if (eb_ok(device) && check(device, cudaEventSynchronize(card.sent[turn]), doing)) return card.buffer[turn];
-  card.lock.unlock();
+  if (eb_ok(device) && check(device, cudaEventSynchronize(gpu.sent[turn]), doing)) return gpu.buffer[turn];
+  gpu.lock.unlock();
   return nullptr;
 }
 
@@ -201,13 +201,13 @@ void send(eb_device *device, void *to, size_t bytes, bool ahead) {
     ok(cudaMemcpyAsync(to, queue.small, bytes, cudaMemcpyDefault, queue.stream));
     return;
   }
-  Card &card = cards[device->index];
-  const std::lock_guard<std::mutex> guard(card.lock, std::adopt_lock);
+  Gpu &gpu = gpus[device->index];
+  const std::lock_guard<std::mutex> guard(gpu.lock, std::adopt_lock);
   const cudaStream_t stream = ahead ? stream_ahead(device) : queue.stream;
   if (!stream) return;
   if (ahead) ok(cudaStreamWaitEvent(stream, queue.allocated));
-  ok(cudaMemcpyAsync(to, card.buffer[card.turn], bytes, cudaMemcpyDefault, stream));
-  ok(cudaEventRecord(card.sent[card.turn], stream));
+  ok(cudaMemcpyAsync(to, gpu.buffer[gpu.turn], bytes, cudaMemcpyDefault, stream));
+  ok(cudaEventRecord(gpu.sent[gpu.turn], stream));
   queue.sending |= ahead;
 }
 
@@ -234,7 +234,7 @@ constexpr eb_backend_traits traits() {
   traits.fuses_gradients = true; // it saves two passes; on the CPU it would keep the loop scalar
   traits.cells_per_item = 1;
   traits.items_per_sparse_column = 256;
-  traits.gradient_run = EB_CARD_GRADIENT_RUN;
+  traits.gradient_run = EB_GPU_GRADIENT_RUN;
   traits.softmax_run = 1;
   traits.sparse_ratio = 32;
   traits.chunk_cells = 1 << 24; // about 40 bytes each while they are sorted

@@ -5,27 +5,27 @@
 
 namespace eb {
 
-// The most rows of a whole task: so few that one block is done with it about when the card is done with the step.
-__device__ inline int most_whole_rows(const Grower &g, float copies, int tasks, int listed) {
-  const float a_block = (float(listed) + float(tasks) * SEARCH_ROWS) * copies / float(g.build_blocks);
-  const int rows = max(int(fminf(a_block - SEARCH_ROWS, MOST_NARROW_ROWS)), MIN_CHUNK);
+// The most rows of a whole task: so few that one block is done with it about when the GPU is done with the step.
+__device__ inline int max_whole_rows(const Grower &g, float copies, int tasks, int listed) {
+  const float per_block = (float(listed) + float(tasks) * SEARCH_ROWS) * copies / float(g.build_blocks);
+  const int rows = max(int(fminf(per_block - SEARCH_ROWS, MAX_NARROW_ROWS)), MIN_CHUNK);
   // Every shared task needs a slot.
-  return min(max(rows, tasks > g.slots ? (listed - 1) / g.slots + 1 : 1), g.most_chunk_rows);
+  return min(max(rows, tasks > g.slots ? (listed - 1) / g.slots + 1 : 1), g.max_chunk_rows);
 }
 
 // Puts a shared task at the end of the line.
 __device__ inline void line_up(Task &task, uint32_t *line) { task.start = atomicAdd(line, task.rows + TASK_GAP); }
 
 __device__ inline Task &whole_task(const Grower &g, bool large, int index) {
-  return g.whole_tasks[large ? index : g.trees_at_once * g.job.rules.max_leaves - 1 - index];
+  return g.whole_tasks[large ? index : g.trees_at_once * g.job.params.max_leaves - 1 - index];
 }
 
 // In a planned task, a slot is WIDE or not, and KEPT if the node's children will be searched and are large enough that
 // subtracting beats summing both.
-enum SlotWish { WIDE = 1, KEPT = 2 };
+enum SlotRequest { WIDE = 1, KEPT = 2 };
 
-__device__ inline int slot_wish(const Grower &g, const eb_node &node) {
-  const bool kept = (g.staged || node.sums.n >= KEEP_ROWS) && node.depth + 1 < g.job.rules.max_depth;
+__device__ inline int slot_request(const Grower &g, const eb_node &node) {
+  const bool kept = (g.staged || node.sums.n >= KEEP_ROWS) && node.depth + 1 < g.job.params.max_depth;
   return slot_for(0, node.sums.n) | kept * KEPT;
 }
 
@@ -44,18 +44,18 @@ __device__ inline void schedule_tasks(const Grower &g, int turn, int first_new, 
 #pragma unroll 1
   for (int k = thread_id(); k < tasks; k += THREADS) {
     Task task = planned[k];
-    const int chunk = most_whole_rows(g, copies, tasks, listed);
+    const int chunk = max_whole_rows(g, copies, tasks, listed);
     // With processors to spare, they search a node and its sibling, or large factors, sooner than one block would.
     const bool idle = 2 * tasks <= g.slots && float(tasks) * copies <= float(g.build_blocks) / 4;
     const bool shared = g.staged || task.rows > chunk || (idle && (task.sibling != NO_NODE || g.has_large_factors));
     const int reserved = idle ? tasks : min(tasks, listed / chunk);
-    const auto slot = [&](int node, int wish, bool needed) {
-      if (!needed && !(wish & KEPT)) return NO_SLOT;
-      const int place = g.staged ? node - first_new
-                        : needed ? atomicAdd(&own.shared_slots, 1)
-                                 : reserved + atomicAdd(&own.spare_slots, 1);
-      const int given = place < g.slots ? 2 * place + (wish & WIDE) : NO_SLOT;
-      if (wish & KEPT) g.slot_of[by_node(g, task.tree) + node] = given;
+    const auto slot = [&](int node, int request, bool needed) {
+      if (!needed && !(request & KEPT)) return NO_SLOT;
+      const int pos = g.staged ? node - first_new
+                      : needed ? atomicAdd(&own.shared_slots, 1)
+                               : reserved + atomicAdd(&own.spare_slots, 1);
+      const int given = pos < g.slots ? 2 * pos + (request & WIDE) : NO_SLOT;
+      if (request & KEPT) g.slot_of[by_node(g, task.tree) + node] = given;
       return given;
     };
     task.slot = slot(task.node, task.slot, shared);

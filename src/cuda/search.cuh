@@ -11,10 +11,10 @@ namespace eb {
 
 // One lane's view of a group.
 struct GroupLane {
-  Place place;
+  ColumnInfo info;
   int group, top_bin;
   __device__ GroupLane(const Grower &g, int group)
-      : place(g.places[int64_t{group} * EB_GROUP + lane_id()]), group(group), top_bin(warp_max(uint32_t(place.bins))) {}
+      : info(g.infos[int64_t{group} * EB_GROUP + lane_id()]), group(group), top_bin(warp_max(uint32_t(info.bins))) {}
 };
 
 static __shared__ uint64_t warp_best[WARPS];
@@ -24,14 +24,14 @@ struct Positions {
   int first, last;
 };
 
-__device__ inline Positions allowed_positions(const Grower &g, const SearchedNode &node, Place place) {
-  const eb_rules &rules = g.job.rules;
+__device__ inline Positions allowed_positions(const Grower &g, const SearchedNode &node, ColumnInfo info) {
+  const eb_tree_params &params = g.job.params;
   const uint32_t tree_key =
       eb_tree_key(g.job.seed, EB_FOR_TREE_FEATURES, launch.round.round, launch.first_tree + node.tree);
-  const uint64_t *sets = g.sets + (by_node(g, node.tree) + node.id) * rules.set_words;
-  if (!place.bins || !eb_may_use(&rules, tree_key, node.path, sets, place.feature)) return {1, 0};
-  if (!rules.extra_trees || place.is_factor) return {1, place.bins};
-  const eb_column *column = g.job.bins.columns + place.column;
+  const uint64_t *sets = g.sets + (by_node(g, node.tree) + node.id) * params.set_words;
+  if (!info.bins || !eb_may_use(&params, tree_key, node.path, sets, info.feature)) return {1, 0};
+  if (!params.extra_trees || info.is_factor) return {1, info.bins};
+  const eb_column *column = g.job.bins.columns + info.column;
   const int only = eb_random_position(node.path, column, column->feature_bins);
   return {max(only, 1), only};
 }
@@ -42,27 +42,27 @@ __device__ inline uint64_t search_numbers(const Grower &g, const SearchedNode &s
                                           Positions tried, Positions band, Stored keep, Read read) {
   using S = decltype(read(0, 0));
   constexpr int LOADS = Read::LOADS;
-  const int place = lane_id();
+  const int pos = lane_id();
   const Candidates<S> node(searched);
-  const S missing = MISSING ? read(0, place) : S{};
-  const float monotone = !PLAIN && tried.last && g.job.rules.monotone ? g.job.rules.monotone[feature] : 0;
+  const S missing = MISSING ? read(0, pos) : S{};
+  const float monotone = !PLAIN && tried.last && g.job.params.monotone ? g.job.params.monotone[feature] : 0;
   float best_gain = 0;
   int best_choice = 0;
 #pragma unroll 1
   for (int base = band.first + warp_id(); base <= band.last; base += LOADS * WARPS) {
     S values[LOADS];
-    for (int k = 0; k < LOADS; k++) values[k] = read(base + k * WARPS, place);
+    for (int k = 0; k < LOADS; k++) values[k] = read(base + k * WARPS, pos);
 #pragma unroll
     for (int k = 0; k < LOADS; k++) {
       const int bin = base + k * WARPS;
-      if (keep) keep.set(cell_at(bin, place), values[k]);
+      if (keep) keep.set(cell_at(bin, pos), values[k]);
       // An empty bin repeats the gain of the one before, so it cannot win unless it is before all values.
       const bool inside = (bin >= tried.first) & (bin <= tried.last);
       const float right_gain = node.gain(values[k], PLAIN, monotone);
       if (inside & (right_gain > best_gain)) best_gain = right_gain, best_choice = 2 * bin;
       if (!MISSING) continue;
       const float left_gain = node.gain(values[k] + missing, PLAIN, monotone);
-      if (inside & (left_gain > best_gain) & (values[k].n > 0 || g.job.rules.extra_trees)) {
+      if (inside & (left_gain > best_gain) & (values[k].n > 0 || g.job.params.extra_trees)) {
         best_gain = left_gain, best_choice = 2 * bin + 1;
       }
     }
@@ -74,16 +74,16 @@ __device__ inline uint64_t search_numbers(const Grower &g, const SearchedNode &s
 template <class Read>
 __device__ void record_split(const Grower &g, const SearchedNode &node, const GroupLane &lane, uint64_t key,
                              Read read) {
-  if (lane.place.column != eb_key_column(key)) return;
+  if (lane.info.column != eb_key_column(key)) return;
   atomic_max(g.best + node.new_node, key);
   *split_at(g, node.new_node, lane.group * EB_GROUP, false, key) =
       eb_split_for(key, node.total, read(eb_key_position(key), lane_id()).plain(), read(0, lane_id()).plain());
 }
 
 // Whether the lane's column is a factor that is searched with these whole bands of bins.
-__device__ inline bool has_factor_in(Place place, Positions bands) {
+__device__ inline bool has_factor_in(ColumnInfo info, Positions bands) {
   const int bin = factor_band(lane_id()) * (EB_BINS / BANDS);
-  return place.is_factor && bin >= bands.first && bin <= bands.last;
+  return info.is_factor && bin >= bands.first && bin <= bands.last;
 }
 
 // The whole block calls this, for one or more whole bands. The type of sums that `read` gives must hold the node's
@@ -91,19 +91,19 @@ __device__ inline bool has_factor_in(Place place, Positions bands) {
 template <class Scratch, class Read>
 __device__ void search_node(const Grower &g, const SearchedNode &node, const GroupLane &lane, Positions bands,
                             Stored keep, Scratch scratch, Read read) {
-  const Place place = lane.place;
+  const ColumnInfo info = lane.info;
   const Positions band{bands.first, min(bands.last, lane.top_bin)};
-  Positions tried = g.restricted ? allowed_positions(g, node, place) : Positions{1, place.bins};
+  Positions tried = g.restricted ? allowed_positions(g, node, info) : Positions{1, info.bins};
   uint64_t factor_key = 0;
   if constexpr (!cuda::std::is_null_pointer_v<Scratch>) {
-    const uint32_t factors = __ballot_sync(ALL_LANES, tried.last && has_factor_in(place, bands));
-    factor_key = search_factors(g, node, lane.group, place, factors, *scratch, read);
-    if (place.is_factor) tried.last = 0;
+    const uint32_t factors = __ballot_sync(ALL_LANES, tried.last && has_factor_in(info, bands));
+    factor_key = search_factors(g, node, lane.group, info, factors, *scratch, read);
+    if (info.is_factor) tried.last = 0;
   }
 
   const bool missing = __any_sync(ALL_LANES, tried.last && read(0, lane_id()).n > 0);
   const auto numbers = [&](auto plain, auto any_missing) {
-    return search_numbers<plain(), any_missing()>(g, node, place.column, place.feature, tried, band, keep, read);
+    return search_numbers<plain(), any_missing()>(g, node, info.column, info.feature, tried, band, keep, read);
   };
   constexpr cuda::std::true_type yes;
   constexpr cuda::std::false_type no;

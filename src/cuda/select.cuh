@@ -9,38 +9,39 @@ namespace eb {
 
 using PlanScan = cub::BlockScan<int, THREADS, cub::BLOCK_SCAN_WARP_SCANS>;
 
-struct Bar {
+struct Cutoff {
   uint32_t priority; // the bits of the last wanted node's
   int room, ties;    // how many nodes of just that priority are wanted, and how many there are
 };
 
 // A radix select, a byte at a time. At least `wanted` of the marks are above zero.
-__device__ inline Bar find_bar(const uint32_t *marks, int count, int wanted) {
+__device__ inline Cutoff find_cutoff(const uint32_t *marks, int count, int wanted) {
   constexpr int DIGITS = 256;
   static_assert(THREADS >= DIGITS);
   __shared__ PlanScan::TempStorage storage;
-  __shared__ int tally[DIGITS];
-  __shared__ Bar found;
-  Bar bar{0, wanted, 0};
+  __shared__ int histogram[DIGITS];
+  __shared__ Cutoff found;
+  Cutoff cutoff{0, wanted, 0};
   const int digit = DIGITS - 1 - int(thread_id());
 
 #pragma unroll 1
   for (int shift = 24; shift >= 0; shift -= 8) {
-    if (digit >= 0) tally[digit] = 0;
+    if (digit >= 0) histogram[digit] = 0;
     __syncthreads();
     for (int id = thread_id(); id < count; id += THREADS) {
-      if (marks[id] && (marks[id] ^ bar.priority) >> shift < DIGITS) atomicAdd(tally + (marks[id] >> shift & 255), 1);
+      if (marks[id] && (marks[id] ^ cutoff.priority) >> shift < DIGITS)
+        atomicAdd(histogram + (marks[id] >> shift & 255), 1);
     }
     __syncthreads();
-    const int here = digit >= 0 ? tally[digit] : 0;
+    const int here = digit >= 0 ? histogram[digit] : 0;
     int above;
     PlanScan(storage).ExclusiveSum(here, above);
-    if (above < bar.room && above + here >= bar.room)
-      found = {bar.priority | uint32_t(digit) << shift, bar.room - above, here};
+    if (above < cutoff.room && above + here >= cutoff.room)
+      found = {cutoff.priority | uint32_t(digit) << shift, cutoff.room - above, here};
     __syncthreads();
-    bar = found;
+    cutoff = found;
   }
-  return bar;
+  return cutoff;
 }
 
 // The bits of the smallest gain on the path down to `id`, leaving out `top` and all above it.
@@ -51,7 +52,7 @@ __device__ inline uint32_t priority_below(const eb_node *nodes, int top, int id)
 }
 
 // Unmarks all but the first `room` of the tied nodes, by comparing every pair.
-__device__ inline void rank_ties(const eb_node *nodes, uint32_t *marks, const uint32_t *tied, int ties, int room) {
+__device__ inline void break_ties(const eb_node *nodes, uint32_t *marks, const uint32_t *tied, int ties, int room) {
   for (int a = warp_id(); a < ties; a += WARPS) {
     int ahead = 0;
     for (int base = 0; base < ties; base += WARP) {
@@ -64,9 +65,9 @@ __device__ inline void rank_ties(const eb_node *nodes, uint32_t *marks, const ui
 }
 
 // On entry marks[id] has the bits of each node's priority; on return it is above zero for wanted nodes alone.
-// The marks begin PLAN_WORDS_A_NODE words for each node.
+// The marks begin PLAN_WORDS_PER_NODE words for each node.
 //
-// The nodes that tie at the bar are nearly always one subtree, whose top has the weakest split. Below that top the
+// The nodes that tie at the cutoff are nearly always one subtree, whose top has the weakest split. Below that top the
 // same question is asked again, until few ties are left.
 __device__ inline void mark_wanted(const eb_node *nodes, uint32_t *marks, int count, int wanted) {
   __shared__ int listed, tops, top;
@@ -78,21 +79,21 @@ __device__ inline void mark_wanted(const eb_node *nodes, uint32_t *marks, int co
   }
   if (splittable <= wanted) return;
 
-  for (Bar bar{0, wanted, 0};;) {
-    bar = find_bar(priorities, count, bar.room);
+  for (Cutoff cutoff{0, wanted, 0};;) {
+    cutoff = find_cutoff(priorities, count, cutoff.room);
     if (thread_id() == 0) listed = tops = 0;
     __syncthreads();
     for (int id = thread_id(); id < count; id += THREADS) {
-      if (priorities[id] && priorities[id] < bar.priority) marks[id] = 0;
-      if (priorities[id] != bar.priority) continue;
+      if (priorities[id] && priorities[id] < cutoff.priority) marks[id] = 0;
+      if (priorities[id] != cutoff.priority) continue;
       tied[atomicAdd(&listed, 1)] = id;
-      if ((id == 0 || priorities[nodes[id].parent] != bar.priority) && atomicAdd(&tops, 1) == 0) top = id;
+      if ((id == 0 || priorities[nodes[id].parent] != cutoff.priority) && atomicAdd(&tops, 1) == 0) top = id;
     }
     __syncthreads();
-    if (bar.ties == bar.room) return;
-    if (bar.ties <= WARP || tops > 1) return rank_ties(nodes, marks, tied, bar.ties, bar.room);
+    if (cutoff.ties == cutoff.room) return;
+    if (cutoff.ties <= WARP || tops > 1) return break_ties(nodes, marks, tied, cutoff.ties, cutoff.room);
     for (int id = thread_id(); id < count; id += THREADS) {
-      priorities[id] = priorities[id] == bar.priority ? priority_below(nodes, top, id) : 0;
+      priorities[id] = priorities[id] == cutoff.priority ? priority_below(nodes, top, id) : 0;
     }
   }
 }

@@ -1,4 +1,4 @@
-// SHAP on a card: a block is one warp, which takes one group of rows through one tree. All its lanes are at the same
+// SHAP on a GPU: a block is one warp, which takes one group of rows through one tree. All its lanes are at the same
 // split at all times, so nothing diverges.
 #include "cuda/common.cuh"
 
@@ -12,8 +12,8 @@ static_assert(EB_SHAP_LANES == WARP, "a group of rows is a warp");
 // Where a multiprocessor's shared memory holds fewer stacks than this, they go in device memory. On an H200, 10,000
 // rows took 6.9 ms shared and 9.0 ms not at depth 6 (25 stacks fit), and 104 ms and 95 ms at depth 10 (8 fit).
 constexpr int FEWEST_SHARED_WARPS = 12;
-constexpr int64_t MOST_STACK_BYTES = 256 << 20;
-constexpr int64_t MOST_BLOCKS = 1 << 30;
+constexpr int64_t MAX_STACK_BYTES = 256 << 20;
+constexpr int64_t MAX_BLOCKS = 1 << 30;
 
 // Finds the instance that has walk.count as a constant.
 template <int COUNT> __device__ void walk_pass(eb_shap_walk walk, int32_t splits) {
@@ -47,13 +47,13 @@ template <bool PAIRS> void launch(eb_device *device, const eb_shap_job &job) {
   if (bytes * FEWEST_SHARED_WARPS <= shared_limit(device)) {
     const auto kernel = explain_rows<PAIRS, true>;
     if (!check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes), doing)) return;
-    kernel<<<EB_MIN(tasks, MOST_BLOCKS), WARP, bytes, stream_of(device)>>>(job, nullptr);
+    kernel<<<EB_MIN(tasks, MAX_BLOCKS), WARP, bytes, stream_of(device)>>>(job, nullptr);
   } else {
     const auto kernel = explain_rows<PAIRS, false>;
     int resident = 1;
     check(device, cudaOccupancyMaxActiveBlocksPerMultiprocessor(&resident, kernel, WARP, 0), doing);
     const int64_t most = EB_MIN(int64_t{resident} * attribute(device, cudaDevAttrMultiProcessorCount), tasks);
-    const int64_t blocks = EB_CLAMP(MOST_STACK_BYTES / bytes, 1, most);
+    const int64_t blocks = EB_CLAMP(MAX_STACK_BYTES / bytes, 1, most);
     auto *stacks = static_cast<char *>(eb_scratch(device, blocks * bytes));
     if (!stacks) return;
     kernel<<<blocks, WARP, 0, stream_of(device)>>>(job, stacks);

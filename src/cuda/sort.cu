@@ -10,85 +10,87 @@
 namespace eb {
 namespace {
 
-// One block sorts about this many keys in the time that the launches of a whole-card sort take.
-constexpr int64_t KEYS_A_LAUNCH = 8192;
+// One block sorts about this many keys in the time that the launches of a whole-GPU sort take.
+constexpr int64_t KEYS_PER_LAUNCH = 8192;
 
-// Between these lengths, lanes are too long for a block and too short for launches of their own. Sorting them
+// Between these lengths, segments are too long for a block and too short for launches of their own. Sorting them
 // together bins 400,000 x 500 in half the time.
-constexpr int64_t LEAST_MINGLED = 1 << 15, MOST_MINGLED = 1 << 21;
+constexpr int64_t MIN_MINGLED = 1 << 15, MAX_MINGLED = 1 << 21;
 constexpr int LABEL_THREADS = 256;
 
 size_t aligned(size_t bytes) { return (bytes + 255) / 256 * 256; }
 
-struct LaneStart {
+struct SegmentStart {
   int items;
-  __host__ __device__ int operator()(int lane) const { return lane * items; }
+  __host__ __device__ int operator()(int segment) const { return segment * items; }
 };
 
-// Sorts `lanes` lanes, a block each, or with one lane the whole card. With no `space`, only sets `bytes`.
-cudaError_t sort_lanes(void *space, size_t &bytes, cub::DoubleBuffer<uint64_t> &keys,
-                       cub::DoubleBuffer<uint32_t> *values, int lanes, int items, int bits, cudaStream_t stream) {
-  if (lanes == 1) {
+// Sorts `segments` segments, a block each, or with one segment the whole GPU. With no `space`, only sets `bytes`.
+cudaError_t sort_segments(void *space, size_t &bytes, cub::DoubleBuffer<uint64_t> &keys,
+                          cub::DoubleBuffer<uint32_t> *values, int segments, int items, int bits, cudaStream_t stream) {
+  if (segments == 1) {
     return values ? cub::DeviceRadixSort::SortPairs(space, bytes, keys, *values, items, 0, bits, stream)
                   : cub::DeviceRadixSort::SortKeys(space, bytes, keys, items, 0, bits, stream);
   }
   using Segmented = cub::DeviceSegmentedRadixSort;
-  const auto starts = thrust::make_transform_iterator(thrust::counting_iterator<int>(0), LaneStart{items});
-  return values ? Segmented::SortPairs(space, bytes, keys, *values, lanes * items, lanes, starts, starts + 1, 0, bits,
-                                       stream)
-                : Segmented::SortKeys(space, bytes, keys, lanes * items, lanes, starts, starts + 1, 0, bits, stream);
+  const auto starts = thrust::make_transform_iterator(thrust::counting_iterator<int>(0), SegmentStart{items});
+  return values
+             ? Segmented::SortPairs(space, bytes, keys, *values, segments * items, segments, starts, starts + 1, 0,
+                                    bits, stream)
+             : Segmented::SortKeys(space, bytes, keys, segments * items, segments, starts, starts + 1, 0, bits, stream);
 }
 
-__global__ void label_lanes(uint32_t *labels, uint32_t cells, uint32_t items) {
+__global__ void label_segments(uint32_t *labels, uint32_t cells, uint32_t items) {
   const uint32_t cell = blockIdx.x * LABEL_THREADS + threadIdx.x;
   if (cell < cells) labels[cell] = cell / items;
 }
 
-// Sorts all lanes' keys as one, and then stably by their lane.
-void sort_mingled(eb_device *device, uint64_t *keys, int lanes, int items, int bits) {
+// Sorts all segments' keys as one, and then stably by their segment.
+void sort_mingled(eb_device *device, uint64_t *keys, int segments, int items, int bits) {
   const cudaStream_t stream = stream_of(device);
-  const int cells = lanes * items, lane_bits = 32 - __builtin_clz(lanes - 1);
+  const int cells = segments * items, segment_bits = 32 - __builtin_clz(segments - 1);
   const size_t key_bytes = aligned(cells * sizeof *keys), label_bytes = aligned(cells * sizeof(uint32_t));
   cub::DoubleBuffer<uint64_t> key_pair;
   cub::DoubleBuffer<uint32_t> labels;
-  size_t by_key = 0, by_lane = 0;
+  size_t by_key = 0, by_segment = 0;
   const auto sort_twice = [&](void *space) {
     check(device, cub::DeviceRadixSort::SortPairs(space, by_key, key_pair, labels, cells, 0, bits, stream), "sorting");
-    check(device, cub::DeviceRadixSort::SortPairs(space, by_lane, labels, key_pair, cells, 0, lane_bits, stream),
+    check(device, cub::DeviceRadixSort::SortPairs(space, by_segment, labels, key_pair, cells, 0, segment_bits, stream),
           "sorting");
   };
   sort_twice(nullptr);
-  char *scratch = static_cast<char *>(eb_scratch(device, key_bytes + 2 * label_bytes + EB_MAX(by_key, by_lane)));
+  char *scratch = static_cast<char *>(eb_scratch(device, key_bytes + 2 * label_bytes + EB_MAX(by_key, by_segment)));
   if (!scratch) return;
   key_pair = {keys, reinterpret_cast<uint64_t *>(scratch)};
   labels = {reinterpret_cast<uint32_t *>(scratch + key_bytes),
             reinterpret_cast<uint32_t *>(scratch + key_bytes + label_bytes)};
-  label_lanes<<<unsigned(eb_divide_up(cells, LABEL_THREADS)), LABEL_THREADS, 0, stream>>>(labels.Current(), cells,
-                                                                                          items);
+  label_segments<<<unsigned(eb_divide_up(cells, LABEL_THREADS)), LABEL_THREADS, 0, stream>>>(labels.Current(), cells,
+                                                                                             items);
   sort_twice(scratch + key_bytes + 2 * label_bytes);
   if (key_pair.selector) eb_copy(device, keys, key_pair.Current(), cells, sizeof *keys);
 }
 
 } // namespace
 
-void sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits) {
-  if (!values && lanes > 2 && items > LEAST_MINGLED && items < MOST_MINGLED) {
-    return sort_mingled(device, keys, int(lanes), int(items), bits);
+void sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t segments, int64_t items, int bits) {
+  if (!values && segments > 2 && items > MIN_MINGLED && items < MAX_MINGLED) {
+    return sort_mingled(device, keys, int(segments), int(items), bits);
   }
-  const int at_once = items <= KEYS_A_LAUNCH * lanes ? int(lanes) : 1;
+  const int at_once = items <= KEYS_PER_LAUNCH * segments ? int(segments) : 1;
   const int64_t cells = at_once * items;
   const size_t key_bytes = aligned(cells * sizeof *keys), value_bytes = values ? aligned(cells * sizeof *values) : 0;
   size_t bytes = 0;
   cub::DoubleBuffer<uint64_t> key_pair;
   cub::DoubleBuffer<uint32_t> value_pair, *moved = values ? &value_pair : nullptr;
-  check(device, sort_lanes(nullptr, bytes, key_pair, moved, at_once, int(items), bits, stream_of(device)), "sorting");
+  check(device, sort_segments(nullptr, bytes, key_pair, moved, at_once, int(items), bits, stream_of(device)),
+        "sorting");
   char *scratch = static_cast<char *>(eb_scratch(device, key_bytes + value_bytes + bytes));
-  for (int64_t first = 0; first < lanes * items && eb_ok(device); first += cells) {
+  for (int64_t first = 0; first < segments * items && eb_ok(device); first += cells) {
     key_pair = {keys + first, reinterpret_cast<uint64_t *>(scratch)};
     if (values) value_pair = {values + first, reinterpret_cast<uint32_t *>(scratch + key_bytes)};
     check(device,
-          sort_lanes(scratch + key_bytes + value_bytes, bytes, key_pair, moved, at_once, int(items), bits,
-                     stream_of(device)),
+          sort_segments(scratch + key_bytes + value_bytes, bytes, key_pair, moved, at_once, int(items), bits,
+                        stream_of(device)),
           "sorting");
     if (key_pair.selector) eb_copy(device, keys + first, key_pair.Current(), cells, sizeof *keys);
     if (values && value_pair.selector) eb_copy(device, values + first, value_pair.Current(), cells, sizeof *values);

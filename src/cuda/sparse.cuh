@@ -15,8 +15,8 @@ struct SparseSums {
   Stored spill;
   int zero_bin;
   Sums zeros;
-  __device__ Sums operator()(int bin, int place) const {
-    const Sums stored = spill ? spill.if_wide(cell_at(bin, place)) : Sums::of(shared_cell(spill.planes, bin, place));
+  __device__ Sums operator()(int bin, int pos) const {
+    const Sums stored = spill ? spill.if_wide(cell_at(bin, pos)) : Sums::of(shared_cell(spill.planes, bin, pos));
     return bin >= zero_bin ? stored + zeros : stored;
   }
 };
@@ -25,10 +25,10 @@ struct SparseSums {
 template <class Visit> __device__ void visit_entries(const Grower &g, int tree, int group, Visit visit) {
   constexpr int LOADS = 4;
   const int first_new = g.states[tree].first_new;
-  const Place *places = g.places + int64_t{group} * EB_GROUP;
-  const int sharing = max(WARPS / g.sparse_places, 1), run = LOADS * WARP; // the warps that share a column
-  for (int place = warp_id() / sharing; place < g.sparse_places && places[place].bins; place += WARPS) {
-    const eb_column column = g.job.bins.columns[places[place].column];
+  const ColumnInfo *infos = g.infos + int64_t{group} * EB_GROUP;
+  const int sharing = max(WARPS / g.sparse_block_columns, 1), run = LOADS * WARP; // the warps that share a column
+  for (int pos = warp_id() / sharing; pos < g.sparse_block_columns && infos[pos].bins; pos += WARPS) {
+    const eb_column column = g.job.bins.columns[infos[pos].column];
     for (int first = warp_id() % sharing * run + lane_id(); first < column.stored; first += sharing * run) {
       uint32_t packed[LOADS], bin[LOADS];
       int node[LOADS];
@@ -41,7 +41,7 @@ template <class Visit> __device__ void visit_entries(const Grower &g, int tree, 
       }
       for (int k = 0; k < LOADS; k++) {
         if (first + k * WARP >= column.stored || node[k] < 0 || packed[k] == EB_LEFT_OUT) continue;
-        visit(node[k], cell_address(bin[k], place), packed[k]);
+        visit(node[k], cell_address(bin[k], pos), packed[k]);
       }
     }
   }
@@ -77,7 +77,7 @@ __device__ inline void sort_entries(const Grower &g, int tree, int group, int no
 __device__ inline void sum_entries(const Grower &g, const GroupLane &lane, const ListedRow *entries, int count,
                                    Stored stored) {
   constexpr int LOADS = 4;
-  const int chunk = stored ? MOST_NARROW_ROWS : count;
+  const int chunk = stored ? MAX_NARROW_ROWS : count;
   for (int first = 0; first < count; first += chunk) {
     __syncthreads();
     clear_cells(planes_of(g), lane.top_bin);
@@ -94,13 +94,13 @@ __device__ inline void sum_entries(const Grower &g, const GroupLane &lane, const
     }
     __syncthreads();
     cumulate_cells(planes_of(g), lane.top_bin);
-    if (stored) add_cells_to(stored, lane.place.bins);
+    if (stored) add_cells_to(stored, lane.info.bins);
   }
 }
 
 __device__ inline void search_entries(const Grower &g, int tree, int id, const GroupLane &lane,
                                       const ListedRow *entries, int count) {
-  const Stored spill{g.spill && count > MOST_NARROW_ROWS ? g.spill[blockIdx.x].words : nullptr, true, planes_of(g)};
+  const Stored spill{g.spill && count > MAX_NARROW_ROWS ? g.spill[blockIdx.x].words : nullptr, true, planes_of(g)};
   __syncthreads();
   if (thread_id() == 0) searched_nodes[0].look_up(g, tree, id);
   for (int plane = 0; spill && plane * CELLS < spill.words(); plane++) clear_plane<THREADS>(spill, plane);
@@ -110,13 +110,13 @@ __device__ inline void search_entries(const Grower &g, int tree, int id, const G
     __syncthreads();
   }
   SparseSums sums{spill, EB_BINS, {}};
-  sums.zeros = Sums::of(searched_nodes[0].total) - sums(0, lane_id()) - sums(lane.place.bins, lane_id());
-  sums.zero_bin = lane.place.zero_bin;
+  sums.zeros = Sums::of(searched_nodes[0].total) - sums(0, lane_id()) - sums(lane.info.bins, lane_id());
+  sums.zero_bin = lane.info.zero_bin;
   search_node(g, searched_nodes[0], lane, {0, EB_BINS - 1}, Stored{}, nullptr, sums);
 }
 
 __device__ inline void build_sparse(const Grower &g, int turn) {
-  int32_t *ends = g.entry_ends + int64_t{blockIdx.x} * g.job.rules.max_leaves;
+  int32_t *ends = g.entry_ends + int64_t{blockIdx.x} * g.job.params.max_leaves;
   for (int at = gridDim.x - 1 - blockIdx.x; at < g.sparse_groups; at += gridDim.x) {
     const GroupLane lane(g, g.dense_groups + at);
     ListedRow *entries = g.entries + g.entry_starts[at];
@@ -124,17 +124,17 @@ __device__ inline void build_sparse(const Grower &g, int turn) {
       const int first_new = g.states[tree].first_new, nodes = g.states[tree].nodes - first_new;
       if (g.states[tree].finished) continue;
       sort_entries(g, tree, lane.group, nodes, entries, ends);
-      for (int k = 0; g.sharded && k < step_queue(g, turn).shared_tasks; k++) {
+      for (int k = 0; g.distributed && k < step_queue(g, turn).shared_tasks; k++) {
         const Task task = g.shared_tasks[k];
         if (task.tree != tree) continue;
         const int begin = task.node > first_new ? ends[task.node - first_new - 1] : 0;
         sum_entries(g, lane, entries + begin, ends[task.node - first_new] - begin,
                     in_pool(g, turn, tree, task.slot, lane.group));
       }
-      for (int k = 0, begin = 0; !g.sharded && k < nodes; begin = ends[k++]) {
+      for (int k = 0, begin = 0; !g.distributed && k < nodes; begin = ends[k++]) {
         const eb_node &node = g.nodes[by_node(g, tree) + first_new + k];
         // One side of any split holds stored entries alone.
-        if (ends[k] - begin < g.job.rules.min_rows || !eb_worth_searching(&g.job.rules, node.sums.n, node.depth))
+        if (ends[k] - begin < g.job.params.min_rows || !eb_worth_searching(&g.job.params, node.sums.n, node.depth))
           continue;
         search_entries(g, tree, first_new + k, lane, entries + begin, ends[k] - begin);
       }

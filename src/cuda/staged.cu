@@ -7,7 +7,7 @@
 namespace eb {
 namespace {
 
-constexpr int LEAST_PAGE_ROWS = 1024; // and a multiple, which keeps the buffers aligned
+constexpr int MIN_PAGE_ROWS = 1024; // and a multiple, which keeps the buffers aligned
 
 bool paging(eb_device *device, cudaError_t error) { return check(device, error, "paging bins"); }
 
@@ -63,9 +63,10 @@ void sum_own_rows(eb_device *device, Launcher &launcher, Step step, bool root, b
 
 void add_other_ranks(eb_device *device, const Launcher &launcher, const Step &step, int tasks) {
   const Grower &g = launcher.g;
-  if (!g.sharded || !tasks) return;
+  if (!g.distributed || !tasks) return;
   chain(device, launcher.kernels.exchange[false], launcher.search_blocks, THREADS, 0, g, step);
-  if (check_launch(device, "growing trees")) eb_sum_across(device, g.exchange, tasks * g.column_cells * planes_of(g));
+  if (check_launch(device, "growing trees"))
+    eb_allreduce_sum(device, g.exchange, tasks * g.column_cells * planes_of(g));
   if (eb_ok(device)) chain(device, launcher.kernels.exchange[true], launcher.search_blocks, THREADS, 0, g, step);
 }
 
@@ -84,9 +85,9 @@ void open_pages(eb_device *device, Launcher &launcher, double bytes) {
   const bool forced = eb_always_paged(), all_fit = !forced && bins.rows * (double(width) + listed) <= bytes;
   // Where paging is forced, as in tests, there are more pages than buffers.
   const double fitting = forced ? bins.rows / (PAGE_BUFFERS + 3.0) : bytes / (PAGE_BUFFERS * double(width) + listed);
-  const int64_t most = INT32_MAX / g.trees_at_once / LEAST_PAGE_ROWS;
-  const int64_t units = all_fit ? eb_divide_up(bins.rows, LEAST_PAGE_ROWS) : int64_t(fitting) / LEAST_PAGE_ROWS;
-  g.page_rows = int32_t(EB_CLAMP(units, 1, most) * LEAST_PAGE_ROWS);
+  const int64_t most = INT32_MAX / g.trees_at_once / MIN_PAGE_ROWS;
+  const int64_t units = all_fit ? eb_divide_up(bins.rows, MIN_PAGE_ROWS) : int64_t(fitting) / MIN_PAGE_ROWS;
+  g.page_rows = int32_t(EB_CLAMP(units, 1, most) * MIN_PAGE_ROWS);
   pages.count = int32_t(eb_divide_up(bins.rows, g.page_rows));
   pages.buffers = EB_MIN(pages.count, PAGE_BUFFERS);
   pages.buffer_bytes = width * g.page_rows;

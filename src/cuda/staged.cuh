@@ -25,7 +25,7 @@ template <bool ROOT> __device__ void share_page(const Grower &g, const Step &ste
 }
 
 // The queue's order differs from rank to rank, but trees and node ids do not.
-__device__ inline int agreed_place(const Grower &g, const Task &task, int tasks) {
+__device__ inline int agreed_index(const Grower &g, const Task &task, int tasks) {
   int before = 0;
   for (int base = 0; base < tasks; base += THREADS) {
     const Task &other = g.shared_tasks[min(base + thread_id(), tasks - 1)];
@@ -43,16 +43,16 @@ template <bool BACK> __device__ void exchange_sums(const Grower &g, int turn) {
     const Task task = g.shared_tasks[at / g.pooled_groups];
     const GroupLane lane(g, at % g.pooled_groups);
     const Stored own = in_pool(g, turn, task.tree, task.slot, lane.group);
-    int64_t *cells = g.exchange + (agreed_place(g, task, tasks) * g.column_cells + lane.place.first_cell) * words;
-    if (!lane.place.bins) continue;
+    int64_t *cells = g.exchange + (agreed_index(g, task, tasks) * g.column_cells + lane.info.first_cell) * words;
+    if (!lane.info.bins) continue;
     const auto summed = [=](int bin) {
       return Sums{cells[bin * words], cells[bin * words + 1], int32_t(cells[bin * words + words - 1])};
     };
     const Sums total = Sums::of(g.nodes[by_node(g, task.tree) + task.node].sums);
-    const Sums unstored = BACK ? total - summed(0) - summed(lane.place.bins) : Sums{};
-    for (int bin = warp_id(); bin <= lane.place.bins; bin += WARPS) {
+    const Sums unstored = BACK ? total - summed(0) - summed(lane.info.bins) : Sums{};
+    for (int bin = warp_id(); bin <= lane.info.bins; bin += WARPS) {
       if (BACK) {
-        own.set(cell_at(bin, lane_id()), bin >= lane.place.zero_bin ? summed(bin) + unstored : summed(bin));
+        own.set(cell_at(bin, lane_id()), bin >= lane.info.zero_bin ? summed(bin) + unstored : summed(bin));
       } else {
         const Sums sums = own.whole(cell_at(bin, lane_id()));
         cells[bin * words] = sums.g, cells[bin * words + 1] = sums.h, cells[bin * words + words - 1] = sums.n;

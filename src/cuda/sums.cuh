@@ -1,4 +1,4 @@
-// The places that a node's cumulative sums can be read from. Each is called with a bin and a place in the group.
+// The positions that a node's cumulative sums can be read from. Each is called with a bin and a position in the group.
 #pragma once
 
 #include "cuda/context.cuh"
@@ -17,17 +17,17 @@ template <class G, class H> struct SumsOf {
 using Sums = SumsOf<int64_t, int64_t>;
 using NarrowSums = SumsOf<int32_t, uint32_t>;
 
-__device__ inline int cell_at(int bin, int place) { return bin * EB_GROUP + place; }
+__device__ inline int cell_at(int bin, int pos) { return bin * EB_GROUP + pos; }
 
 // In shared memory the planes of g and h alternate, a bin at a time, so that one instruction makes a cell's address.
-__device__ inline int32_t &shared_word(int plane, int bin, int place) {
-  const int first = plane < 2 ? (2 * bin + plane) * PLACES : 2 * PLANE + bin * PLACES;
-  return shared_words[first + (place & (PLACES - 1))];
+__device__ inline int32_t &shared_word(int plane, int bin, int pos) {
+  const int first = plane < 2 ? (2 * bin + plane) * BLOCK_COLUMNS : 2 * PLANE + bin * BLOCK_COLUMNS;
+  return shared_words[first + (pos & (BLOCK_COLUMNS - 1))];
 }
 
-__device__ inline NarrowSums shared_cell(int planes, int bin, int place) {
-  const int32_t h = shared_word(1, bin, place);
-  return {shared_word(0, bin, place), uint32_t(h), planes == 3 ? shared_word(2, bin, place) : h};
+__device__ inline NarrowSums shared_cell(int planes, int bin, int pos) {
+  const int32_t h = shared_word(1, bin, pos);
+  return {shared_word(0, bin, pos), uint32_t(h), planes == 3 ? shared_word(2, bin, pos) : h};
 }
 
 // A Histogram, or none. With two planes it has none for h.
@@ -85,7 +85,7 @@ struct Stored {
   }
 };
 
-__device__ inline int slot_for(int place, int32_t rows) { return 2 * place + (rows > MOST_NARROW_ROWS); }
+__device__ inline int slot_for(int pos, int32_t rows) { return 2 * pos + (rows > MAX_NARROW_ROWS); }
 
 __device__ inline Stored in_pool(const Grower &g, int turn, int tree, int slot, int group) {
   Histogram *own = g.pool + (int64_t{turn * g.trees_at_once + tree} * g.slots + (slot >> 1)) * g.pooled_groups + group;
@@ -95,19 +95,19 @@ __device__ inline Stored in_pool(const Grower &g, int turn, int tree, int slot, 
 struct SharedSums {
   static constexpr int LOADS = 4; // in flight for each lane
   int planes;
-  __device__ NarrowSums operator()(int bin, int place) const { return shared_cell(planes, bin, place); }
+  __device__ NarrowSums operator()(int bin, int pos) const { return shared_cell(planes, bin, pos); }
 };
 
 // WIDE if the difference has too many rows for 32 bits.
 template <bool WIDE> struct ParentMinusShared {
   static constexpr int LOADS = WIDE ? 2 : 4;
   Stored parent;
-  __device__ auto operator()(int bin, int place) const {
-    const NarrowSums own = shared_cell(parent.planes, bin, place);
+  __device__ auto operator()(int bin, int pos) const {
+    const NarrowSums own = shared_cell(parent.planes, bin, pos);
     if constexpr (WIDE) {
-      return parent.if_wide(cell_at(bin, place)) - Sums::of(own);
+      return parent.if_wide(cell_at(bin, pos)) - Sums::of(own);
     } else {
-      return parent.low(cell_at(bin, place)) - own;
+      return parent.low(cell_at(bin, pos)) - own;
     }
   }
 };
@@ -116,8 +116,8 @@ template <bool WIDE> struct ParentMinusShared {
 template <bool WIDE> struct StoredDifference {
   static constexpr int LOADS = EB_BINS / BANDS / WARPS; // more would pass the end of a band
   Stored from, less;
-  __device__ auto operator()(int bin, int place) const {
-    const int cell = cell_at(bin, place);
+  __device__ auto operator()(int bin, int pos) const {
+    const int cell = cell_at(bin, pos);
     if constexpr (WIDE) {
       return from.whole(cell) - (less ? less.whole(cell) : Sums{});
     } else {

@@ -1,5 +1,5 @@
 // The grower's tuned constants, which change its speed and never its trees. They were chosen on an H200, with the cases
-// of bench/race. Other cards get the same values.
+// of bench/race. Other GPUs get the same values.
 #pragma once
 
 namespace eb {
@@ -12,9 +12,9 @@ constexpr int LOADS_IN_FLIGHT = 2;
 
 // Routing is bound by latency: with two blocks a processor "tall" takes 10% longer. At fewer than 64 registers it
 // spills.
-constexpr int ROUTE_THREADS = 256, ROUTE_BLOCKS = 4, ROUTED_A_THREAD = 8;
+constexpr int ROUTE_THREADS = 256, ROUTE_BLOCKS = 4, ROUTED_PER_THREAD = 8;
 // The fewest rows for a block. With 256, "small" takes 10% longer.
-constexpr int LEAST_ROUTED = 512;
+constexpr int MIN_ROUTED = 512;
 // The most shared memory that routing takes for its table, which leaves the rest as cache.
 constexpr int ROUTE_WORDS = 8192;
 
@@ -29,15 +29,15 @@ constexpr int KEEP_ROWS = 4096;
 constexpr int FEW_ROWS = 2048;
 
 // Up to this cap on depth, the graph lists the steps one after another. Deeper caps are seldom reached.
-constexpr int MOST_LISTED_STEPS = 10;
+constexpr int MAX_LISTED_STEPS = 10;
 // The steps in one turn of a graph's loop, an even number. A turn costs about as much as a step with nothing to do.
-constexpr int STEPS_A_LOOP = 4;
+constexpr int STEPS_PER_LOOP = 4;
 // The share of the last tree's weakest gain under which a leaf waits. Without waiting, 255 leaves take up to 14%
 // longer.
-constexpr float HOPE = 0.9F;
+constexpr float DEFER_SHARE = 0.9F;
 
 // A tree's columns are gathered where that leaves at most this share of the tiles, and saves so many cells. A round's
 // several trees then grow one after another, which takes more to pay.
-constexpr double MOST_DRAWN_SHARE = 0.65, LEAST_SAVED_CELLS = 1 << 22, LEAST_SAVED_CELLS_APART = 1 << 26;
+constexpr double MAX_DRAWN_SHARE = 0.65, MIN_SAVED_CELLS = 1 << 22, MIN_SAVED_CELLS_APART = 1 << 26;
 
 } // namespace eb

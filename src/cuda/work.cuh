@@ -19,7 +19,7 @@ struct Work {
 };
 
 // One warp of a block calls the methods, of a copy in shared memory.
-struct Dealer {
+struct WorkDistributor {
   int64_t end;         // of the block's stretch, counted over all groups' lines
   uint32_t offset;     // where the rest of the stretch starts, on the line of
   int32_t group;       // this group
@@ -32,11 +32,11 @@ struct Dealer {
   }
 
   // A narrow group's rows take half the time, and so half the room.
-  __device__ static int squeeze(const Grower &g, int group) { return g.ends_narrow && group == g.dense_groups - 1; }
+  __device__ static int cost_shift(const Grower &g, int group) { return g.ends_narrow && group == g.dense_groups - 1; }
 
   __device__ void open(const Grower &g, const Load &load) {
     const int last = g.dense_groups - 1, items = whole_items(g, load);
-    const int64_t length = int64_t{load.line} * last + (load.line + squeeze(g, last) >> squeeze(g, last));
+    const int64_t length = int64_t{load.line} * last + (load.line + cost_shift(g, last) >> cost_shift(g, last));
     const float whole = float(load.whole_rows) * float(g.dense_groups) + float(items) * SEARCH_ROWS;
     const int spared =
         min(min(int(__fdividef(whole, whole + float(length) + 1) * float(gridDim.x)), items), int(gridDim.x) - 1);
@@ -45,7 +45,7 @@ struct Dealer {
     const int first_group = first < length ? int(first / load.line) : g.dense_groups;
     if (lane_id() == 0) {
       *this = {first + stretch,
-               uint32_t(first - int64_t{load.line} * first_group) << squeeze(g, first_group),
+               uint32_t(first - int64_t{load.line} * first_group) << cost_shift(g, first_group),
                first_group,
                int(blockIdx.x) - takers,
                int(gridDim.x) - takers,
@@ -69,7 +69,7 @@ struct Dealer {
     int64_t rows = 0;
     bool over = false;
     while (rows <= 0 && at < g.dense_groups) {
-      const int64_t stop = (end - int64_t{load.line} * at) * (1 + squeeze(g, at));
+      const int64_t stop = (end - int64_t{load.line} * at) * (1 + cost_shift(g, at));
       if (from >= stop) return -1;
       if (from >= load.line) {
         at++, from = 0;
@@ -77,7 +77,7 @@ struct Dealer {
       }
       const Task &next = g.shared_tasks[task_at(g, load, from)];
       const int64_t done = from - next.start, left = next.rows - done;
-      rows = EB_MIN(EB_MIN(left, stop - from), g.most_chunk_rows);
+      rows = EB_MIN(EB_MIN(left, stop - from), g.max_chunk_rows);
       from += uint32_t(rows < left ? rows : left + TASK_GAP);
       if (lane_id() == 0) task = next, task.begin = int32_t(uint32_t(next.begin) + done), task.rows = int32_t(rows);
       over = from >= stop;
@@ -107,20 +107,20 @@ struct Dealer {
     return item % g.dense_groups;
   }
 
-  __device__ void deal(const Grower &g, const Step &step, const Load &load, Work &work) {
+  __device__ void assign(const Grower &g, const Step &step, const Load &load, Work &work) {
     if (done) {
       if (lane_id() == 0) work.exists = false;
       return;
     }
     const int shared_group = next_shared(g, load, work.task);
     __syncwarp();
-    const int dealt = shared_group >= 0 ? shared_group : next_whole(g, step.turn, load, work.task);
-    if (lane_id() == 0) work.exists = dealt >= 0;
-    if (dealt < 0) return;
-    const Slice slice = g.groups[dealt];
-    const int bins = work.bins[lane_id()] = g.places[int64_t{dealt} * EB_GROUP + lane_id()].bins;
+    const int assigned = shared_group >= 0 ? shared_group : next_whole(g, step.turn, load, work.task);
+    if (lane_id() == 0) work.exists = assigned >= 0;
+    if (assigned < 0) return;
+    const Slice slice = g.groups[assigned];
+    const int bins = work.bins[lane_id()] = g.infos[int64_t{assigned} * EB_GROUP + lane_id()].bins;
     if (lane_id() == 0) {
-      work.group = dealt, work.shared = shared_group >= 0;
+      work.group = assigned, work.shared = shared_group >= 0;
       done = group == g.dense_groups && whole_items(g, load) <= free_blocks;
     }
     __syncwarp();

@@ -8,7 +8,7 @@ static const char *const BINNING = "Binning this data";
 
 typedef struct {
   eb_dataset *dataset;
-  eb_conveyor conveyor;
+  eb_pipeline pipeline;
   eb_bin_range *ranges, *host_ranges;
   double *host_cuts;
   int32_t *host_counts, *listed;
@@ -26,102 +26,102 @@ static eb_device *filler_of(eb_dataset *dataset) { return dataset->paged ? &data
 
 // ---- Numbers ----
 
-static void bin_by_known_cuts(void *context, const eb_host_piece *from, const eb_piece *piece) {
+static void bin_by_known_cuts(void *context, const eb_host_chunk *from, const eb_chunk *chunk) {
   binner *b = context;
-  const eb_cutter *cutter = &b->conveyor.cutter;
+  const eb_cutter *cutter = &b->pipeline.cutter;
   const int64_t stride = cutter->max_bins - 1;
-  for (int32_t lane = 0; lane < from->lanes; lane++) {
-    const eb_cuts *cuts = &b->dataset->features[from->lane[lane].feature].cuts;
-    b->host_counts[lane] = cuts->count;
-    for (int32_t k = 0; k < cuts->count; k++) b->host_cuts[lane * stride + k] = cuts->values[k];
+  for (int32_t segment = 0; segment < from->segments; segment++) {
+    const eb_cuts *cuts = &b->dataset->features[from->segment[segment].feature].cuts;
+    b->host_counts[segment] = cuts->count;
+    for (int32_t k = 0; k < cuts->count; k++) b->host_cuts[segment * stride + k] = cuts->values[k];
   }
-  eb_send(b->conveyor.device, cutter->cuts, b->host_cuts, from->lanes * stride, sizeof(double));
-  eb_send(b->conveyor.device, cutter->counts, b->host_counts, from->lanes, sizeof(int32_t));
-  eb_find_bins(b->conveyor.device, cutter, piece);
+  eb_send(b->pipeline.device, cutter->cuts, b->host_cuts, from->segments * stride, sizeof(double));
+  eb_send(b->pipeline.device, cutter->counts, b->host_counts, from->segments, sizeof(int32_t));
+  eb_find_bins(b->pipeline.device, cutter, chunk);
 }
 
-static void bin_by_new_cuts(void *context, const eb_host_piece *from, const eb_piece *piece) {
-  eb_conveyor *conveyor = &((binner *)context)->conveyor;
-  eb_find_cuts(conveyor->device, &conveyor->cutter, piece);
-  eb_find_bins(conveyor->device, &conveyor->cutter, piece);
+static void bin_by_new_cuts(void *context, const eb_host_chunk *from, const eb_chunk *chunk) {
+  eb_pipeline *pipeline = &((binner *)context)->pipeline;
+  eb_find_cuts(pipeline->device, &pipeline->cutter, chunk);
+  eb_find_bins(pipeline->device, &pipeline->cutter, chunk);
   (void)from;
 }
 
-static void keep_bins(void *context, const eb_host_piece *from, const eb_piece *piece) {
+static void keep_bins(void *context, const eb_host_chunk *from, const eb_chunk *chunk) {
   binner *b = context;
-  eb_device *device = b->conveyor.device;
+  eb_device *device = b->pipeline.device;
   if (!eb_wait(device)) return;
   int32_t count = 0;
-  for (int32_t lane = 0; lane < from->lanes; lane++) {
-    eb_feature *feature = &b->dataset->features[from->lane[lane].feature];
-    const int32_t length = from->sparse ? from->lane[lane].input->stored : from->items;
+  for (int32_t segment = 0; segment < from->segments; segment++) {
+    eb_feature *feature = &b->dataset->features[from->segment[segment].feature];
+    const int32_t length = from->sparse ? from->segment[segment].input->stored : from->items;
     for (int32_t k = 0; k < eb_feature_columns(feature); k++) {
-      b->host_ranges[count++] =
-          (eb_bin_range){feature->bins + (int64_t)k * feature->stored + feature->filled,
-                         from->sparse && !k ? feature->rows + feature->filled : NULL, lane, k * EB_COLUMN_CUTS, length};
+      b->host_ranges[count++] = (eb_bin_range){feature->bins + (int64_t)k * feature->stored + feature->filled,
+                                               from->sparse && !k ? feature->rows + feature->filled : NULL, segment,
+                                               k * EB_COLUMN_CUTS, length};
     }
     feature->filled += length;
   }
-  const int32_t *rows = from->sparse ? eb_conveyor_rows(&b->conveyor, from) : NULL;
+  const int32_t *rows = from->sparse ? eb_pipeline_rows(&b->pipeline, from) : NULL;
   eb_send(device, b->ranges, b->host_ranges, count, sizeof *b->ranges);
   const int32_t run = eb_traits(device)->cells_per_item;
-  EB_MAP(device, bin_narrow, count, eb_divide_up(piece->items, run), NULL, b->conveyor.cutter.bins, rows, b->ranges,
-         piece->items, b->dataset->filled, run);
+  EB_MAP(device, bin_narrow, count, eb_divide_up(chunk->items, run), NULL, b->pipeline.cutter.bins, rows, b->ranges,
+         chunk->items, b->dataset->filled, run);
 }
 
-static void keep_cuts_and_bins(void *context, const eb_host_piece *from, const eb_piece *piece) {
+static void keep_cuts_and_bins(void *context, const eb_host_chunk *from, const eb_chunk *chunk) {
   binner *b = context;
-  const eb_cutter *cutter = &b->conveyor.cutter;
+  const eb_cutter *cutter = &b->pipeline.cutter;
   const int64_t stride = cutter->max_bins - 1;
-  eb_fetch(b->conveyor.device, b->host_counts, cutter->counts, from->lanes, sizeof(int32_t));
-  if (!eb_fetch(b->conveyor.device, b->host_cuts, cutter->cuts, from->lanes * stride, sizeof(double))) return;
+  eb_fetch(b->pipeline.device, b->host_counts, cutter->counts, from->segments, sizeof(int32_t));
+  if (!eb_fetch(b->pipeline.device, b->host_cuts, cutter->cuts, from->segments * stride, sizeof(double))) return;
   int64_t total = 0;
-  for (int32_t lane = 0; lane < from->lanes; lane++) total += b->host_counts[lane];
+  for (int32_t segment = 0; segment < from->segments; segment++) total += b->host_counts[segment];
   double *kept = eb_host_alloc(&b->dataset->device, total, sizeof *kept);
   if (!kept) {
     share_failure(b->dataset);
     return;
   }
   int32_t lacking = 0;
-  for (int32_t lane = 0; lane < from->lanes; kept += b->host_counts[lane], lane++) {
-    eb_feature *feature = &b->dataset->features[from->lane[lane].feature];
-    feature->cuts = (eb_cuts){kept, b->host_counts[lane]};
-    if (!feature->bins || eb_feature_columns(feature) > 1) b->listed[lacking++] = from->lane[lane].feature;
+  for (int32_t segment = 0; segment < from->segments; kept += b->host_counts[segment], segment++) {
+    eb_feature *feature = &b->dataset->features[from->segment[segment].feature];
+    feature->cuts = (eb_cuts){kept, b->host_counts[segment]};
+    if (!feature->bins || eb_feature_columns(feature) > 1) b->listed[lacking++] = from->segment[segment].feature;
   }
   // Threads pay for faulting the new pages in.
 #pragma omp parallel for num_threads(eb_threads(&b->dataset->device, total))
-  for (int32_t lane = 0; lane < from->lanes; lane++) {
-    const eb_cuts *cuts = &b->dataset->features[from->lane[lane].feature].cuts;
-    memcpy((double *)cuts->values, b->host_cuts + lane * stride, (size_t)cuts->count * sizeof *cuts->values);
+  for (int32_t segment = 0; segment < from->segments; segment++) {
+    const eb_cuts *cuts = &b->dataset->features[from->segment[segment].feature].cuts;
+    memcpy((double *)cuts->values, b->host_cuts + segment * stride, (size_t)cuts->count * sizeof *cuts->values);
   }
   if (lacking) eb_dataset_allocate(b->dataset, b->listed, lacking);
-  if (share_failure(b->dataset)) keep_bins(context, from, piece);
+  if (share_failure(b->dataset)) keep_bins(context, from, chunk);
 }
 
-// Runs a planned conveyor, and closes it.
-static void bin_numbers(binner *b, const eb_load *load) {
+// Runs a planned pipeline, and closes it.
+static void bin_numbers(binner *b, const eb_chunk_source *load) {
   if (!share_failure(b->dataset)) return;
-  eb_device *device = b->conveyor.device;
-  const int64_t lanes = b->conveyor.pieces.most_lanes, columns = lanes * eb_columns_for(load->max_bins);
-  eb_conveyor_open(&b->conveyor, load);
+  eb_device *device = b->pipeline.device;
+  const int64_t segments = b->pipeline.chunks.max_segments, columns = segments * eb_columns_for(load->max_bins);
+  eb_pipeline_open(&b->pipeline, load);
   b->ranges = eb_alloc(device, columns, sizeof *b->ranges);
   b->host_ranges = eb_host_alloc(device, columns, sizeof *b->ranges);
-  b->host_cuts = eb_host_alloc(device, lanes * (load->max_bins - 1), sizeof(double));
-  b->host_counts = eb_host_alloc(device, lanes, sizeof(int32_t));
-  b->listed = eb_host_alloc(device, lanes, sizeof(int32_t));
-  eb_conveyor_run(&b->conveyor, load->sorts ? bin_by_new_cuts : bin_by_known_cuts,
+  b->host_cuts = eb_host_alloc(device, segments * (load->max_bins - 1), sizeof(double));
+  b->host_counts = eb_host_alloc(device, segments, sizeof(int32_t));
+  b->listed = eb_host_alloc(device, segments, sizeof(int32_t));
+  eb_pipeline_run(&b->pipeline, load->sorts ? bin_by_new_cuts : bin_by_known_cuts,
                   load->sorts ? keep_cuts_and_bins : keep_bins, b);
   EB_RELEASE(device, b->ranges, b->host_ranges, b->host_cuts, b->host_counts, b->listed);
-  eb_conveyor_close(&b->conveyor);
+  eb_pipeline_close(&b->pipeline);
   share_failure(b->dataset);
 }
 
-// Only paged bins are within the host's reach, so it cannot stand in for the card otherwise.
-static binner plan(eb_dataset *dataset, const eb_load *load, double resident_bytes) {
+// Only paged bins are within the host's reach, so it cannot stand in for the GPU otherwise.
+static binner plan(eb_dataset *dataset, const eb_chunk_source *load, double resident_bytes) {
   eb_device *device = &dataset->device;
   return (binner){.dataset = dataset,
-                  .conveyor = dataset->paged ? eb_conveyor_plan(device, &dataset->host, load, 0)
-                                             : eb_conveyor_plan(device, NULL, load, resident_bytes)};
+                  .pipeline = dataset->paged ? eb_pipeline_plan(device, &dataset->host, load, 0)
+                                             : eb_pipeline_plan(device, NULL, load, resident_bytes)};
 }
 
 // ---- Factors ----
@@ -161,12 +161,12 @@ static void bin_factors(eb_dataset *dataset, const eb_table *table) {
 
 // ---- All features ----
 
-static eb_way *list_ways(eb_dataset *dataset) {
-  eb_way *ways = eb_host_alloc(&dataset->device, dataset->feature_count, sizeof *ways);
-  for (int32_t f = 0; ways && f < dataset->feature_count; f++) {
-    ways[f] = dataset->features[f].sparse ? EB_SPARSE : EB_DENSE;
+static eb_transfer *list_transfers(eb_dataset *dataset) {
+  eb_transfer *transfers = eb_host_alloc(&dataset->device, dataset->feature_count, sizeof *transfers);
+  for (int32_t f = 0; transfers && f < dataset->feature_count; f++) {
+    transfers[f] = dataset->features[f].sparse ? EB_SPARSE : EB_DENSE;
   }
-  return ways;
+  return transfers;
 }
 
 // The least that building takes. Tiles come after the workspace is gone.
@@ -200,13 +200,13 @@ static bool open_with_cuts(eb_dataset *dataset, const eb_cuts *cuts) {
   return eb_ok(&dataset->device);
 }
 
-bool eb_dataset_open(eb_dataset *dataset, const eb_outline *outline) {
-  if (!eb_dataset_start(dataset, outline->rows, outline->features)) return false;
-  for (int32_t f = 0; f < outline->features; f++) describe(dataset, f, outline->levels[f], outline->stored[f]);
-  return open_with_cuts(dataset, outline->cuts);
+bool eb_dataset_open(eb_dataset *dataset, const eb_dataset_shape *shape) {
+  if (!eb_dataset_start(dataset, shape->rows, shape->features)) return false;
+  for (int32_t f = 0; f < shape->features; f++) describe(dataset, f, shape->levels[f], shape->stored[f]);
+  return open_with_cuts(dataset, shape->cuts);
 }
 
-static bool fits_outline(const eb_dataset *dataset, const eb_table *table) {
+static bool fits_shape(const eb_dataset *dataset, const eb_table *table) {
   if (table->features != dataset->feature_count || table->rows > dataset->rows - dataset->filled) return false;
   const bool last = table->rows == dataset->rows - dataset->filled;
   for (int32_t f = 0; f < table->features; f++) {
@@ -220,15 +220,15 @@ static bool fits_outline(const eb_dataset *dataset, const eb_table *table) {
 }
 
 static bool add_rows(eb_dataset *dataset, const eb_table *table) {
-  eb_load load = {.table = table, .ways = list_ways(dataset), .max_bins = 2};
-  if (!load.ways) return false;
+  eb_chunk_source load = {.table = table, .transfers = list_transfers(dataset), .max_bins = 2};
+  if (!load.transfers) return false;
   for (int32_t f = 0; f < table->features; f++) {
     load.max_bins = EB_MAX(load.max_bins, dataset->features[f].cuts.count + 1);
   }
   binner b = plan(dataset, &load, 0);
   bin_numbers(&b, &load);
   bin_factors(dataset, table);
-  eb_release(&dataset->device, load.ways);
+  eb_release(&dataset->device, load.transfers);
   dataset->filled += table->rows;
   return eb_wait(&dataset->device);
 }
@@ -236,7 +236,7 @@ static bool add_rows(eb_dataset *dataset, const eb_table *table) {
 bool eb_dataset_add(eb_dataset *dataset, const eb_table *table) {
   eb_device *device = &dataset->device;
   if (!eb_device_enter(device) || table->rows == 0) return eb_ok(device);
-  if (!fits_outline(dataset, table)) {
+  if (!fits_shape(dataset, table)) {
     return eb_fail(&device->status, EB_ERROR_INPUT, "The rows are not those that the dataset was opened for.");
   }
   eb_range_begin(device, "dataset");
@@ -255,25 +255,25 @@ static void allocate_kind(eb_dataset *dataset, bool factors) {
   eb_release(&dataset->device, listed);
 }
 
-// Each piece is binned while it is there to be sorted, so the values travel once.
+// Each chunk is binned while it is there to be sorted, so the values travel once.
 static void build_with_new_cuts(eb_dataset *dataset, const eb_table *table, const double *weights, int32_t max_bins) {
-  eb_way *ways = list_ways(dataset);
-  if (!ways) return;
-  const eb_load load = {table, ways, weights, max_bins, true};
-  eb_dataset_place(dataset, max_bins, eb_load_bytes(&load));
-  const eb_small_numbers small = eb_find_small_numbers(&dataset->device, table, max_bins, ways);
+  eb_transfer *transfers = list_transfers(dataset);
+  if (!transfers) return;
+  const eb_chunk_source load = {table, transfers, weights, max_bins, true};
+  eb_dataset_place(dataset, max_bins, eb_chunk_source_bytes(&load));
+  const eb_integer_columns integers = eb_find_integer_columns(&dataset->device, table, max_bins, transfers);
   const double kept = eb_dataset_bytes(dataset, max_bins).numbers;
   binner b = plan(dataset, &load, kept);
-  if (!require_room(dataset, b.conveyor.device, eb_conveyor_bytes(&b.conveyor))) return;
-  if (!eb_bin_small_numbers(dataset, filler_of(dataset), &small, b.conveyor.pieces.row_weights, ways)) {
-    eb_release_pieces(b.conveyor.device, &b.conveyor.pieces);
-    b = plan(dataset, &load, kept - (double)small.count * table->rows);
+  if (!require_room(dataset, b.pipeline.device, eb_pipeline_bytes(&b.pipeline))) return;
+  if (!eb_bin_integer_columns(dataset, filler_of(dataset), &integers, b.pipeline.chunks.row_weights, transfers)) {
+    eb_release_chunks(b.pipeline.device, &b.pipeline.chunks);
+    b = plan(dataset, &load, kept - (double)integers.count * table->rows);
   }
   if (eb_columns_for(max_bins) == 1) allocate_kind(dataset, false); // otherwise their room depends on their cuts
   bin_numbers(&b, &load);
   allocate_kind(dataset, true);
   bin_factors(dataset, table);
-  eb_release(&dataset->device, ways);
+  eb_release(&dataset->device, transfers);
   dataset->filled = table->rows;
 }
 

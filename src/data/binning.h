@@ -15,10 +15,10 @@ typedef struct {
   const eb_cuts *cuts;
   const int32_t *levels;
   const int32_t *stored; // the entries of a feature that stays sparse, and otherwise negative
-} eb_outline;
+} eb_dataset_shape;
 
-bool eb_dataset_open(eb_dataset *dataset, const eb_outline *outline);
-// Bins the next rows; eb_dataset_finish() follows the last. Rows that do not fit the outline fail the device.
+bool eb_dataset_open(eb_dataset *dataset, const eb_dataset_shape *shape);
+// Bins the next rows; eb_dataset_finish() follows the last. Rows that do not fit the shape fail the device.
 bool eb_dataset_add(eb_dataset *dataset, const eb_table *table);
 
 #endif

@@ -1,4 +1,4 @@
-// Where a dataset's bins lie: on its device or, when a card has no room for them, paged on the host.
+// Where a dataset's bins lie: on its device or, when a GPU has no room for them, paged on the host.
 #include "data/dataset.h"
 
 #include "math/ops.h"
@@ -59,11 +59,11 @@ static double resident_bytes(const eb_dataset *dataset, int32_t max_bins) {
   return bytes.numbers + bytes.factors + bytes.tiles + fmin(bytes.tiles + 2.0 * dataset->rows, 15.0 * dataset->rows);
 }
 
-static bool card_holds(eb_device *device, double bytes) { return eb_card_room(device, bytes) >= bytes; }
+static bool gpu_holds(eb_device *device, double bytes) { return eb_gpu_room(device, bytes) >= bytes; }
 
 void eb_dataset_place(eb_dataset *dataset, int32_t max_bins, double workspace) {
   const double beside = fmax(FIT_ROW_BYTES * dataset->rows + FIT_BYTES, workspace);
-  dataset->paged = eb_always_paged() || !card_holds(&dataset->device, resident_bytes(dataset, max_bins) + beside);
+  dataset->paged = eb_always_paged() || !gpu_holds(&dataset->device, resident_bytes(dataset, max_bins) + beside);
 }
 
 static int64_t index_count(const eb_feature *feature) {
@@ -166,12 +166,12 @@ void eb_dataset_make_room(eb_dataset *train, eb_dataset *validation, double fit_
   if (!eb_device_enter(device)) return;
   const double needed = fit_bytes + FIT_BYTES;
   if (train->paged) {
-    // With bins on the card a fit takes more, for its list of rows, and that must not send them off again.
+    // With bins on the GPU a fit takes more, for its list of rows, and that must not send them off again.
     const double back = resident_bytes(train, 0) + fit_bytes;
-    if (!eb_always_paged() && eb_card_room(device, 0) >= needed + back) move_bins(train, status);
+    if (!eb_always_paged() && eb_gpu_room(device, 0) >= needed + back) move_bins(train, status);
   }
   eb_dataset *const in_turn[] = {validation, train};
   for (int k = 0; k < 2 && status->code == EB_OK; k++) {
-    if (!in_turn[k]->paged && !card_holds(device, needed)) move_bins(in_turn[k], status);
+    if (!in_turn[k]->paged && !gpu_holds(device, needed)) move_bins(in_turn[k], status);
   }
 }

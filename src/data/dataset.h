@@ -27,7 +27,7 @@ typedef struct {
 
 typedef struct {
   eb_device device;
-  eb_device host; // does what the card has no room for, and holds nothing once the dataset is finished
+  eb_device host; // does what the GPU has no room for, and holds nothing once the dataset is finished
   int32_t rows, feature_count;
   int32_t filled; // the rows that are binned so far
   bool paged;     // as in eb_bins
@@ -35,10 +35,10 @@ typedef struct {
   eb_layout layout; // the columns of every feature that has no `codes`
 } eb_dataset;
 
-// The caller opens dataset->device, starts the dataset, describes its features (all but their pointers), places and
+// The caller opens dataset->device, starts the dataset, describes its features (all but their pointers), positions and
 // allocates the bins, fills them and finishes. data/binning.h does most of that. Closing frees it at any stage.
 bool eb_dataset_start(eb_dataset *dataset, int32_t rows, int32_t features);
-// Sets `paged` unless the card has room for the bins beside a plain fit, and beside `workspace` bytes while it is
+// Sets `paged` unless the GPU has room for the bins beside a plain fit, and beside `workspace` bytes while it is
 // built. A number whose cuts are not known yet is taken to have `max_bins`.
 void eb_dataset_place(eb_dataset *dataset, int32_t max_bins, double workspace);
 // Allocates the bins of the listed features, or with NULL of the first `count`.
@@ -59,7 +59,7 @@ typedef struct {
 eb_bin_bytes eb_dataset_bytes(const eb_dataset *dataset, int32_t max_bins);
 
 // Pages the bins of `validation`, and then of `train`, as far as it takes to leave `fit_bytes` and a grower's least
-// free on the card, or brings those of `train` back if there is room. Nothing may be using either. They can be the
+// free on the GPU, or brings those of `train` back if there is room. Nothing may be using either. They can be the
 // same.
 void eb_dataset_make_room(eb_dataset *train, eb_dataset *validation, double fit_bytes, eb_status *status);
 

@@ -17,19 +17,20 @@ static int64_t count_copied(const eb_bins *bins, int64_t least) {
 }
 
 // The fewest entries of a column that is copied.
-static int64_t least_copied(const eb_bins *bins, double bytes) {
+static int64_t min_copied(const eb_bins *bins, double bytes) {
   const int64_t sparse = count_copied(bins, 0);
-  const double a_column = 2.0 * bins->rows + HISTOGRAM_BYTES, regrouped = 2.0 * EB_GROUP * bins->rows;
+  const double per_column = 2.0 * bins->rows + HISTOGRAM_BYTES, regrouped = 2.0 * EB_GROUP * bins->rows;
   int64_t least = sparse <= FEW_COLUMNS && sparse * bins->rows <= FEW_CELLS ? 0 : eb_divide_up(bins->rows, SHARE);
-  while (least <= bins->rows && regrouped + a_column * (double)count_copied(bins, least) > bytes) least = 2 * least + 1;
+  while (least <= bins->rows && regrouped + per_column * (double)count_copied(bins, least) > bytes)
+    least = 2 * least + 1;
   return least;
 }
 
 eb_layout eb_densify(eb_device *device, const eb_layout *layout, double share) {
   const eb_bins *bins = &layout->host;
   // Pages have no room for copies, and ranks must store their columns alike.
-  if (bins->paged || device->team || !count_copied(bins, 0) || eb_keep_sparse()) return *layout;
-  const int64_t least = least_copied(bins, share * eb_available(device)), count = count_copied(bins, least),
+  if (bins->paged || device->comm || !count_copied(bins, 0) || eb_keep_sparse()) return *layout;
+  const int64_t least = min_copied(bins, share * eb_available(device)), count = count_copied(bins, least),
                 rows = bins->rows;
   if (count == 0) return *layout;
   eb_column *columns = eb_host_alloc(device, bins->column_count, sizeof *columns);

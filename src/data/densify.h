@@ -1,4 +1,4 @@
-// Gives a fit on a card dense copies of its fuller sparse columns, which a card sums and routes far sooner.
+// Gives a fit on a GPU dense copies of its fuller sparse columns, which a GPU sums and routes far sooner.
 #ifndef EB_DATA_DENSIFY_H
 #define EB_DATA_DENSIFY_H
 

@@ -3,7 +3,7 @@
 #include "math/ops.h"
 
 enum {
-  LEAST_ROWS = 1 << 14, // with fewer, a sort costs less than one more wait for a card
+  MIN_ROWS = 1 << 14, // with fewer, a sort costs less than one more wait for a GPU
   SAMPLE = 128,
   WINDOW = EB_BINS - 1,
   WIDEST_SAMPLE = 160
@@ -28,24 +28,25 @@ static bool guess_window(const eb_input *input, int32_t rows, int32_t max_bins, 
   return true;
 }
 
-eb_small_numbers eb_find_small_numbers(eb_device *device, const eb_table *table, int32_t max_bins, eb_way *ways) {
-  eb_small_numbers small = {.table = table, .max_bins = max_bins};
-  if (table->rows < LEAST_ROWS) return small;
-  small.features = eb_host_alloc(device, table->features, sizeof *small.features);
-  small.lowest = eb_host_alloc(device, table->features, sizeof *small.lowest);
-  if (!eb_ok(device)) return small;
+eb_integer_columns eb_find_integer_columns(eb_device *device, const eb_table *table, int32_t max_bins,
+                                           eb_transfer *transfers) {
+  eb_integer_columns integers = {.table = table, .max_bins = max_bins};
+  if (table->rows < MIN_ROWS) return integers;
+  integers.features = eb_host_alloc(device, table->features, sizeof *integers.features);
+  integers.lowest = eb_host_alloc(device, table->features, sizeof *integers.lowest);
+  if (!eb_ok(device)) return integers;
 #pragma omp parallel for num_threads(eb_threads(device, (int64_t)SAMPLE * table->features))
   for (int32_t f = 0; f < table->features; f++) {
     const eb_input *input = &table->inputs[f];
     const bool plain = !input->levels && !input->sparse && (input->type == EB_DOUBLE || input->type == EB_INT32);
-    if (plain && guess_window(input, table->rows, max_bins, &small.lowest[f])) ways[f] = EB_SKIPPED;
+    if (plain && guess_window(input, table->rows, max_bins, &integers.lowest[f])) transfers[f] = EB_SKIPPED;
   }
   for (int32_t f = 0; f < table->features; f++) {
-    if (ways[f] != EB_SKIPPED) continue;
-    small.lowest[small.count] = small.lowest[f];
-    small.features[small.count++] = f;
+    if (transfers[f] != EB_SKIPPED) continue;
+    integers.lowest[integers.count] = integers.lowest[f];
+    integers.features[integers.count++] = f;
   }
-  return small;
+  return integers;
 }
 
 // ---- Coding: 0 is missing, and 1 the window's lowest number. Each returns whether all values had a code. ----
@@ -54,9 +55,9 @@ static bool code_integers(const int32_t *values, int64_t count, int32_t lowest, 
   uint32_t all = 0;
 #pragma omp simd reduction(| : all)
   for (int64_t i = 0; i < count; i++) {
-    const uint32_t present = -(uint32_t)(values[i] != INT32_MIN), place = (uint32_t)values[i] - (uint32_t)lowest;
-    all |= (place | (place + 1)) & present;
-    codes[i] = (uint8_t)((place + 1) & present);
+    const uint32_t present = -(uint32_t)(values[i] != INT32_MIN), pos = (uint32_t)values[i] - (uint32_t)lowest;
+    all |= (pos | (pos + 1)) & present;
+    codes[i] = (uint8_t)((pos + 1) & present);
   }
   return all < EB_BINS;
 }
@@ -79,23 +80,23 @@ static bool code_doubles(const double *values, int64_t count, int32_t lowest, ui
 }
 
 typedef struct {
-  const eb_small_numbers *small;
+  const eb_integer_columns *integers;
   bool *misled;
 } coder;
 
 static void fill_codes(const void *source, int64_t first, int64_t count, void *out) {
   const coder *c = source;
-  const int64_t rows = c->small->table->rows;
+  const int64_t rows = c->integers->table->rows;
   for (int64_t done = 0, length = 0; done < count; done += length) {
-    const int64_t lane = (first + done) / rows, row = (first + done) % rows;
-    const eb_input *input = &c->small->table->inputs[c->small->features[lane]];
-    const int32_t lowest = c->small->lowest[lane];
+    const int64_t segment = (first + done) / rows, row = (first + done) % rows;
+    const eb_input *input = &c->integers->table->inputs[c->integers->features[segment]];
+    const int32_t lowest = c->integers->lowest[segment];
     uint8_t *codes = (uint8_t *)out + done;
     length = EB_MIN(count - done, rows - row);
     const bool coded = input->type == EB_INT32
                            ? code_integers((const int32_t *)input->values + row, length, lowest, codes)
                            : code_doubles((const double *)input->values + row, length, lowest, codes);
-    if (!coded) __atomic_store_n(&c->misled[lane], true, __ATOMIC_RELAXED);
+    if (!coded) __atomic_store_n(&c->misled[segment], true, __ATOMIC_RELAXED);
   }
 }
 
@@ -120,19 +121,19 @@ static eb_cuts cut_between_seen(uint8_t *table, int32_t lowest, double *points) 
   return (eb_cuts){points, count};
 }
 
-static bool keep_cuts(eb_dataset *dataset, const coder *c, uint8_t *tables, eb_way *ways) {
-  const eb_small_numbers *small = c->small;
+static bool keep_cuts(eb_dataset *dataset, const coder *c, uint8_t *tables, eb_transfer *transfers) {
+  const eb_integer_columns *integers = c->integers;
   int64_t total = 0;
-  for (int64_t lane = 0; lane < small->count; lane++) total += count_seen(tables + lane * EB_BINS);
+  for (int64_t segment = 0; segment < integers->count; segment++) total += count_seen(tables + segment * EB_BINS);
   double *points = eb_host_alloc(&dataset->device, total, sizeof *points);
   bool all = true;
-  for (int64_t lane = 0; points && lane < small->count; lane++) {
-    eb_feature *feature = &dataset->features[small->features[lane]];
-    if (c->misled[lane] || count_seen(tables + lane * EB_BINS) > small->max_bins) {
-      ways[small->features[lane]] = EB_DENSE;
+  for (int64_t segment = 0; points && segment < integers->count; segment++) {
+    eb_feature *feature = &dataset->features[integers->features[segment]];
+    if (c->misled[segment] || count_seen(tables + segment * EB_BINS) > integers->max_bins) {
+      transfers[integers->features[segment]] = EB_DENSE;
       all = false;
     } else {
-      feature->cuts = cut_between_seen(tables + lane * EB_BINS, small->lowest[lane], points);
+      feature->cuts = cut_between_seen(tables + segment * EB_BINS, integers->lowest[segment], points);
       feature->filled = feature->stored;
       points += feature->cuts.count;
     }
@@ -140,27 +141,28 @@ static bool keep_cuts(eb_dataset *dataset, const coder *c, uint8_t *tables, eb_w
   return all;
 }
 
-static bool bin_all(eb_dataset *dataset, eb_device *worker, const eb_small_numbers *small, const uint32_t *weights,
-                    eb_way *ways) {
-  const int64_t rows = dataset->rows, lanes = small->count, run = eb_traits(worker)->cells_per_item;
-  eb_dataset_allocate(dataset, small->features, small->count);
+static bool bin_all(eb_dataset *dataset, eb_device *worker, const eb_integer_columns *integers, const uint32_t *weights,
+                    eb_transfer *transfers) {
+  const int64_t rows = dataset->rows, segments = integers->count, run = eb_traits(worker)->cells_per_item;
+  eb_dataset_allocate(dataset, integers->features, integers->count);
   if (!eb_ok(&dataset->device)) return true;
-  uint8_t *bins = dataset->features[small->features[0]].bins;
-  uint8_t *tables = eb_alloc(worker, lanes, EB_BINS), *host_tables = eb_host_alloc(worker, lanes, EB_BINS);
+  uint8_t *bins = dataset->features[integers->features[0]].bins;
+  uint8_t *tables = eb_alloc(worker, segments, EB_BINS), *host_tables = eb_host_alloc(worker, segments, EB_BINS);
   const uint32_t *sent_weights = eb_send_new(worker, weights, rows, sizeof *weights);
-  const coder c = {small, eb_host_alloc(worker, lanes, sizeof(bool))};
-  eb_send_filled(worker, bins, lanes * rows, 1, fill_codes, &c, false);
-  EB_MAP(worker, bin_seen, lanes, eb_divide_up(rows, run), NULL, bins, sent_weights, tables, rows, run);
-  const bool all = !eb_fetch(worker, host_tables, tables, lanes, EB_BINS) || keep_cuts(dataset, &c, host_tables, ways);
-  eb_send(worker, tables, host_tables, lanes, EB_BINS);
-  EB_MAP(worker, bin_look_up, lanes, eb_divide_up(rows, run), NULL, bins, tables, rows, run);
+  const coder c = {integers, eb_host_alloc(worker, segments, sizeof(bool))};
+  eb_send_filled(worker, bins, segments * rows, 1, fill_codes, &c, false);
+  EB_MAP(worker, bin_seen, segments, eb_divide_up(rows, run), NULL, bins, sent_weights, tables, rows, run);
+  const bool all =
+      !eb_fetch(worker, host_tables, tables, segments, EB_BINS) || keep_cuts(dataset, &c, host_tables, transfers);
+  eb_send(worker, tables, host_tables, segments, EB_BINS);
+  EB_MAP(worker, bin_look_up, segments, eb_divide_up(rows, run), NULL, bins, tables, rows, run);
   EB_RELEASE(worker, tables, host_tables, sent_weights, c.misled);
   return all;
 }
 
-bool eb_bin_small_numbers(eb_dataset *dataset, eb_device *worker, const eb_small_numbers *small,
-                          const uint32_t *weights, eb_way *ways) {
-  const bool all = small->count == 0 || bin_all(dataset, worker, small, weights, ways);
-  EB_RELEASE(&dataset->device, small->features, small->lowest);
+bool eb_bin_integer_columns(eb_dataset *dataset, eb_device *worker, const eb_integer_columns *integers,
+                            const uint32_t *weights, eb_transfer *transfers) {
+  const bool all = integers->count == 0 || bin_all(dataset, worker, integers, weights, transfers);
+  EB_RELEASE(&dataset->device, integers->features, integers->lowest);
   return all;
 }

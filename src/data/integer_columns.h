@@ -11,14 +11,15 @@ typedef struct {
   int32_t count, max_bins;
   int32_t *features;
   int32_t *lowest; // of each one's window
-} eb_small_numbers;
+} eb_integer_columns;
 
-// The dense features of which a sample suggests it. Their `ways` become EB_SKIPPED.
-eb_small_numbers eb_find_small_numbers(eb_device *device, const eb_table *table, int32_t max_bins, eb_way *ways);
+// The dense features of which a sample suggests it. Their `transfers` become EB_SKIPPED.
+eb_integer_columns eb_find_integer_columns(eb_device *device, const eb_table *table, int32_t max_bins,
+                                           eb_transfer *transfers);
 
 // Allocates their bins, and fills those and the cuts with the work of `worker`. Where the sample misled, the bins stay
 // empty, the way is EB_DENSE again, and the result is false. `weights` is NULL, or zero for the rows that do not count.
-bool eb_bin_small_numbers(eb_dataset *dataset, eb_device *worker, const eb_small_numbers *small,
-                          const uint32_t *weights, eb_way *ways);
+bool eb_bin_integer_columns(eb_dataset *dataset, eb_device *worker, const eb_integer_columns *integers,
+                            const uint32_t *weights, eb_transfer *transfers);
 
 #endif

@@ -8,7 +8,7 @@ int64_t eb_tile_bytes(const eb_bins *bins) {
   return bytes;
 }
 
-// Groups the listed columns, all dense or all sparse, and returns the place after the last group.
+// Groups the listed columns, all dense or all sparse, and returns the position after the last group.
 static eb_group *fill_groups(eb_group *group, const int32_t *listed, int32_t count) {
   for (int32_t first = 0; first < count; first += EB_GROUP, group++) {
     const int32_t used = EB_MIN(count - first, EB_GROUP);
@@ -35,7 +35,7 @@ static void allocate_tiles(eb_device *device, eb_group *groups, const eb_group *
   for (eb_group *group = groups; tile && group < end; tile += group->width * rows, group++) group->tile = tile;
 }
 
-// The host fills paged tiles, since a card would reach each byte across the bus.
+// The host fills paged tiles, since a GPU would reach each byte across the bus.
 static void fill_tiles(eb_device *device, const eb_layout *layout, int64_t first, int64_t count) {
   const bool paged = layout->host.paged;
   if (paged && !eb_wait(device)) return;

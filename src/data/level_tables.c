@@ -7,23 +7,23 @@
 
 enum {
   CODES = EB_BINS - 1, // in one table
-  MOST_CODE_TABLES = 16,
-  LEAST_CODED_ROWS = 4,
-  MOST_STAT_TABLES = 32 // outputs past these share the others' columns
+  MAX_CODE_TABLES = 16,
+  MIN_CODED_ROWS = 4,
+  MAX_STAT_TABLES = 32 // outputs past these share the others' columns
 };
 
 typedef struct {
   int64_t rows;
   int32_t level; // from 0
-} filling;
+} level_count;
 
 typedef struct {
   eb_device *device;
   const eb_dataset *dataset;
   eb_level_tables *tables;
   eb_column *columns; // one for each table
-  eb_level_stats stats;
-  filling *fillings;
+  eb_target_encoder stats;
+  level_count *counts;
 } learner;
 
 static eb_column column_of(const eb_level_table *table, const uint8_t *bins, int32_t rows) {
@@ -37,13 +37,13 @@ static eb_column column_of(const eb_level_table *table, const uint8_t *bins, int
 static eb_column apply_table(eb_device *device, const eb_level_table *table, const eb_dataset *dataset) {
   const eb_feature *feature = &dataset->features[table->feature];
   uint8_t *bins = eb_alloc_bins(device, dataset->paged, dataset->rows, 1);
-  const uint8_t *ranks = eb_send_new(device, table->ranks, feature->levels, 1);
-  EB_MAP(device, level_bin, 1, dataset->rows, NULL, feature->codes, ranks, NULL, bins, {0, 0, NULL});
+  const uint8_t *level_ranks = eb_send_new(device, table->level_ranks, feature->levels, 1);
+  EB_MAP(device, level_bin, 1, dataset->rows, NULL, feature->codes, level_ranks, NULL, bins, {0, 0, NULL});
   return column_of(table, bins, dataset->rows);
 }
 
 static int fullest_first(const void *first, const void *second) {
-  const filling *a = first, *b = second;
+  const level_count *a = first, *b = second;
   return a->rows != b->rows ? (a->rows < b->rows) - (a->rows > b->rows) : a->level - b->level;
 }
 
@@ -52,10 +52,10 @@ static int32_t choose_coded(learner *l) {
   int32_t filled = 0;
   for (int32_t level = 0; level < l->stats.levels; level++) {
     const int64_t rows = eb_level_rows_summed(&l->stats, level);
-    if (rows >= LEAST_CODED_ROWS) l->fillings[filled++] = (filling){rows, level};
+    if (rows >= MIN_CODED_ROWS) l->counts[filled++] = (level_count){rows, level};
   }
-  qsort(l->fillings, (size_t)filled, sizeof *l->fillings, fullest_first);
-  return EB_MIN(filled, MOST_CODE_TABLES * CODES);
+  qsort(l->counts, (size_t)filled, sizeof *l->counts, fullest_first);
+  return EB_MIN(filled, MAX_CODE_TABLES * CODES);
 }
 
 // Statistics serve levels with too few rows for codes alone, and more of them where the levels' means clearly differ.
@@ -63,7 +63,7 @@ static int32_t choose_coded(learner *l) {
 static bool needs_statistics(const learner *l, int32_t coded) {
   const int64_t enough = l->stats.prior_rows < 100 ? 30 : 10;
   int64_t thin_rows = l->stats.all.n;
-  for (int32_t k = 0; k < coded && l->fillings[k].rows >= enough; k++) thin_rows -= l->fillings[k].rows;
+  for (int32_t k = 0; k < coded && l->counts[k].rows >= enough; k++) thin_rows -= l->counts[k].rows;
   return 100 * thin_rows >= l->stats.all.n;
 }
 
@@ -71,8 +71,8 @@ static void add_codes(learner *l, int32_t feature, int32_t filled) {
   const int32_t levels = l->dataset->features[feature].levels;
   for (int32_t first = 0; first < filled; first += CODES) {
     eb_level_table table = {feature, EB_MIN(filled - first, CODES), true, eb_host_alloc(l->device, levels, 1)};
-    if (!table.ranks) break;
-    for (int32_t k = 0; k < table.bins; k++) table.ranks[l->fillings[first + k].level] = (uint8_t)(k + 1);
+    if (!table.level_ranks) break;
+    for (int32_t k = 0; k < table.bins; k++) table.level_ranks[l->counts[first + k].level] = (uint8_t)(k + 1);
     l->columns[l->tables->count] = apply_table(l->device, &table, l->dataset);
     l->tables->table[l->tables->count++] = table;
   }
@@ -80,9 +80,10 @@ static void add_codes(learner *l, int32_t feature, int32_t filled) {
 
 static void add_statistics(learner *l, int32_t feature, eb_folding folding) {
   const eb_dataset *dataset = l->dataset;
-  eb_level_table table = {.feature = feature, .ranks = eb_host_alloc(l->device, dataset->features[feature].levels, 1)};
+  eb_level_table table = {.feature = feature,
+                          .level_ranks = eb_host_alloc(l->device, dataset->features[feature].levels, 1)};
   uint8_t *bins = eb_alloc_bins(l->device, dataset->paged, dataset->rows, 1);
-  table.bins = eb_level_stats_rank(l->device, &l->stats, table.ranks);
+  table.bins = eb_target_encoder_bin(l->device, &l->stats, table.level_ranks);
   EB_MAP(l->device, level_bin, 1, dataset->rows, NULL, dataset->features[feature].codes, NULL, l->stats.cutter.bins,
          bins, folding);
   l->columns[l->tables->count] = column_of(&table, bins, dataset->rows);
@@ -96,24 +97,24 @@ int32_t eb_large_factors(const eb_dataset *dataset) {
 }
 
 eb_layout eb_level_tables_learn(eb_device *device, eb_level_tables *tables, const eb_dataset *dataset,
-                                const eb_gradient *gradients, const eb_tally *peaks, int32_t outputs,
+                                const eb_gradient *gradients, const eb_accum *peaks, int32_t outputs,
                                 eb_folding folding) {
-  const int64_t statistics = EB_MIN(outputs, MOST_STAT_TABLES);
-  const int64_t most_tables = eb_large_factors(dataset) * (MOST_CODE_TABLES + statistics);
+  const int64_t statistics = EB_MIN(outputs, MAX_STAT_TABLES);
+  const int64_t max_tables = eb_large_factors(dataset) * (MAX_CODE_TABLES + statistics);
   *tables = (eb_level_tables){0};
-  if (most_tables == 0) return dataset->layout;
-  int32_t most_levels = 0;
-  for (int32_t f = 0; f < dataset->feature_count; f++) most_levels = EB_MAX(most_levels, dataset->features[f].levels);
-  tables->table = eb_host_alloc(device, most_tables, sizeof *tables->table);
+  if (max_tables == 0) return dataset->layout;
+  int32_t max_levels = 0;
+  for (int32_t f = 0; f < dataset->feature_count; f++) max_levels = EB_MAX(max_levels, dataset->features[f].levels);
+  tables->table = eb_host_alloc(device, max_tables, sizeof *tables->table);
   learner l = {.device = device, .dataset = dataset, .tables = tables};
-  l.columns = eb_host_alloc(device, most_tables, sizeof *l.columns);
-  l.stats = eb_level_stats_open(device, most_levels);
-  l.fillings = eb_host_alloc(device, most_levels, sizeof *l.fillings);
+  l.columns = eb_host_alloc(device, max_tables, sizeof *l.columns);
+  l.stats = eb_target_encoder_open(device, max_levels);
+  l.counts = eb_host_alloc(device, max_levels, sizeof *l.counts);
   for (int32_t f = 0; f < dataset->feature_count; f++) {
     const eb_feature *feature = &dataset->features[f];
     for (int64_t output = 0; feature->codes && output < statistics; output++) {
       const eb_level_source source = {feature->codes, gradients + output * dataset->rows, peaks + output, folding};
-      if (!eb_level_stats_sum(device, &l.stats, &source, dataset->rows, feature->levels)) break;
+      if (!eb_target_encoder_sum(device, &l.stats, &source, dataset->rows, feature->levels)) break;
       if (output == 0) {
         const int32_t coded = choose_coded(&l);
         add_codes(&l, f, coded);
@@ -123,8 +124,8 @@ eb_layout eb_level_tables_learn(eb_device *device, eb_level_tables *tables, cons
       eb_poll(device);
     }
   }
-  eb_level_stats_close(device, &l.stats);
-  eb_release(device, l.fillings);
+  eb_target_encoder_close(device, &l.stats);
+  eb_release(device, l.counts);
   return eb_ok(device) ? eb_layout_extend(device, &dataset->layout, l.columns, tables->count) : dataset->layout;
 }
 

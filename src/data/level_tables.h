@@ -10,8 +10,8 @@
 
 typedef struct {
   int32_t feature, bins;
-  bool is_factor; // it holds codes
-  uint8_t *ranks; // host memory, [level - 1]; 0, as if missing, for a level that it knows nothing of
+  bool is_factor;       // it holds codes
+  uint8_t *level_ranks; // host memory, [level - 1]; 0, as if missing, for a level that it knows nothing of
 } eb_level_table;
 
 typedef struct {
@@ -21,7 +21,7 @@ typedef struct {
 
 // Fills `tables`, and returns the dataset's columns followed by a column for each table.
 eb_layout eb_level_tables_learn(eb_device *device, eb_level_tables *tables, const eb_dataset *dataset,
-                                const eb_gradient *gradients, const eb_tally *peaks, int32_t outputs,
+                                const eb_gradient *gradients, const eb_accum *peaks, int32_t outputs,
                                 eb_folding folding);
 
 // The same columns for other rows, such as validation rows.

@@ -19,12 +19,12 @@ static const uint64_t *all_keys(eb_device *device, const eb_dataset *dataset) {
 
 const eb_keyed_row *eb_sample_row_keys(eb_device *device, const eb_dataset *dataset, double share, int64_t *count) {
   const uint64_t *keys = all_keys(device, dataset);
-  eb_tally *tally = eb_alloc(device, 1, sizeof *tally), counted;
-  EB_MAP(device, key_sample, 1, dataset->rows, tally, keys, share, NULL, NULL);
-  if (!eb_fetch(device, &counted, tally, 1, sizeof counted)) return NULL;
+  eb_accum *acc = eb_alloc(device, 1, sizeof *acc), counted;
+  EB_MAP(device, key_sample, 1, dataset->rows, acc, keys, share, NULL, NULL);
+  if (!eb_fetch(device, &counted, acc, 1, sizeof counted)) return NULL;
   *count = counted.sum[0];
   eb_keyed_row *list = eb_alloc_bins(device, dataset->paged, *count, sizeof *list);
   eb_keyed_row *fetched = eb_host_alloc(device, *count, sizeof *fetched);
-  EB_MAP(device, key_sample, 1, dataset->rows, NULL, keys, share, list, &tally->sum[1]);
+  EB_MAP(device, key_sample, 1, dataset->rows, NULL, keys, share, list, &acc->sum[1]);
   return eb_fetch(device, fetched, list, *count, sizeof *list) ? fetched : NULL;
 }

@@ -1,5 +1,5 @@
-// Cuts for rows that are never all in one place. A device sorts and summarizes each batch, and the host merges the
-// digests of batches and of ranks. The result is the same on every device.
+// Cuts for rows that are never all in one position. A device sorts and summarizes each batch, and the host merges the
+// summaries of batches and of ranks. The result is the same on every device.
 #ifndef EB_DATA_SKETCH_H
 #define EB_DATA_SKETCH_H
 
@@ -8,10 +8,10 @@
 
 typedef struct {
   eb_device device;
-  eb_device host; // chooses the cuts, and sorts what the card has no room for
+  eb_device host; // chooses the cuts, and sorts what the GPU has no room for
   int32_t features, max_bins;
-  eb_digest *digests;
-  double unit; // of the digests' weights: the largest so far, or 0
+  eb_quantile_summary *summaries;
+  double unit; // of the summaries' weights: the largest so far, or 0
   bool uneven; // whether rows that have weight differ in it
 } eb_sketch;
 
@@ -22,7 +22,8 @@ void eb_sketch_close(eb_sketch *sketch);
 // `weights` is NULL, or finite, not negative and not all zero.
 bool eb_sketch_add(eb_sketch *sketch, const eb_table *table, const double *weights);
 
-// Each feature's cuts, over the rows of all ranks of sketch->device.team, in the sketch's memory; NULL after a failure.
+// Each feature's cuts, over the rows of all ranks of sketch->device.communicator, in the sketch's memory; NULL after a
+// failure.
 const eb_cuts *eb_sketch_cuts(eb_sketch *sketch);
 
 #endif

@@ -5,28 +5,28 @@
 
 enum {
   CELLS = EB_LEVEL_FOLDS + 1, // for one level: without each fold, then with all rows
-  MOST_LEVELS = INT32_MAX / CELLS
+  MAX_LEVELS = INT32_MAX / CELLS
 };
 
-eb_level_stats eb_level_stats_open(eb_device *device, int64_t most_levels) {
-  if (most_levels > MOST_LEVELS) {
-    eb_fail(&device->status, EB_ERROR_INPUT, "A factor has more than %d levels, which is the limit.", MOST_LEVELS);
+eb_target_encoder eb_target_encoder_open(eb_device *device, int64_t max_levels) {
+  if (max_levels > MAX_LEVELS) {
+    eb_fail(&device->status, EB_ERROR_INPUT, "A factor has more than %d levels, which is the limit.", MAX_LEVELS);
   }
-  return (eb_level_stats){
-      .sums = eb_alloc(device, most_levels * EB_LEVEL_FOLDS, sizeof(eb_level_sums)),
-      .host_sums = eb_host_alloc(device, most_levels * EB_LEVEL_FOLDS, sizeof(eb_level_sums)),
-      .tally = eb_alloc(device, 1, sizeof(eb_tally)),
-      .values = eb_alloc(device, most_levels * CELLS, sizeof(double)),
-      .host_values = eb_host_alloc(device, most_levels * CELLS, sizeof(double)),
-      .weights = eb_alloc(device, most_levels * CELLS, sizeof(uint32_t)),
-      .host_weights = eb_host_alloc(device, most_levels * CELLS, sizeof(uint32_t)),
-      .host_bins = eb_host_alloc(device, most_levels * CELLS, sizeof(uint16_t)),
-      .cutter = eb_cutter_open(device, 1, most_levels * CELLS, EB_BINS - 1),
+  return (eb_target_encoder){
+      .sums = eb_alloc(device, max_levels * EB_LEVEL_FOLDS, sizeof(eb_level_sums)),
+      .host_sums = eb_host_alloc(device, max_levels * EB_LEVEL_FOLDS, sizeof(eb_level_sums)),
+      .acc = eb_alloc(device, 1, sizeof(eb_accum)),
+      .values = eb_alloc(device, max_levels * CELLS, sizeof(double)),
+      .host_values = eb_host_alloc(device, max_levels * CELLS, sizeof(double)),
+      .weights = eb_alloc(device, max_levels * CELLS, sizeof(uint32_t)),
+      .host_weights = eb_host_alloc(device, max_levels * CELLS, sizeof(uint32_t)),
+      .host_bins = eb_host_alloc(device, max_levels * CELLS, sizeof(uint16_t)),
+      .cutter = eb_cutter_open(device, 1, max_levels * CELLS, EB_BINS - 1),
   };
 }
 
-void eb_level_stats_close(eb_device *device, const eb_level_stats *stats) {
-  EB_RELEASE(device, stats->sums, stats->host_sums, stats->tally, stats->values, stats->host_values, stats->weights,
+void eb_target_encoder_close(eb_device *device, const eb_target_encoder *stats) {
+  EB_RELEASE(device, stats->sums, stats->host_sums, stats->acc, stats->values, stats->host_values, stats->weights,
              stats->host_weights, stats->host_bins);
   eb_cutter_close(device, &stats->cutter);
 }
@@ -43,7 +43,7 @@ static double row_hessian(eb_level_sums all) { return EB_MAX((double)all.h / (do
 static double mean_gradient(eb_level_sums all) { return all.h ? (double)all.g / (double)all.h : 0; }
 
 // The ratio of the noise in a row to the spread of true level effects, by the method of moments.
-static double prior_rows(const eb_level_stats *stats, double squares) {
+static double prior_rows(const eb_target_encoder *stats, double squares) {
   const eb_level_sums all = stats->all;
   double between = 0, sizes = 0;
   for (int64_t level = 0; level < stats->levels; level++) {
@@ -57,7 +57,7 @@ static double prior_rows(const eb_level_stats *stats, double squares) {
 }
 
 // A level with no rows to learn from counts as missing, so that trees learn where unseen levels belong.
-static void compute_statistics(eb_level_stats *stats) {
+static void compute_statistics(eb_target_encoder *stats) {
   const int64_t levels = stats->levels;
   const eb_level_sums none = {0};
   const double mean = mean_gradient(stats->all), prior = stats->prior_rows * row_hessian(stats->all);
@@ -72,38 +72,38 @@ static void compute_statistics(eb_level_stats *stats) {
   }
 }
 
-bool eb_level_stats_sum(eb_device *device, eb_level_stats *stats, const eb_level_source *source, int32_t rows,
-                        int32_t levels) {
+bool eb_target_encoder_sum(eb_device *device, eb_target_encoder *stats, const eb_level_source *source, int32_t rows,
+                           int32_t levels) {
   const int64_t cells = (int64_t)levels * EB_LEVEL_FOLDS;
-  eb_tally tally;
+  eb_accum acc;
   eb_clear(device, stats->sums, cells, sizeof *stats->sums);
-  eb_clear(device, stats->tally, 1, sizeof tally);
-  EB_MAP(device, level_sum, 1, rows, stats->tally, *source, stats->sums);
-  eb_sum_across(device, (int64_t *)stats->sums, 3 * cells);
-  eb_totals_across(device, stats->tally, 1);
+  eb_clear(device, stats->acc, 1, sizeof acc);
+  EB_MAP(device, level_sum, 1, rows, stats->acc, *source, stats->sums);
+  eb_allreduce_sum(device, (int64_t *)stats->sums, 3 * cells);
+  eb_allreduce_totals(device, stats->acc, 1);
   eb_fetch(device, stats->host_sums, stats->sums, cells, sizeof *stats->sums);
-  if (!eb_fetch(device, &tally, stats->tally, 1, sizeof tally)) return false;
+  if (!eb_fetch(device, &acc, stats->acc, 1, sizeof acc)) return false;
   stats->levels = levels;
   stats->all = add_up(stats->host_sums, cells);
-  stats->prior_rows = prior_rows(stats, (double)tally.sum[0] * 0x1p30);
+  stats->prior_rows = prior_rows(stats, (double)acc.sum[0] * 0x1p30);
   return true;
 }
 
-int64_t eb_level_rows_summed(const eb_level_stats *stats, int64_t level) {
+int64_t eb_level_rows_summed(const eb_target_encoder *stats, int64_t level) {
   return add_up(stats->host_sums + level * EB_LEVEL_FOLDS, EB_LEVEL_FOLDS).n;
 }
 
-int32_t eb_level_stats_rank(eb_device *device, eb_level_stats *stats, uint8_t *ranks) {
+int32_t eb_target_encoder_bin(eb_device *device, eb_target_encoder *stats, uint8_t *level_ranks) {
   compute_statistics(stats);
-  const eb_piece piece = {stats->values, 1, stats->levels * CELLS, stats->weights, 0, NULL};
-  eb_send(device, stats->values, stats->host_values, piece.items, sizeof *stats->values);
-  eb_send(device, stats->weights, stats->host_weights, piece.items, sizeof *stats->weights);
-  eb_find_cuts(device, &stats->cutter, &piece);
-  eb_find_bins(device, &stats->cutter, &piece);
+  const eb_chunk chunk = {stats->values, 1, stats->levels * CELLS, stats->weights, 0, NULL};
+  eb_send(device, stats->values, stats->host_values, chunk.items, sizeof *stats->values);
+  eb_send(device, stats->weights, stats->host_weights, chunk.items, sizeof *stats->weights);
+  eb_find_cuts(device, &stats->cutter, &chunk);
+  eb_find_bins(device, &stats->cutter, &chunk);
   int32_t cuts = 0;
   eb_fetch(device, &cuts, stats->cutter.counts, 1, sizeof cuts);
-  if (!eb_fetch(device, stats->host_bins, stats->cutter.bins, piece.items, sizeof *stats->host_bins)) return 0;
+  if (!eb_fetch(device, stats->host_bins, stats->cutter.bins, chunk.items, sizeof *stats->host_bins)) return 0;
   for (int64_t level = 0; level < stats->levels; level++)
-    ranks[level] = (uint8_t)stats->host_bins[level * CELLS + EB_LEVEL_FOLDS];
+    level_ranks[level] = (uint8_t)stats->host_bins[level * CELLS + EB_LEVEL_FOLDS];
   return cuts + 1;
 }

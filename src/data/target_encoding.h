@@ -11,23 +11,23 @@ typedef struct {
   eb_level_sums all;
   double prior_rows; // of the mean, added to each level's own: from 1 where levels differ greatly, to 1,000
   eb_level_sums *sums, *host_sums;
-  eb_tally *tally;
+  eb_accum *acc;
   double *values, *host_values;
   uint32_t *weights, *host_weights;
   uint16_t *host_bins;
   eb_cutter cutter;
-} eb_level_stats;
+} eb_target_encoder;
 
-eb_level_stats eb_level_stats_open(eb_device *device, int64_t most_levels);
-void eb_level_stats_close(eb_device *device, const eb_level_stats *stats);
+eb_target_encoder eb_target_encoder_open(eb_device *device, int64_t max_levels);
+void eb_target_encoder_close(eb_device *device, const eb_target_encoder *stats);
 
 // Sums one factor's gradients by level and fold, over all ranks. Returns eb_ok().
-bool eb_level_stats_sum(eb_device *device, eb_level_stats *stats, const eb_level_source *source, int32_t rows,
-                        int32_t levels);
-int64_t eb_level_rows_summed(const eb_level_stats *stats, int64_t level); // which counts from 0
+bool eb_target_encoder_sum(eb_device *device, eb_target_encoder *stats, const eb_level_source *source, int32_t rows,
+                           int32_t levels);
+int64_t eb_level_rows_summed(const eb_target_encoder *stats, int64_t level); // which counts from 0
 
-// Bins the statistics of those sums, and returns how many bins there are. `ranks` gets each level's bin from all rows.
-// `cutter.bins` gets it without each fold, for the fold's own rows, so that no row's bin gives away its label.
-int32_t eb_level_stats_rank(eb_device *device, eb_level_stats *stats, uint8_t *ranks);
+// Bins the statistics of those sums, and returns how many bins there are. `level_ranks` gets each level's bin from all
+// rows. `cutter.bins` gets it without each fold, for the fold's own rows, so that no row's bin gives away its label.
+int32_t eb_target_encoder_bin(eb_device *device, eb_target_encoder *stats, uint8_t *level_ranks);
 
 #endif

@@ -27,7 +27,7 @@ typedef struct {
 
 // Up to 32 columns, all dense or all sparse. A dense group has a second copy of their bins, row after row.
 typedef struct {
-  const uint8_t *tile;      // [row][width], zero in unused places; NULL for a sparse group
+  const uint8_t *tile;      // [row][width], zero in unused positions; NULL for a sparse group
   int32_t width;            // 4, 8, 16 or 32
   int32_t column[EB_GROUP]; // ascending, then -1
 } eb_group;
@@ -36,7 +36,7 @@ typedef struct {
   const eb_column *columns;
   const eb_group *groups;
   int32_t rows, column_count, group_count;
-  bool paged; // all columns and tiles are in pinned host memory, which a card addresses too, but slowly
+  bool paged; // all columns and tiles are in pinned host memory, which a GPU addresses too, but slowly
 } eb_bins;
 
 EB_INLINE int32_t eb_column_bins(const eb_column *column) {

@@ -4,7 +4,7 @@
 
 #include "math/portable.h"
 
-// `name` gives the place of the first of `count` ascending values that is at least `target`, or `count` if none is.
+// `name` gives the position of the first of `count` ascending values that is at least `target`, or `count` if none is.
 #define EB_DEFINE_BISECTION(name, Type)                               \
   EB_INLINE Type name(const Type values[], Type count, Type target) { \
     Type low = 0, high = count;                                       \

@@ -14,7 +14,7 @@ enum { EB_LIMBS = 3 };
 // `bits` bits below the largest, and one scan runs through all three arrays.
 typedef struct {
   float *values;
-  eb_tally *largest;
+  eb_accum *largest;
   int64_t *limbs; // [EB_LIMBS][count]
   int64_t count;
   int32_t bits;
@@ -26,8 +26,8 @@ EB_INLINE int32_t eb_first_limb_exponent(const eb_running_sums *sums) {
 
 typedef eb_running_sums eb_cut_limbs_args;
 
-EB_INLINE void eb_cut_limbs_op(const eb_running_sums *sums, int64_t lane, int64_t position, eb_tally *tally) {
-  (void)lane, (void)tally;
+EB_INLINE void eb_cut_limbs_op(const eb_running_sums *sums, int64_t segment, int64_t position, eb_accum *acc) {
+  (void)segment, (void)acc;
   double rest = sums->values[position] * eb_power_of_two(-eb_first_limb_exponent(sums));
   for (int limb = 0; limb < EB_LIMBS; limb++) {
     const int64_t whole = (int64_t)rest;
@@ -57,15 +57,16 @@ typedef struct {
 EB_INLINE float eb_cox_score(float score) { return EB_CLAMP(score, -50.0F, 50.0F); }
 
 EB_INLINE void eb_put_risk(const eb_running_sums *risks, int64_t position, float score, float weight,
-                           eb_tally *largest) {
+                           eb_accum *largest) {
   const float risk = eb_expf(eb_cox_score(score)) * weight;
   risks->values[position] = risk;
-  eb_tally_peak(largest, 0, risk);
+  eb_accum_peak(largest, 0, risk);
 }
 
-EB_INLINE void eb_cox_risk_op(const eb_cox_risk_args *a, int64_t lane, int64_t position, eb_tally *largest) {
+EB_INLINE void eb_cox_risk_op(const eb_cox_risk_args *a, int64_t segment, int64_t position, eb_accum *largest) {
   const int64_t row = a->order.row[position];
-  eb_put_risk(&a->risks, position, eb_advance_score(&a->job, lane, row), eb_row_weight(&a->job.scored, row), largest);
+  eb_put_risk(&a->risks, position, eb_advance_score(&a->job, segment, row), eb_row_weight(&a->job.scored, row),
+              largest);
 }
 
 // The most that the limbs lose of one risk. Adding it back keeps every row's share of a risk set at most 1.
@@ -78,22 +79,22 @@ EB_INLINE double eb_at_risk(const eb_running_sums *risks, int64_t end) {
   return eb_running_sum(risks, 0, end) + (double)end * eb_least_risk(risks);
 }
 
-EB_INLINE void eb_cox_hazard_op(const eb_cox_hazard_args *a, int64_t lane, int64_t position, eb_tally *largest) {
-  (void)lane;
+EB_INLINE void eb_cox_hazard_op(const eb_cox_hazard_args *a, int64_t segment, int64_t position, eb_accum *largest) {
+  (void)segment;
   const int64_t row = a->order.row[position], end = a->order.end[position];
   const float events = a->job.scored.y[row] * eb_row_weight(&a->job.scored, row);
   const double hazard = events / eb_at_risk(&a->risks, end);
   a->hazards.values[position] = (float)EB_MIN(hazard, 1e37);
-  eb_tally_peak(largest, 0, a->hazards.values[position]);
+  eb_accum_peak(largest, 0, a->hazards.values[position]);
 }
 
 // The curvature is that of the Poisson model with the same hazards, which is never below the true one.
-EB_INLINE void eb_cox_gradient_op(const eb_cox_gradient_args *a, int64_t lane, int64_t position, eb_tally *peaks) {
+EB_INLINE void eb_cox_gradient_op(const eb_cox_gradient_args *a, int64_t segment, int64_t position, eb_accum *peaks) {
   const int64_t row = a->order.row[position];
   const float weight = eb_row_weight(&a->job.scored, row), risk = weight > 0 ? a->risks.values[position] / weight : 0;
   const float expected = (float)(risk * eb_running_sum(&a->hazards, a->order.first[position], a->hazards.count));
   const float g = expected - a->job.scored.y[row];
-  eb_put_gradient(&a->job, lane, row, g, eb_safe_curvature(&a->job, g, expected), weight, peaks);
+  eb_put_gradient(&a->job, segment, row, g, eb_safe_curvature(&a->job, g, expected), weight, peaks);
 }
 
 #define EB_COX_OPS(X) X(cut_limbs) X(cox_risk) X(cox_hazard) X(cox_gradient)

@@ -18,7 +18,7 @@ typedef struct {
 #define EB_NUMBER_CHANCE 5.0F // what chance gives the best threshold of a number, which pays no toll
 #define EB_FULL_TOLL 1.5F     // times chance, since the best of many nodes and columns is luckier than the average
 #define EB_RECORD_PRIOR 1000  // of chance, before a record counts for much
-#define EB_MOST_SURPLUS 2.5F
+#define EB_MAX_SURPLUS 2.5F
 #define EB_FULL_LEVEL 100.0F // rows
 
 // Sorts a level by how far its mean gradient is from the node's, with its bin in the low byte.
@@ -37,7 +37,7 @@ EB_INLINE float eb_chance_gain(int32_t left_levels, int32_t levels) {
 // for thin levels, and lifts it from full ones, where a split on noise does little harm.
 EB_INLINE float eb_toll_rate(const eb_limits *limits, eb_factor_record record, int32_t rows, int32_t levels) {
   const float ratio = (float)EB_MAX(record.gain - record.chance, 0) / (float)(record.chance + EB_RECORD_PRIOR);
-  const float surplus = EB_MIN(ratio, EB_MOST_SURPLUS), trust = surplus * (float)rows / (EB_FULL_LEVEL * (float)levels);
+  const float surplus = EB_MIN(ratio, EB_MAX_SURPLUS), trust = surplus * (float)rows / (EB_FULL_LEVEL * (float)levels);
   return EB_FULL_TOLL * limits->noise / (1 + 0.15F * surplus + trust * trust * (trust * trust));
 }
 

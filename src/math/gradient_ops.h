@@ -1,4 +1,4 @@
-// Scores to gradients, for the losses that look at one row at a time. Lanes are outputs and items are rows.
+// Scores to gradients, for the losses that look at one row at a time. Segments are outputs and items are rows.
 #ifndef EB_MATH_GRADIENT_OPS_H
 #define EB_MATH_GRADIENT_OPS_H
 
@@ -42,14 +42,14 @@ typedef struct {
   eb_scored scored;
   eb_grown pending;
   eb_gradient *gradients;
-  float least_curvature; // times |g|: it bounds a Newton step where the true curvature vanishes
-  bool flat;             // Huber's hessians are 1: see eb_huber_terms()
-  uint32_t items;        // see EB_GRADIENT_RUN
+  float min_curvature; // times |g|: it bounds a Newton step where the true curvature vanishes
+  bool flat;           // Huber's hessians are 1: see eb_huber_terms()
+  uint32_t items;      // see EB_GRADIENT_RUN
 
-  // On a card, `gradients` may be NULL. Each row is then packed at once: see eb_objective_pack().
+  // On a GPU, `gradients` may be NULL. Each row is then packed at once: see eb_objective_pack().
   eb_packing packing;
-  const eb_tally *guessed; // NULL, or what an earlier pass scaled by; trees that it got right are skipped
-  eb_scales scales;        // the card's kernel sets these for its lane
+  const eb_accum *guessed; // NULL, or what an earlier pass scaled by; trees that it got right are skipped
+  eb_scales scales;        // the GPU's kernel sets these for its segment
 } eb_gradient_job;
 
 EB_INLINE float eb_advance_score(const eb_gradient_job *job, int64_t output, int64_t row) {
@@ -63,11 +63,11 @@ EB_INLINE float eb_advance_score(const eb_gradient_job *job, int64_t output, int
 }
 
 EB_INLINE void eb_put_gradient(const eb_gradient_job *job, int64_t output, int64_t row, float g, float h, float weight,
-                               eb_tally *peaks) {
+                               eb_accum *peaks) {
   g *= weight;
   h *= weight;
-  eb_tally_peak(peaks, 0, g);
-  eb_tally_peak(peaks, 1, h);
+  eb_accum_peak(peaks, 0, g);
+  eb_accum_peak(peaks, 1, h);
   h -= (float)(weight == 0);
 #ifdef __CUDA_ARCH__
   if (!job->gradients) return eb_pack_row(&job->packing, job->scales, output, row, {g, h}, peaks);
@@ -78,20 +78,20 @@ EB_INLINE void eb_put_gradient(const eb_gradient_job *job, int64_t output, int64
 }
 
 EB_INLINE float eb_safe_curvature(const eb_gradient_job *job, float g, float h) {
-  const float least = fabsf(g) * job->least_curvature;
+  const float least = fabsf(g) * job->min_curvature;
   return EB_MAX(h, least);
 }
 
-// A card's thread would wait for each row's loads in turn, so an item is up to this many rows, `items` apart.
-enum { EB_CARD_GRADIENT_RUN = 4 };
+// A GPU's thread would wait for each row's loads in turn, so an item is up to this many rows, `items` apart.
+enum { EB_GPU_GRADIENT_RUN = 4 };
 #ifdef __CUDA_ARCH__
-enum { EB_GRADIENT_RUN = EB_CARD_GRADIENT_RUN };
+enum { EB_GRADIENT_RUN = EB_GPU_GRADIENT_RUN };
 #else
 enum { EB_GRADIENT_RUN = 1 };
 #endif
 
 EB_INLINE void eb_pointwise_gradient(const eb_gradient_job *job, int32_t loss, bool weighted, int64_t output,
-                                     int64_t item, eb_tally *peaks) {
+                                     int64_t item, eb_accum *peaks) {
   const eb_scored *s = &job->scored;
   float *scores = s->scores + output * s->rows, weight[EB_GRADIENT_RUN];
   const bool exact = eb_keeps_remainders(loss);
@@ -126,18 +126,18 @@ EB_INLINE void eb_pointwise_gradient(const eb_gradient_job *job, int32_t loss, b
 // Each loss has an operation for equal weights, and one after it for others, so that neither loop has a branch.
 #define EB_DEFINE_POINTWISE_OPS(name, ...)                                                                            \
   typedef eb_gradient_job eb_##name##_gradient_args, eb_##name##_weighted_args;                                       \
-  EB_INLINE void eb_##name##_gradient_op(const eb_gradient_job *job, int64_t output, int64_t item, eb_tally *peaks) { \
+  EB_INLINE void eb_##name##_gradient_op(const eb_gradient_job *job, int64_t output, int64_t item, eb_accum *peaks) { \
     eb_pointwise_gradient(job, eb_##name##_loss, false, output, item, peaks);                                         \
   }                                                                                                                   \
-  EB_INLINE void eb_##name##_weighted_op(const eb_gradient_job *job, int64_t output, int64_t item, eb_tally *peaks) { \
+  EB_INLINE void eb_##name##_weighted_op(const eb_gradient_job *job, int64_t output, int64_t item, eb_accum *peaks) { \
     eb_pointwise_gradient(job, eb_##name##_loss, true, output, item, peaks);                                          \
   }
 EB_POINTWISE_LOSSES(EB_DEFINE_POINTWISE_OPS)
 
 // Adds the pending trees, for a loss that needs all scores before any gradient.
 typedef eb_gradient_job eb_advance_scores_args;
-EB_INLINE void eb_advance_scores_op(const eb_gradient_job *job, int64_t output, int64_t row, eb_tally *tally) {
-  (void)tally;
+EB_INLINE void eb_advance_scores_op(const eb_gradient_job *job, int64_t output, int64_t row, eb_accum *acc) {
+  (void)acc;
   eb_advance_score(job, output, row);
 }
 
@@ -158,9 +158,9 @@ enum { EB_SOFTMAX_RUN = 1 };
 enum { EB_SOFTMAX_RUN = 64 };
 #endif
 
-// One lane. The scores hold the pending trees by now.
-EB_INLINE void eb_softmax_rows_op(const eb_softmax_rows_args *a, int64_t lane, int64_t item, eb_tally *tally) {
-  (void)lane, (void)tally;
+// One segment. The scores hold the pending trees by now.
+EB_INLINE void eb_softmax_rows_op(const eb_softmax_rows_args *a, int64_t segment, int64_t item, eb_accum *acc) {
+  (void)segment, (void)acc;
   const eb_scored *s = &a->job.scored;
   const int64_t first = item * EB_SOFTMAX_RUN, count = EB_CLAMP(s->rows - first, 1, (int64_t)EB_SOFTMAX_RUN);
   float top[EB_SOFTMAX_RUN], sum[EB_SOFTMAX_RUN] = {0};
@@ -181,7 +181,7 @@ EB_INLINE void eb_softmax_rows_op(const eb_softmax_rows_args *a, int64_t lane, i
 }
 
 // All K classes step at once, and the factor K / (K - 1) keeps their joint step a Newton step.
-EB_INLINE void eb_softmax_gradient_op(const eb_softmax_gradient_args *a, int64_t k, int64_t row, eb_tally *peaks) {
+EB_INLINE void eb_softmax_gradient_op(const eb_softmax_gradient_args *a, int64_t k, int64_t row, eb_accum *peaks) {
   const eb_scored *s = &a->job.scored;
   const float p = eb_expf(s->scores[k * s->rows + row] - a->softmax[row].top) * a->softmax[row].share;
   const float g = p - (float)(s->y[row] == (float)(int32_t)k);
@@ -195,7 +195,7 @@ typedef struct {
   const eb_gradient *given;
 } eb_given_gradient_args;
 
-EB_INLINE void eb_given_gradient_op(const eb_given_gradient_args *a, int64_t output, int64_t row, eb_tally *peaks) {
+EB_INLINE void eb_given_gradient_op(const eb_given_gradient_args *a, int64_t output, int64_t row, eb_accum *peaks) {
   const eb_gradient given = a->given[output * a->job.scored.rows + row];
   eb_advance_score(&a->job, output, row);
   eb_put_gradient(&a->job, output, row, given.g, given.h, eb_row_weight(&a->job.scored, row), peaks);
@@ -209,27 +209,27 @@ EB_INLINE int64_t eb_nearest(double value) { return (int64_t)(value + copysign(0
 // Sums g and h, each times the eb_fixed_scale() of its peak.
 typedef struct {
   const eb_gradient *gradients;
-  const eb_tally *peaks;
+  const eb_accum *peaks;
   int64_t rows;
 } eb_sum_gradients_args;
 
-EB_INLINE void eb_sum_gradients_op(const eb_sum_gradients_args *a, int64_t output, int64_t row, eb_tally *tally) {
+EB_INLINE void eb_sum_gradients_op(const eb_sum_gradients_args *a, int64_t output, int64_t row, eb_accum *acc) {
   const eb_gradient gradient = a->gradients[output * a->rows + row];
   const double g = gradient.g * eb_fixed_scale(eb_peak(a->peaks + output, 0));
   const double h = EB_MAX(gradient.h, 0.0F) * eb_fixed_scale(eb_peak(a->peaks + output, 1));
-  tally->sum[0] += eb_nearest(g);
-  tally->sum[1] += eb_nearest(h);
+  acc->sum[0] += eb_nearest(g);
+  acc->sum[1] += eb_nearest(h);
 }
 
-// One lane.
+// One segment.
 typedef struct {
   eb_scored scored;
   int64_t output;
   double step;
 } eb_shift_scores_args;
 
-EB_INLINE void eb_shift_scores_op(const eb_shift_scores_args *a, int64_t lane, int64_t row, eb_tally *tally) {
-  (void)lane, (void)tally;
+EB_INLINE void eb_shift_scores_op(const eb_shift_scores_args *a, int64_t segment, int64_t row, eb_accum *acc) {
+  (void)segment, (void)acc;
   const int64_t cell = a->output * a->scored.rows + row;
   const float step = (float)a->step;
   if (!a->scored.remainders) {

@@ -15,10 +15,9 @@ EB_INLINE void eb_softmax(double *scores, int64_t stride, int32_t outputs) {
 EB_INLINE void eb_uncross(double *scores, int64_t stride, int32_t outputs) {
   for (int32_t k = 1; k < outputs; k++) {
     const double score = scores[k * stride];
-    int32_t place = k;
-    for (; place > 0 && scores[(place - 1) * stride] > score; place--)
-      scores[place * stride] = scores[(place - 1) * stride];
-    scores[place * stride] = score;
+    int32_t pos = k;
+    for (; pos > 0 && scores[(pos - 1) * stride] > score; pos--) scores[pos * stride] = scores[(pos - 1) * stride];
+    scores[pos * stride] = score;
   }
 }
 

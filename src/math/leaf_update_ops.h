@@ -1,5 +1,5 @@
 // New values for the nodes of grown trees: quantiles of the residuals, or Newton steps from unrounded gradients.
-// Lanes are trees.
+// Segments are trees.
 #ifndef EB_MATH_LEAF_UPDATE_OPS_H
 #define EB_MATH_LEAF_UPDATE_OPS_H
 
@@ -34,11 +34,11 @@ enum { EB_NODE_SUMS = 3 };
 typedef struct {
   eb_scored scored;
   eb_grown grown;
-  eb_rules rules;
+  eb_tree_params params;
   const eb_column *columns;
   const eb_gradient *gradients;
   const uint32_t *packed; // says which rows the tree was grown on; NULL for all that have weight
-  const eb_tally *peaks;
+  const eb_accum *peaks;
 
   int64_t capacity; // the most nodes in a tree
   double headroom;  // a power of two: how much finer than eb_fixed_scale() the sums of all rows can be
@@ -47,32 +47,32 @@ typedef struct {
   bool rows_alike;           // every row is in the sample, with a weight of 1
   int64_t *table;            // [tree][copy][node][EB_DIGITS, or EB_NODE_SUMS]; zero between uses
   eb_node_sums *sums;        // [tree][node]
-  eb_tally *largest;         // [tree]: of the leaves' quantiles
+  eb_accum *largest;         // [tree]: of the leaves' quantiles
   eb_selection *selections;  // [tree][node]; NULL for Newton steps
   eb_digit_weights *weights; // [tree][node]
   int32_t shift;             // the bits below the current byte
   bool upper;                // where a range of values are all quantiles, take its upper end
-} eb_renewal_job;
-typedef eb_renewal_job eb_sum_leaves_args, eb_fold_sums_args, eb_count_digits_args, eb_fold_digits_args,
+} eb_leaf_update_job;
+typedef eb_leaf_update_job eb_sum_leaves_args, eb_fold_sums_args, eb_count_digits_args, eb_fold_digits_args,
     eb_pick_digit_args, eb_lift_sums_args, eb_settle_nodes_args;
 
-EB_INLINE eb_tree_node *eb_nodes_of(const eb_renewal_job *a, int64_t tree) {
+EB_INLINE eb_tree_node *eb_nodes_of(const eb_leaf_update_job *a, int64_t tree) {
   return a->grown.nodes + a->grown.spans[tree].first;
 }
 
-EB_INLINE bool eb_is_leaf(const eb_renewal_job *a, int64_t tree, int64_t node) {
+EB_INLINE bool eb_is_leaf(const eb_leaf_update_job *a, int64_t tree, int64_t node) {
   return node < a->grown.spans[tree].count && !eb_nodes_of(a, tree)[node].left;
 }
 
-EB_INLINE bool eb_in_sample(const eb_renewal_job *a, int64_t cell) {
+EB_INLINE bool eb_in_sample(const eb_leaf_update_job *a, int64_t cell) {
   return a->packed ? a->packed[cell] != EB_LEFT_OUT : a->gradients[cell].h >= 0;
 }
 
-EB_INLINE int64_t *eb_table_copy(const eb_renewal_job *a, int64_t tree, int64_t copy, int64_t width) {
+EB_INLINE int64_t *eb_table_copy(const eb_leaf_update_job *a, int64_t tree, int64_t copy, int64_t width) {
   return a->table + (tree * a->copies + copy) * a->capacity * width;
 }
 
-EB_INLINE void eb_table_add(const eb_renewal_job *a, int64_t *cell, int64_t amount) {
+EB_INLINE void eb_table_add(const eb_leaf_update_job *a, int64_t *cell, int64_t amount) {
   if (a->own_copies) {
     *cell += amount;
   } else {
@@ -81,14 +81,14 @@ EB_INLINE void eb_table_add(const eb_renewal_job *a, int64_t *cell, int64_t amou
 }
 
 // Sums one cell of the table over the copies, and zeroes it.
-EB_INLINE int64_t eb_table_take(const eb_renewal_job *a, int64_t tree, int64_t cell, int64_t width) {
+EB_INLINE int64_t eb_table_take(const eb_leaf_update_job *a, int64_t tree, int64_t cell, int64_t width) {
   int64_t sum = 0;
   for (int64_t copy = 0; copy < a->copies; copy++) sum += eb_table_copy(a, tree, copy, width)[cell];
   for (int64_t copy = 0; sum && copy < a->copies; copy++) eb_table_copy(a, tree, copy, width)[cell] = 0;
   return sum;
 }
 
-EB_INLINE double eb_sum_scale(const eb_renewal_job *a, int64_t tree, int which) {
+EB_INLINE double eb_sum_scale(const eb_leaf_update_job *a, int64_t tree, int which) {
   return eb_fixed_scale(eb_peak(a->peaks + tree, which)) * a->headroom;
 }
 
@@ -96,8 +96,8 @@ EB_INLINE eb_point eb_training_point(const eb_scored *s, int64_t tree, int64_t r
   return eb_point_at(s, tree, row, s->scores[tree * s->rows + row], s->remainders[tree * s->rows + row]);
 }
 
-EB_INLINE void eb_sum_leaves_op(const eb_renewal_job *a, int64_t tree, int64_t item, eb_tally *tally) {
-  (void)tally;
+EB_INLINE void eb_sum_leaves_op(const eb_leaf_update_job *a, int64_t tree, int64_t item, eb_accum *acc) {
+  (void)acc;
   const int64_t rows = a->scored.rows, end = EB_MIN(rows, (item + 1) * a->run);
   const double g_scale = eb_sum_scale(a, tree, 0), h_scale = eb_sum_scale(a, tree, 1);
   const bool huber = a->scored.loss == eb_huber_loss;
@@ -120,8 +120,8 @@ EB_INLINE void eb_add_node_sums(eb_node_sums *to, eb_node_sums sums) {
 }
 
 // Items are nodes of each copy.
-EB_INLINE void eb_fold_sums_op(const eb_renewal_job *a, int64_t tree, int64_t item, eb_tally *tally) {
-  (void)tally;
+EB_INLINE void eb_fold_sums_op(const eb_leaf_update_job *a, int64_t tree, int64_t item, eb_accum *acc) {
+  (void)acc;
   int64_t *cell = eb_table_copy(a, tree, 0, EB_NODE_SUMS) + EB_NODE_SUMS * item;
   const eb_node_sums sums = {cell[0], cell[1], cell[2]};
   if (!sums.g && !sums.h && !sums.weight) return;
@@ -130,8 +130,8 @@ EB_INLINE void eb_fold_sums_op(const eb_renewal_job *a, int64_t tree, int64_t it
 }
 
 // A row's weight is its hessian, which holds any factor from gradient sampling too.
-EB_INLINE void eb_count_digits_op(const eb_renewal_job *a, int64_t tree, int64_t item, eb_tally *tally) {
-  (void)tally;
+EB_INLINE void eb_count_digits_op(const eb_leaf_update_job *a, int64_t tree, int64_t item, eb_accum *acc) {
+  (void)acc;
   const int64_t rows = a->scored.rows, end = EB_MIN(rows, (item + 1) * a->run);
   const uint32_t known = 0xffffff00U << a->shift;
   int64_t *table = eb_table_copy(a, tree, item & (a->copies - 1), EB_DIGITS);
@@ -154,8 +154,8 @@ EB_INLINE void eb_count_digits_op(const eb_renewal_job *a, int64_t tree, int64_t
 }
 
 // Items are digits of each node.
-EB_INLINE void eb_fold_digits_op(const eb_renewal_job *a, int64_t tree, int64_t item, eb_tally *tally) {
-  (void)tally;
+EB_INLINE void eb_fold_digits_op(const eb_leaf_update_job *a, int64_t tree, int64_t item, eb_accum *acc) {
+  (void)acc;
   const int64_t node = item / EB_DIGITS, digit = item % EB_DIGITS;
   if (!eb_is_leaf(a, tree, node)) return;
   eb_digit_weights *weights = a->weights + tree * a->capacity + node;
@@ -166,17 +166,17 @@ EB_INLINE void eb_fold_digits_op(const eb_renewal_job *a, int64_t tree, int64_t 
 // The first of 16 weights at which their running sum reaches `wanted`, which then loses those before it.
 EB_INLINE uint32_t eb_pass_weights(const int64_t *weights, int64_t *wanted) {
   int64_t sum = 0, passed = 0;
-  uint32_t place = 0;
+  uint32_t pos = 0;
   for (int i = 0; i < EB_DIGIT_BLOCK - 1; i++) {
     sum += weights[i];
-    place += sum < *wanted;
+    pos += sum < *wanted;
     passed = sum < *wanted ? sum : passed;
   }
   *wanted -= passed;
-  return place;
+  return pos;
 }
 
-EB_INLINE void eb_pick_digit_op(const eb_renewal_job *a, int64_t tree, int64_t node, eb_tally *largest) {
+EB_INLINE void eb_pick_digit_op(const eb_leaf_update_job *a, int64_t tree, int64_t node, eb_accum *largest) {
   if (!eb_is_leaf(a, tree, node)) return;
   eb_digit_weights *weights = a->weights + tree * a->capacity + node;
   eb_selection selection = a->selections[tree * a->capacity + node];
@@ -193,16 +193,16 @@ EB_INLINE void eb_pick_digit_op(const eb_renewal_job *a, int64_t tree, int64_t n
   if (!selection.wanted) selection.bits = eb_sortable_bits(0); // a leaf with no rows
   for (int block = 0; block < EB_DIGIT_BLOCKS; block++) weights->blocks[block] = 0;
   a->selections[tree * a->capacity + node] = selection;
-  if (a->shift == 0) eb_tally_peak(largest, 0, eb_sortable_float(selection.bits));
+  if (a->shift == 0) eb_accum_peak(largest, 0, eb_sortable_float(selection.bits));
 }
 
-EB_INLINE double eb_leaf_quantile(const eb_renewal_job *a, int64_t tree, int64_t leaf) {
+EB_INLINE double eb_leaf_quantile(const eb_leaf_update_job *a, int64_t tree, int64_t leaf) {
   return eb_sortable_float(a->selections[tree * a->capacity + leaf].bits);
 }
 
 // Each leaf adds its sums to those of its ancestors.
-EB_INLINE void eb_lift_sums_op(const eb_renewal_job *a, int64_t tree, int64_t leaf, eb_tally *tally) {
-  (void)tally;
+EB_INLINE void eb_lift_sums_op(const eb_leaf_update_job *a, int64_t tree, int64_t leaf, eb_accum *acc) {
+  (void)acc;
   if (!eb_is_leaf(a, tree, leaf)) return;
   const eb_tree_node *nodes = eb_nodes_of(a, tree);
   eb_node_sums *sums = a->sums + tree * a->capacity, own = sums[leaf];
@@ -214,17 +214,17 @@ EB_INLINE void eb_lift_sums_op(const eb_renewal_job *a, int64_t tree, int64_t le
 }
 
 // A node's value before monotone constraints. A node with no rows has that of its nearest ancestor with some.
-EB_INLINE double eb_free_value(const eb_renewal_job *a, int64_t tree, int32_t node) {
+EB_INLINE double eb_free_value(const eb_leaf_update_job *a, int64_t tree, int32_t node) {
   const eb_tree_node *nodes = eb_nodes_of(a, tree);
   while (node > 0 && !nodes[node].rows) node = nodes[node].parent;
   if (!nodes[node].rows) return 0;
   const eb_node_sums sums = a->sums[tree * a->capacity + node];
-  const double step = a->rules.max_step;
+  const double step = a->params.max_step;
   if (!a->selections) {
     // Far rows have next to no curvature under Huber's loss, so l2 shrinks in step with it. It would hold them back.
-    eb_rules rules = a->rules;
-    if (sums.weight) rules.l2 *= (double)sums.h / (double)sums.weight;
-    return eb_leaf_value(&rules, (double)sums.g / eb_sum_scale(a, tree, 0), (double)sums.h / eb_sum_scale(a, tree, 1),
+    eb_tree_params params = a->params;
+    if (sums.weight) params.l2 *= (double)sums.h / (double)sums.weight;
+    return eb_leaf_value(&params, (double)sums.g / eb_sum_scale(a, tree, 0), (double)sums.h / eb_sum_scale(a, tree, 1),
                          -step, step);
   }
   const double value = nodes[node].left
@@ -235,22 +235,22 @@ EB_INLINE double eb_free_value(const eb_renewal_job *a, int64_t tree, int32_t no
 
 // Each monotone ancestor holds its two sides apart at the middle of their values, as in eb_child(). The ancestors
 // above it then clamp both sides alike, which keeps their order, so each node can work upwards on its own.
-EB_INLINE void eb_settle_nodes_op(const eb_renewal_job *a, int64_t tree, int64_t node, eb_tally *tally) {
-  (void)tally;
+EB_INLINE void eb_settle_nodes_op(const eb_leaf_update_job *a, int64_t tree, int64_t node, eb_accum *acc) {
+  (void)acc;
   if (node >= a->grown.spans[tree].count) return;
   eb_tree_node *nodes = eb_nodes_of(a, tree);
   double value = eb_free_value(a, tree, (int32_t)node);
-  for (int32_t child = (int32_t)node; a->rules.monotone && child > 0; child = nodes[child].parent) {
+  for (int32_t child = (int32_t)node; a->params.monotone && child > 0; child = nodes[child].parent) {
     const int32_t parent = nodes[child].parent, left = nodes[parent].left;
-    const int direction = a->rules.monotone[a->columns[nodes[parent].column].feature];
+    const int direction = a->params.monotone[a->columns[nodes[parent].column].feature];
     if (!direction) continue;
     const double middle = (eb_free_value(a, tree, left) + eb_free_value(a, tree, left + 1)) / 2;
     value = (child != left) == (direction > 0) ? EB_MAX(value, middle) : EB_MIN(value, middle);
   }
-  nodes[node].value = (float)(a->rules.learning_rate * value);
+  nodes[node].value = (float)(a->params.learning_rate * value);
 }
 
-#define EB_RENEWAL_OPS(X) \
+#define EB_LEAF_UPDATE_OPS(X) \
   X(sum_leaves) X(fold_sums) X(count_digits) X(fold_digits) X(pick_digit) X(lift_sums) X(settle_nodes)
 
 #endif

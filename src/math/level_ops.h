@@ -27,18 +27,18 @@ EB_INLINE int64_t eb_level_fold(eb_folding folding, int64_t row) {
 typedef struct {
   const int32_t *codes;
   const eb_gradient *gradients;
-  const eb_tally *peaks;
+  const eb_accum *peaks;
   eb_folding folding;
 } eb_level_source;
 
-// Sums gradients by level and fold, in steps of 2^-30 of the largest. Tallies g^2, in steps of 2^-30 of its largest.
-// Copies bring no evidence, and are left out.
+// Sums gradients by level and fold, in steps of 2^-30 of the largest. Accumulates g^2, in steps of 2^-30 of its
+// largest. Copies bring no evidence, and are left out.
 typedef struct {
   eb_level_source source;
   eb_level_sums *sums; // [level - 1][fold]
 } eb_level_sum_args;
 
-EB_INLINE void eb_level_sum_op(const eb_level_sum_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+EB_INLINE void eb_level_sum_op(const eb_level_sum_args *a, int64_t segment, int64_t row, eb_accum *acc) {
   const eb_level_source *s = &a->source;
   const eb_gradient gradient = s->gradients[row];
   const bool is_copy = eb_original_row(s->folding, row) != s->folding.first_row + (uint32_t)row;
@@ -50,29 +50,29 @@ EB_INLINE void eb_level_sum_op(const eb_level_sum_args *a, int64_t lane, int64_t
   eb_atomic_add(&sums->g, (int64_t)(g * 0x1p30F));
   eb_atomic_add(&sums->h, (int64_t)(h * 0x1p30F));
   eb_atomic_add(&sums->n, 1);
-  tally->sum[0] += (int64_t)(g * g * 0x1p30F);
-  (void)lane;
+  acc->sum[0] += (int64_t)(g * g * 0x1p30F);
+  (void)segment;
 }
 
-// Looks up each row's bin: by level in `ranks`, or else by level and fold in `fold_bins`.
+// Looks up each row's bin: by level in `level_ranks`, or else by level and fold in `fold_bins`.
 typedef struct {
   const int32_t *codes;
-  const uint8_t *ranks;
+  const uint8_t *level_ranks;
   const uint16_t *fold_bins; // [level - 1][fold, then one for all rows]
   uint8_t *bins;
   eb_folding folding;
 } eb_level_bin_args;
 
-EB_INLINE void eb_level_bin_op(const eb_level_bin_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+EB_INLINE void eb_level_bin_op(const eb_level_bin_args *a, int64_t segment, int64_t row, eb_accum *acc) {
   const int64_t level = a->codes[row] - 1;
   if (level < 0) {
     a->bins[row] = 0;
-  } else if (a->ranks) {
-    a->bins[row] = a->ranks[level];
+  } else if (a->level_ranks) {
+    a->bins[row] = a->level_ranks[level];
   } else {
     a->bins[row] = (uint8_t)a->fold_bins[level * (EB_LEVEL_FOLDS + 1) + eb_level_fold(a->folding, row)];
   }
-  (void)lane, (void)tally;
+  (void)segment, (void)acc;
 }
 
 #define EB_LEVEL_OPS(X) X(level_sum) X(level_bin)

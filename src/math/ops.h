@@ -1,7 +1,7 @@
 // Every operation that eb_map() can run. An operation NAME is a struct and a function of one item:
 //
 //   typedef struct { ... } eb_NAME_args;
-//   EB_INLINE void eb_NAME_op(const eb_NAME_args *a, int64_t lane, int64_t item, eb_tally *tally);
+//   EB_INLINE void eb_NAME_op(const eb_NAME_args *a, int64_t segment, int64_t item, eb_accum *accumulator);
 //
 // Each back end makes a loop or a kernel of it. Items run in any order and at once.
 #ifndef EB_MATH_OPS_H
@@ -27,20 +27,20 @@
 #define EB_OPS(X) \
   EB_BINNING_OPS(X) \
   EB_CUT_OPS(X) \
-  EB_CODE_OPS(X) \
+  EB_SENTINEL_OPS(X) \
   EB_SKETCH_OPS(X) \
   EB_ROW_KEY_OPS(X) \
   EB_GRADIENT_OPS(X) \
   EB_ORDER_OPS(X) \
   EB_COX_OPS(X) \
-  EB_RANK_OPS(X) \
+  EB_RANKING_OPS(X) \
   EB_SAMPLING_OPS(X) \
-  EB_RENEWAL_OPS(X) \
+  EB_LEAF_UPDATE_OPS(X) \
   EB_LEVEL_OPS(X) \
   EB_SCORE_OPS(X) \
   EB_ROW_METRIC_OPS(X) \
   EB_ORDER_METRIC_OPS(X) \
-  EB_TEAM_OPS(X) \
+  EB_COMM_OPS(X) \
   EB_QUANTIZE_OPS(X)
 // clang-format on
 

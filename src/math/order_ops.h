@@ -2,7 +2,7 @@
 #ifndef EB_MATH_ORDER_OPS_H
 #define EB_MATH_ORDER_OPS_H
 
-#include "math/reduction.h"
+#include "math/accumulator.h"
 
 // The first `count` positions hold the rows whose weight is above zero, and the others follow them. A position lies
 // in the run first[position] .. end[position] - 1 of tied times, or of one group.
@@ -24,8 +24,8 @@ typedef struct {
   uint32_t *row;
 } eb_number_rows_args;
 
-EB_INLINE void eb_number_rows_op(const eb_number_rows_args *a, int64_t lane, int64_t row, eb_tally *tally) {
-  (void)lane, (void)tally;
+EB_INLINE void eb_number_rows_op(const eb_number_rows_args *a, int64_t segment, int64_t row, eb_accum *acc) {
+  (void)segment, (void)acc;
   a->row[row] = (uint32_t)row;
 }
 
@@ -52,8 +52,8 @@ EB_INLINE int64_t eb_run_edge(const eb_find_runs_args *a, int64_t position, int6
   return position;
 }
 
-EB_INLINE void eb_find_runs_op(const eb_find_runs_args *a, int64_t lane, int64_t position, eb_tally *tally) {
-  (void)lane, (void)tally;
+EB_INLINE void eb_find_runs_op(const eb_find_runs_args *a, int64_t segment, int64_t position, eb_accum *acc) {
+  (void)segment, (void)acc;
   a->first[position] = (int32_t)eb_run_edge(a, position, -1);
   a->end[position] = (int32_t)eb_run_edge(a, position, 1) + 1;
 }

@@ -6,7 +6,7 @@
 #define EB_MATH_QUANTIZE_H
 
 #include "math/random.h"
-#include "math/reduction.h"
+#include "math/accumulator.h"
 
 // Times the row's weight. A negative h leaves the row out of the tree: it is routed, but neither summed nor counted.
 typedef struct __attribute__((aligned(8))) {
@@ -39,7 +39,7 @@ EB_INLINE int32_t eb_largest_h(eb_precision precision) {
 
 // The floor keeps the scales finite when all values are zero. With fine steps the peak goes up to three significant
 // bits, so that most rounds have the last one's scales: see eb_objective_pack().
-EB_INLINE float eb_full_scale(eb_precision precision, const eb_tally *peaks, int which) {
+EB_INLINE float eb_full_scale(eb_precision precision, const eb_accum *peaks, int which) {
   const uint32_t dropped = precision.bits >= EB_FINE_BITS ? 0x1fffff : 0, largest_finite = 0x7f7fffff;
   const uint32_t slack = dropped & 15; // so that a peak of 1/4, give or take its rounding, stays there
   const uint32_t raised = (peaks->peak[which] + dropped - slack) & ~dropped;
@@ -47,7 +47,7 @@ EB_INLINE float eb_full_scale(eb_precision precision, const eb_tally *peaks, int
 }
 
 // `peaks` holds the largest |g| and h of the tree's rows.
-EB_INLINE eb_scales eb_scales_for(eb_precision precision, const eb_tally *peaks) {
+EB_INLINE eb_scales eb_scales_for(eb_precision precision, const eb_accum *peaks) {
   eb_scales scales;
   scales.g = (float)eb_largest_g(precision) / eb_full_scale(precision, peaks, 0);
   scales.h = precision.unit_hessian ? 1.0F : (float)eb_largest_h(precision) / eb_full_scale(precision, peaks, 1);
@@ -64,7 +64,7 @@ EB_INLINE int32_t eb_round_at_random(float value, uint32_t noise, int32_t larges
 // How one round's gradients become packed rows.
 typedef struct {
   uint32_t *packed;        // [tree][rows]
-  const eb_tally *peaks;   // [tree]: what to scale by
+  const eb_accum *peaks;   // [tree]: what to scale by
   int64_t rows, first_row; // the first is so far into the rows of all ranks
   eb_precision precision;
   uint32_t seed;
@@ -72,51 +72,51 @@ typedef struct {
   uint32_t keep_up_to; // a row is drawn when its random number is at most this
 } eb_packing;
 
-// The tally gets the sums of g, h and rows, which are the root's.
+// The accumulator gets the sums of g, h and rows, which are the root's.
 EB_INLINE void eb_pack_row(const eb_packing *p, eb_scales scales, int64_t tree, int64_t row, eb_gradient gradient,
-                           eb_tally *tally) {
-  const uint32_t place = (uint32_t)p->first_row + (uint32_t)row;
-  const uint32_t noise = eb_random(eb_tree_key(p->seed, EB_FOR_ROUNDING, p->round, (int32_t)tree), place);
-  const uint32_t draw = eb_random(eb_tree_key(p->seed, EB_FOR_ROWS, p->round, (int32_t)tree), place);
+                           eb_accum *acc) {
+  const uint32_t global_row = (uint32_t)p->first_row + (uint32_t)row;
+  const uint32_t noise = eb_random(eb_tree_key(p->seed, EB_FOR_ROUNDING, p->round, (int32_t)tree), global_row);
+  const uint32_t draw = eb_random(eb_tree_key(p->seed, EB_FOR_ROWS, p->round, (int32_t)tree), global_row);
   const bool kept = (gradient.h >= 0) & (draw <= p->keep_up_to);
   const int32_t g = eb_round_at_random(gradient.g * scales.g, noise >> 17, eb_largest_g(p->precision));
   const int32_t h = eb_round_at_random(gradient.h * scales.h, noise & 0x7fff, eb_largest_h(p->precision));
   p->packed[tree * p->rows + row] = kept ? (uint32_t)g << 16 | (uint32_t)h : EB_LEFT_OUT;
-  tally->sum[0] += kept ? g : 0;
-  tally->sum[1] += kept ? h : 0;
-  tally->sum[2] += kept;
+  acc->sum[0] += kept ? g : 0;
+  acc->sum[1] += kept ? h : 0;
+  acc->sum[2] += kept;
 }
 
-// Lanes are trees and items are rows.
+// Segments are trees and items are rows.
 typedef struct {
   const eb_gradient *gradients;
   eb_packing packing;
 } eb_quantize_args;
 
-EB_INLINE void eb_quantize_op(const eb_quantize_args *a, int64_t tree, int64_t row, eb_tally *tally) {
+EB_INLINE void eb_quantize_op(const eb_quantize_args *a, int64_t tree, int64_t row, eb_accum *acc) {
   const eb_packing *p = &a->packing;
-  eb_pack_row(p, eb_scales_for(p->precision, p->peaks + tree), tree, row, a->gradients[tree * p->rows + row], tally);
+  eb_pack_row(p, eb_scales_for(p->precision, p->peaks + tree), tree, row, a->gradients[tree * p->rows + row], acc);
 }
 
-// Tallies the squares of the packed gradients, and the rows whose gradient or hessian has hardly any steps.
+// Accumulates the squares of the packed gradients, and the rows whose gradient or hessian has hardly any steps.
 enum { EB_SQUARES, EB_COARSE_GRADIENTS, EB_COARSE_HESSIANS };
 typedef struct {
   const uint32_t *packed;
   int64_t rows;
 } eb_packed_spread_args;
 
-EB_INLINE void eb_packed_spread_op(const eb_packed_spread_args *a, int64_t tree, int64_t row, eb_tally *tally) {
+EB_INLINE void eb_packed_spread_op(const eb_packed_spread_args *a, int64_t tree, int64_t row, eb_accum *acc) {
   const uint32_t packed = a->packed[tree * a->rows + row];
   const int32_t kept = packed != EB_LEFT_OUT, square = eb_packed_g(packed) * eb_packed_g(packed);
-  tally->sum[EB_SQUARES] += square & -kept;
-  tally->sum[EB_COARSE_GRADIENTS] += square <= 4;
-  tally->sum[EB_COARSE_HESSIANS] += kept & (eb_packed_h(packed) <= 2);
+  acc->sum[EB_SQUARES] += square & -kept;
+  acc->sum[EB_COARSE_GRADIENTS] += square <= 4;
+  acc->sum[EB_COARSE_HESSIANS] += kept & (eb_packed_h(packed) <= 2);
 }
 
 // Packs gradients under caps: see train/gradient_caps.h.
 typedef struct {
   const eb_gradient *gradients;
-  const eb_tally *peaks;     // [tree]: of those gradients
+  const eb_accum *peaks;     // [tree]: of those gradients
   const eb_gradient *shares; // [tree]: the caps, as shares of those peaks
   eb_packing packing;
 } eb_capping;
@@ -124,23 +124,23 @@ typedef eb_capping eb_capped_peaks_args, eb_quantize_capped_args;
 
 // A row above the cap on hessians loses weight, and so keeps its Newton step.
 EB_INLINE eb_gradient eb_capped_gradient(const eb_capping *a, int64_t tree, int64_t row) {
-  const float most_g = eb_peak(a->peaks + tree, 0) * a->shares[tree].g;
-  const float most_h = eb_peak(a->peaks + tree, 1) * a->shares[tree].h;
+  const float max_g = eb_peak(a->peaks + tree, 0) * a->shares[tree].g;
+  const float max_h = eb_peak(a->peaks + tree, 1) * a->shares[tree].h;
   const eb_gradient own = a->gradients[tree * a->packing.rows + row];
-  const float g = own.h > most_h ? own.g * (most_h / own.h) : own.g;
-  const eb_gradient capped = {EB_CLAMP(g, -most_g, most_g), EB_MIN(own.h, most_h)};
+  const float g = own.h > max_h ? own.g * (max_h / own.h) : own.g;
+  const eb_gradient capped = {EB_CLAMP(g, -max_g, max_g), EB_MIN(own.h, max_h)};
   return capped;
 }
 
-EB_INLINE void eb_capped_peaks_op(const eb_capping *a, int64_t tree, int64_t row, eb_tally *peaks) {
+EB_INLINE void eb_capped_peaks_op(const eb_capping *a, int64_t tree, int64_t row, eb_accum *peaks) {
   const eb_gradient capped = eb_capped_gradient(a, tree, row);
-  eb_tally_peak(peaks, 0, capped.g);
-  eb_tally_peak(peaks, 1, EB_MAX(capped.h, 0.0F));
+  eb_accum_peak(peaks, 0, capped.g);
+  eb_accum_peak(peaks, 1, EB_MAX(capped.h, 0.0F));
 }
 
-EB_INLINE void eb_quantize_capped_op(const eb_capping *a, int64_t tree, int64_t row, eb_tally *tally) {
+EB_INLINE void eb_quantize_capped_op(const eb_capping *a, int64_t tree, int64_t row, eb_accum *acc) {
   const eb_packing *p = &a->packing;
-  eb_pack_row(p, eb_scales_for(p->precision, p->peaks + tree), tree, row, eb_capped_gradient(a, tree, row), tally);
+  eb_pack_row(p, eb_scales_for(p->precision, p->peaks + tree), tree, row, eb_capped_gradient(a, tree, row), acc);
 }
 
 #define EB_QUANTIZE_OPS(X) X(quantize) X(packed_spread) X(capped_peaks) X(quantize_capped)

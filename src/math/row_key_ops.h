@@ -4,7 +4,7 @@
 #define EB_MATH_ROW_KEY_OPS_H
 
 #include "math/bins.h"
-#include "math/reduction.h"
+#include "math/accumulator.h"
 
 EB_INLINE uint64_t eb_cell_key(int64_t column, uint32_t bin) {
   uint64_t x = ((uint64_t)column << 32 | bin) * 0x9e3779b97f4a7c15U;
@@ -24,24 +24,24 @@ typedef struct {
   int32_t column_count;
 } eb_key_dense_args, eb_key_sparse_args;
 
-// An item is `run` rows: one on a card, and on the CPU enough for vectors.
-EB_INLINE void eb_key_dense_op(const eb_key_dense_args *a, int64_t lane, int64_t item, eb_tally *tally) {
+// An item is `run` rows: one on a GPU, and on the CPU enough for vectors.
+EB_INLINE void eb_key_dense_op(const eb_key_dense_args *a, int64_t segment, int64_t item, eb_accum *acc) {
   const int64_t first = item * a->run, end = EB_MIN(first + a->run, a->rows);
   for (int32_t column = 0; column < a->column_count; column++) {
     const uint8_t *bins = a->columns[column].bins;
     for (int64_t row = first; row < end && !a->columns[column].rows; row++)
       a->keys[row] += eb_bin_key(a->columns, column, bins[row]);
   }
-  (void)lane, (void)tally;
+  (void)segment, (void)acc;
 }
 
-// Lanes are columns. An item takes every `run`th entry.
-EB_INLINE void eb_key_sparse_op(const eb_key_sparse_args *a, int64_t lane, int64_t item, eb_tally *tally) {
-  const eb_column *column = a->columns + lane;
+// Segments are columns. An item takes every `run`th entry.
+EB_INLINE void eb_key_sparse_op(const eb_key_sparse_args *a, int64_t segment, int64_t item, eb_accum *acc) {
+  const eb_column *column = a->columns + segment;
   for (int64_t at = item; column->rows && at < column->stored; at += a->run) {
-    eb_atomic_add((int64_t *)a->keys + column->rows[at], (int64_t)eb_bin_key(a->columns, lane, column->bins[at]));
+    eb_atomic_add((int64_t *)a->keys + column->rows[at], (int64_t)eb_bin_key(a->columns, segment, column->bins[at]));
   }
-  (void)tally;
+  (void)acc;
 }
 
 // A large factor's codes, as one more column.
@@ -51,9 +51,9 @@ typedef struct {
   int64_t column;
 } eb_key_codes_args;
 
-EB_INLINE void eb_key_codes_op(const eb_key_codes_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+EB_INLINE void eb_key_codes_op(const eb_key_codes_args *a, int64_t segment, int64_t row, eb_accum *acc) {
   a->keys[row] += eb_cell_key(a->column, (uint32_t)a->codes[row]);
-  (void)lane, (void)tally;
+  (void)segment, (void)acc;
 }
 
 typedef struct {
@@ -61,7 +61,7 @@ typedef struct {
   int64_t row;
 } eb_keyed_row;
 
-// Tallies the rows whose key is under `share` or, given a `list`, appends them to it in any order.
+// Accumulates the rows whose key is under `share` or, given a `list`, appends them to it in any order.
 typedef struct {
   const uint64_t *keys;
   double share;
@@ -69,11 +69,11 @@ typedef struct {
   int64_t *listed;
 } eb_key_sample_args;
 
-EB_INLINE void eb_key_sample_op(const eb_key_sample_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+EB_INLINE void eb_key_sample_op(const eb_key_sample_args *a, int64_t segment, int64_t row, eb_accum *acc) {
   const eb_keyed_row keyed = {(double)(int64_t)(a->keys[row] >> 11) * 0x1p-53, row};
-  tally->sum[0] += keyed.key < a->share;
+  acc->sum[0] += keyed.key < a->share;
   if (a->list && keyed.key < a->share) a->list[eb_atomic_add(a->listed, 1)] = keyed;
-  (void)lane;
+  (void)segment;
 }
 
 #define EB_ROW_KEY_OPS(X) X(key_dense) X(key_sparse) X(key_codes) X(key_sample)

@@ -1,4 +1,4 @@
-// Metrics that are a weighted mean over rows. Items are rows, and each lane's tally gets a wide sum.
+// Metrics that are a weighted mean over rows. Items are rows, and each segment's accumulator gets a wide sum.
 #ifndef EB_MATH_ROW_METRIC_OPS_H
 #define EB_MATH_ROW_METRIC_OPS_H
 
@@ -11,10 +11,10 @@ typedef struct {
   eb_wide wide;
 } eb_row_metric;
 
-EB_INLINE void eb_add_row(const eb_row_metric *m, int64_t row, float value, eb_tally *tally) {
+EB_INLINE void eb_add_row(const eb_row_metric *m, int64_t row, float value, eb_accum *acc) {
   const float weight = eb_row_weight(&m->scores.scored, row);
   const float counted = eb_bits_float(eb_float_bits(value) & (0U - (weight > 0))); // even if it is not finite
-  eb_wide_add(m->wide, tally, (double)counted * weight);
+  eb_wide_add(m->wide, acc, (double)counted * weight);
 }
 
 EB_INLINE eb_point eb_point_of(const eb_scores *s, int32_t round, int32_t output, int64_t row) {
@@ -26,48 +26,48 @@ EB_INLINE eb_point eb_point_of(const eb_scores *s, int32_t round, int32_t output
 
 // Predictions of several quantiles are sorted, so an output stands for the quantile of its rank. Outputs are compared
 // by their excess over the label, since each has its own centre and offset taken out of both.
-EB_INLINE int32_t eb_rank_of_output(const eb_scores *s, int32_t round, int32_t output, int64_t row, float excess) {
-  int32_t rank = 0;
+EB_INLINE int32_t eb_outputs_below(const eb_scores *s, int32_t round, int32_t output, int64_t row, float excess) {
+  int32_t below = 0;
   for (int32_t other = 0; other < s->scored.outputs; other++) {
     const float rival = eb_excess(eb_point_of(s, round, other, row));
-    rank += rival < excess || (rival == excess && other < output);
+    below += rival < excess || (rival == excess && other < output);
   }
-  return rank;
+  return below;
 }
 
-// A lane is a round and an output.
-EB_INLINE void eb_sum_loss(const eb_row_metric *m, int32_t loss, int64_t lane, int64_t row, eb_tally *tally) {
+// A segment is a round and an output.
+EB_INLINE void eb_sum_loss(const eb_row_metric *m, int32_t loss, int64_t segment, int64_t row, eb_accum *acc) {
   const eb_scores *s = &m->scores;
-  const int32_t outputs = s->scored.outputs, round = (int32_t)lane / outputs, output = (int32_t)lane % outputs;
+  const int32_t outputs = s->scored.outputs, round = (int32_t)segment / outputs, output = (int32_t)segment % outputs;
   eb_point point = eb_point_of(s, round, output, row);
   if (loss == eb_quantile_loss && outputs > 1) {
-    point.parameter = s->scored.parameters[eb_rank_of_output(s, round, output, row, eb_excess(point))];
+    point.parameter = s->scored.parameters[eb_outputs_below(s, round, output, row, eb_excess(point))];
   }
-  eb_add_row(m, row, eb_pointwise_terms(loss, point).value, tally);
+  eb_add_row(m, row, eb_pointwise_terms(loss, point).value, acc);
 }
 
-#define EB_DEFINE_LOSS_SUM(name, ...)                                                                     \
-  typedef eb_row_metric eb_sum_##name##_args;                                                             \
-  EB_INLINE void eb_sum_##name##_op(const eb_row_metric *m, int64_t lane, int64_t row, eb_tally *tally) { \
-    eb_sum_loss(m, eb_##name##_loss, lane, row, tally);                                                   \
+#define EB_DEFINE_LOSS_SUM(name, ...)                                                                      \
+  typedef eb_row_metric eb_sum_##name##_args;                                                              \
+  EB_INLINE void eb_sum_##name##_op(const eb_row_metric *m, int64_t segment, int64_t row, eb_accum *acc) { \
+    eb_sum_loss(m, eb_##name##_loss, segment, row, acc);                                                   \
   }
 EB_POINTWISE_LOSSES(EB_DEFINE_LOSS_SUM)
 
-// The squared or absolute distance from prediction to label. A lane is a round and an output.
+// The squared or absolute distance from prediction to label. A segment is a round and an output.
 typedef struct {
   eb_row_metric metric;
   eb_link link;
   bool squared;
 } eb_sum_distances_args;
 
-EB_INLINE void eb_sum_distances_op(const eb_sum_distances_args *a, int64_t lane, int64_t row, eb_tally *tally) {
+EB_INLINE void eb_sum_distances_op(const eb_sum_distances_args *a, int64_t segment, int64_t row, eb_accum *acc) {
   const eb_scores *s = &a->metric.scores;
-  const int32_t round = (int32_t)lane / s->scored.outputs, output = (int32_t)lane % s->scored.outputs;
+  const int32_t round = (int32_t)segment / s->scored.outputs, output = (int32_t)segment % s->scored.outputs;
   const eb_point point = eb_point_of(s, round, output, row);
   float miss = eb_excess(point);
   if (a->link == EB_LOG) miss = eb_poisson_terms(point).g;
   if (a->link == EB_LOGIT) miss = eb_binary_terms(point).g;
-  eb_add_row(&a->metric, row, a->squared ? miss * miss : fabsf(miss), tally);
+  eb_add_row(&a->metric, row, a->squared ? miss * miss : fabsf(miss), acc);
 }
 
 // The first class with the highest score. One output stands for two classes.
@@ -93,15 +93,15 @@ EB_INLINE float eb_class_loss(const eb_scores *s, int64_t round, int32_t k, int6
   return eb_log1pf(others) + (top - eb_score_at(s, round, k, row));
 }
 
-// For these two, a lane is a round.
+// For these two, a segment is a round.
 typedef eb_row_metric eb_sum_class_losses_args, eb_sum_errors_args;
 
-EB_INLINE void eb_sum_class_losses_op(const eb_row_metric *m, int64_t round, int64_t row, eb_tally *tally) {
-  eb_add_row(m, row, eb_class_loss(&m->scores, round, (int32_t)m->scores.scored.y[row], row), tally);
+EB_INLINE void eb_sum_class_losses_op(const eb_row_metric *m, int64_t round, int64_t row, eb_accum *acc) {
+  eb_add_row(m, row, eb_class_loss(&m->scores, round, (int32_t)m->scores.scored.y[row], row), acc);
 }
 
-EB_INLINE void eb_sum_errors_op(const eb_row_metric *m, int64_t round, int64_t row, eb_tally *tally) {
-  eb_add_row(m, row, (float)(eb_likeliest_class(&m->scores, round, row) != (int32_t)m->scores.scored.y[row]), tally);
+EB_INLINE void eb_sum_errors_op(const eb_row_metric *m, int64_t round, int64_t row, eb_accum *acc) {
+  eb_add_row(m, row, (float)(eb_likeliest_class(&m->scores, round, row) != (int32_t)m->scores.scored.y[row]), acc);
 }
 
 // Minus the log of Cox's partial likelihood, for one round. Items are positions in the order of descending time.
@@ -112,18 +112,18 @@ typedef struct {
   int32_t round;
 } eb_round_risks_args, eb_sum_cox_args;
 
-EB_INLINE void eb_round_risks_op(const eb_round_risks_args *a, int64_t lane, int64_t position, eb_tally *largest) {
+EB_INLINE void eb_round_risks_op(const eb_round_risks_args *a, int64_t segment, int64_t position, eb_accum *largest) {
   const eb_scores *s = &a->metric.scores;
   const int64_t row = a->order.row[position];
-  eb_put_risk(&a->risks, position, eb_score_at(s, a->round, lane, row), eb_row_weight(&s->scored, row), largest);
+  eb_put_risk(&a->risks, position, eb_score_at(s, a->round, segment, row), eb_row_weight(&s->scored, row), largest);
 }
 
-EB_INLINE void eb_sum_cox_op(const eb_sum_cox_args *a, int64_t lane, int64_t position, eb_tally *tally) {
+EB_INLINE void eb_sum_cox_op(const eb_sum_cox_args *a, int64_t segment, int64_t position, eb_accum *acc) {
   const eb_scores *s = &a->metric.scores;
   const int64_t row = a->order.row[position];
   if (s->scored.y[row] == 0) return;
   const float at_risk = (float)eb_at_risk(&a->risks, a->order.end[position]);
-  eb_add_row(&a->metric, row, eb_logf(at_risk) - eb_cox_score(eb_score_at(s, a->round, lane, row)), tally);
+  eb_add_row(&a->metric, row, eb_logf(at_risk) - eb_cox_score(eb_score_at(s, a->round, segment, row)), acc);
 }
 
 // clang-format off

@@ -21,7 +21,7 @@ typedef struct {
   const eb_column *columns;
 } eb_binned_trees;
 
-// The row's leaf, as a place in `nodes`.
+// The row's leaf, as a position in `nodes`.
 EB_INLINE int64_t eb_leaf_of_row(const eb_binned_trees *trees, int64_t root, int32_t row) {
   int64_t at = root;
   for (const eb_tree_node *node = trees->nodes + at; node->left; node = trees->nodes + at) {
@@ -34,23 +34,23 @@ EB_INLINE int64_t eb_leaf_of_row(const eb_binned_trees *trees, int64_t root, int
   return at;
 }
 
-// Lanes are trees and items are rows: writes what each tree adds to each row.
+// Segments are trees and items are rows: writes what each tree adds to each row.
 typedef struct {
   eb_binned_trees trees;
   const eb_tree_span *spans;
-  const int32_t *places; // each row's place in the columns, from 1; NULL where the rows are all of theirs
-  float *values;         // [tree][row]
+  const int32_t *row_ids; // each row's position in the columns, from 1; NULL where the rows are all of theirs
+  float *values;          // [tree][row]
   int64_t rows;
 } eb_walk_trees_args;
 
-EB_INLINE void eb_walk_trees_op(const eb_walk_trees_args *a, int64_t tree, int64_t row, eb_tally *tally) {
-  (void)tally;
-  const int32_t place = a->places ? a->places[row] - 1 : (int32_t)row;
-  a->values[tree * a->rows + row] = a->trees.nodes[eb_leaf_of_row(&a->trees, a->spans[tree].first, place)].value;
+EB_INLINE void eb_walk_trees_op(const eb_walk_trees_args *a, int64_t tree, int64_t row, eb_accum *acc) {
+  (void)acc;
+  const int32_t row_id = a->row_ids ? a->row_ids[row] - 1 : (int32_t)row;
+  a->values[tree * a->rows + row] = a->trees.nodes[eb_leaf_of_row(&a->trees, a->spans[tree].first, row_id)].value;
 }
 
 // Items are the cells of [output][row]: adds the rounds' values to the scores in turn, and leaves in each value's
-// place the score after it.
+// position the score after it.
 typedef struct {
   float *values, *scores;
   float *round_remainders, *remainders; // likewise, or NULL
@@ -58,8 +58,8 @@ typedef struct {
   int32_t rounds;
 } eb_add_rounds_args;
 
-EB_INLINE void eb_add_rounds_op(const eb_add_rounds_args *a, int64_t lane, int64_t cell, eb_tally *tally) {
-  (void)lane, (void)tally;
+EB_INLINE void eb_add_rounds_op(const eb_add_rounds_args *a, int64_t segment, int64_t cell, eb_accum *acc) {
+  (void)segment, (void)acc;
   float score = a->scores[cell], remainder = a->remainders ? a->remainders[cell] : 0;
   for (int64_t at = cell; at < a->rounds * a->cells; at += a->cells) {
     if (a->remainders) {
@@ -74,28 +74,28 @@ EB_INLINE void eb_add_rounds_op(const eb_add_rounds_args *a, int64_t lane, int64
   if (a->remainders) a->remainders[cell] = remainder;
 }
 
-// Lanes are outputs and items are rows: adds some rounds of a finished forest to scores in the user's units.
+// Segments are outputs and items are rows: adds some rounds of a finished forest to scores in the user's units.
 typedef struct {
   eb_binned_trees trees;
   const double *values;
   const int32_t *tree_start; // from the first of those rounds
-  const int32_t *places;     // NULL, or each item's row, from 1
+  const int32_t *row_ids;    // NULL, or each item's row, from 1
   double *scores;            // [output][row]
   int64_t rows;
   int32_t outputs, rounds;
 } eb_add_forest_args;
 
-EB_INLINE void eb_add_forest_op(const eb_add_forest_args *a, int64_t output, int64_t row, eb_tally *tally) {
-  (void)tally;
-  const int32_t place = a->places ? a->places[row] - 1 : (int32_t)row;
+EB_INLINE void eb_add_forest_op(const eb_add_forest_args *a, int64_t output, int64_t row, eb_accum *acc) {
+  (void)acc;
+  const int32_t row_id = a->row_ids ? a->row_ids[row] - 1 : (int32_t)row;
   double score = a->scores[output * a->rows + row];
   for (int64_t round = 0; round < a->rounds; round++) {
-    score += a->values[eb_leaf_of_row(&a->trees, a->tree_start[round * a->outputs + output], place)];
+    score += a->values[eb_leaf_of_row(&a->trees, a->tree_start[round * a->outputs + output], row_id)];
   }
   a->scores[output * a->rows + row] = score;
 }
 
-// Lanes are a finished forest's trees and items are rows: writes each row's leaf, counting a tree's nodes from 1.
+// Segments are a finished forest's trees and items are rows: writes each row's leaf, counting a tree's nodes from 1.
 typedef struct {
   eb_binned_trees trees;
   const int32_t *tree_start;
@@ -103,8 +103,8 @@ typedef struct {
   int64_t rows;
 } eb_find_leaves_args;
 
-EB_INLINE void eb_find_leaves_op(const eb_find_leaves_args *a, int64_t tree, int64_t row, eb_tally *tally) {
-  (void)tally;
+EB_INLINE void eb_find_leaves_op(const eb_find_leaves_args *a, int64_t tree, int64_t row, eb_accum *acc) {
+  (void)acc;
   const int32_t root = a->tree_start[tree];
   a->leaves[tree * a->rows + row] = (int32_t)eb_leaf_of_row(&a->trees, root, (int32_t)row) - root + 1;
 }

@@ -1,37 +1,37 @@
 // Cuts around rare values that are likely to be codes, such as -99999 for "missing". Quantiles alone would put them in
-// one bin with ordinary values. Lanes are columns, sorted as in cut_ops.h.
+// one bin with ordinary values. Segments are columns, sorted as in cut_ops.h.
 #ifndef EB_MATH_SENTINEL_OPS_H
 #define EB_MATH_SENTINEL_OPS_H
 
 #include "math/cut_ops.h"
 
-// Each item fills its own stretch of a column's EB_CODE_CUTS.
-enum { EB_LOW_CODES, EB_HIGH_CODES, EB_ZERO_CODE, EB_CODE_SEARCHES };
-enum { EB_CUTS_AN_END = (EB_CODE_CUTS - 2) / 2 };
+// Each item fills its own stretch of a column's EB_SENTINEL_CUTS.
+enum { EB_LOW_SENTINELS, EB_HIGH_SENTINELS, EB_ZERO_SENTINEL, EB_SENTINEL_SEARCHES };
+enum { EB_CUTS_PER_END = (EB_SENTINEL_CUTS - 2) / 2 };
 
-typedef eb_cutting eb_cut_codes_args;
+typedef eb_cutting eb_cut_sentinels_args;
 
-// Whether the value at this place is several times as frequent as most, yet too rare to get cuts as a heavy one.
-EB_INLINE bool eb_is_repeated(const eb_sorted *s, int64_t place) {
-  const int64_t first = eb_run_start(s->keys, place), last = eb_first_above(s, eb_key_value(s->keys[place])) - 1;
+// Whether the value at this position is several times as frequent as most, yet too rare to get cuts as a heavy one.
+EB_INLINE bool eb_is_repeated(const eb_sorted *s, int64_t pos) {
+  const int64_t first = eb_run_start(s->keys, pos), last = eb_first_above(s, eb_key_value(s->keys[pos])) - 1;
   const double weight = (double)(s->running[last] - (first ? s->running[first - 1] : s->start));
   return weight >= 4.0 * (double)s->total / (double)s->distinct && weight < 2.0 * (double)s->total / s->max_bins;
 }
 
 // Walks outwards from the bulk of the values, and cuts each gap that is wider than all that lies behind it.
 EB_INLINE void eb_cut_end(const eb_sorted *s, bool high, double *cuts) {
-  const int64_t tail = s->total / 20 + 1, end = high ? eb_place_of_weight(s, s->total) : 0;
-  int64_t place = eb_place_of_weight(s, high ? s->total - tail : tail);
-  const double origin = eb_key_value(s->keys[eb_place_of_weight(s, high ? tail : s->total - tail)]);
+  const int64_t tail = s->total / 20 + 1, end = high ? eb_position_of_weight(s, s->total) : 0;
+  int64_t pos = eb_position_of_weight(s, high ? s->total - tail : tail);
+  const double origin = eb_key_value(s->keys[eb_position_of_weight(s, high ? tail : s->total - tail)]);
   const double extreme = eb_key_value(s->keys[end]);
   int count = 0;
-  while (count < EB_CUTS_AN_END - 1 && s->keys[place] != s->keys[end]) {
-    const double value = eb_key_value(s->keys[place]), reach = value + (value - origin);
+  while (count < EB_CUTS_PER_END - 1 && s->keys[pos] != s->keys[end]) {
+    const double value = eb_key_value(s->keys[pos]), reach = value + (value - origin);
     if (!(high ? reach < extreme : reach > extreme)) break;
     const int64_t farthest = high ? eb_first_above(s, reach) - 1 : eb_first_from(s, reach);
-    const bool at_gap = s->keys[farthest] == s->keys[place];
+    const bool at_gap = s->keys[farthest] == s->keys[pos];
     if (at_gap) cuts[count++] = eb_cut_after(s, high ? farthest : farthest - 1);
-    place = farthest + (at_gap ? 2 * high - 1 : 0);
+    pos = farthest + (at_gap ? 2 * high - 1 : 0);
   }
   if (eb_is_repeated(s, end)) {
     const double cut = eb_cut_after(s, (high ? eb_run_start(s->keys, end) : eb_first_above(s, extreme)) - 1);
@@ -49,19 +49,19 @@ EB_INLINE void eb_cut_zero(const eb_sorted *s, double *cuts) {
   cuts[1] = after;
 }
 
-EB_INLINE void eb_cut_codes_op(const eb_cutting *a, int64_t lane, int64_t search, eb_tally *tally) {
-  (void)tally;
-  const eb_sorted s = eb_sorted_column(a, lane);
-  double *cuts = a->code_cuts + lane * EB_CODE_CUTS + search * EB_CUTS_AN_END;
-  for (int k = 0; k < (search == EB_ZERO_CODE ? 2 : EB_CUTS_AN_END); k++) cuts[k] = NAN;
-  if (s.distinct <= s.max_bins || !eb_most_code_cuts(s.max_bins)) return;
-  if (search == EB_ZERO_CODE) {
+EB_INLINE void eb_cut_sentinels_op(const eb_cutting *a, int64_t segment, int64_t search, eb_accum *acc) {
+  (void)acc;
+  const eb_sorted s = eb_sorted_column(a, segment);
+  double *cuts = a->sentinel_cuts + segment * EB_SENTINEL_CUTS + search * EB_CUTS_PER_END;
+  for (int k = 0; k < (search == EB_ZERO_SENTINEL ? 2 : EB_CUTS_PER_END); k++) cuts[k] = NAN;
+  if (s.distinct <= s.max_bins || !eb_max_sentinel_cuts(s.max_bins)) return;
+  if (search == EB_ZERO_SENTINEL) {
     eb_cut_zero(&s, cuts);
   } else {
-    eb_cut_end(&s, search == EB_HIGH_CODES, cuts);
+    eb_cut_end(&s, search == EB_HIGH_SENTINELS, cuts);
   }
 }
 
-#define EB_CODE_OPS(X) X(cut_codes)
+#define EB_SENTINEL_OPS(X) X(cut_sentinels)
 
 #endif

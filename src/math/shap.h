@@ -91,7 +91,7 @@ EB_INLINE int32_t eb_pass_points(int32_t left) {
   return (int32_t)eb_divide_up(left, eb_divide_up(left, EB_PASS_POINTS));
 }
 
-// One pass over one tree. Pointers to rows of lanes start at the caller's first lane. A card's thread has one lane, and
+// One pass over one tree. Pointers to rows of lanes start at the caller's first lane. A GPU's thread has one lane, and
 // its caller makes `lanes`, `count` and `pairs` constants, so that the loops unroll into registers.
 typedef struct {
   const eb_shap_split *splits;

@@ -22,7 +22,7 @@
 
 typedef double eb_lane_row[EB_OWN_LANES] __attribute__((aligned(EB_OWN_LANES > 1 ? 64 : 8)));
 
-// 1 / (reach * (1 - t) + t) at each point. On a card, each lane of the warp divides for one point.
+// 1 / (reach * (1 - t) + t) at each point. On a GPU, each lane of the warp divides for one point.
 EB_INLINE void eb_invert_reach(const eb_shap_walk w, double reach, double *inverse) {
 #ifdef __CUDA_ARCH__
   const double t = w.points[EB_MIN((int32_t)threadIdx.x % EB_SHAP_LANES, w.count - 1)].t,
@@ -52,7 +52,7 @@ EB_INLINE double *eb_kept_row(const eb_shap_walk w, int32_t level, eb_kept what,
 
 EB_INLINE void eb_meet_split(const eb_shap_walk w, const eb_shap_split *split, double *surprise) {
   const eb_step step = split->step;
-  const uint8_t *codes = w.codes + eb_step_place(step);
+  const uint8_t *codes = w.codes + eb_step_offset(step);
   const uint8_t on_right = split->right_is_first ? EB_FIRST : EB_SECOND, on_left = EB_FIRST + EB_SECOND - on_right;
   uint8_t sides[EB_OWN_LANES];
   if (step.link & EB_STEP_FACTOR) {

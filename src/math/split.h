@@ -34,9 +34,9 @@ typedef struct {
   const int8_t *monotone;       // -1, 0 or 1 for each feature; NULL for none
   int32_t set_words;            // 0 without interaction constraints
   const uint64_t *feature_sets; // [feature][set_words]: a bit for each interaction set that holds the feature
-} eb_rules;
+} eb_tree_params;
 
-// The rules in one tree's integer steps, which is how the search sees them.
+// The parameters in one tree's integer steps, which is how the search sees them.
 typedef struct {
   eb_scales scales;
   double value_steps; // in one unit of a leaf's value
@@ -62,24 +62,24 @@ EB_INLINE float eb_divide(float a, float b) {
 
 EB_INLINE float eb_capped_float(double value) { return (float)EB_CLAMP(value, -1e18, 1e18); }
 
-EB_INLINE eb_limits eb_limits_for(const eb_rules *rules, eb_scales scales) {
+EB_INLINE eb_limits eb_limits_for(const eb_tree_params *params, eb_scales scales) {
   eb_limits limits;
   limits.scales = scales;
   limits.value_steps = (double)scales.g / scales.h;
-  limits.l1 = eb_capped_float(rules->l1 * scales.g);
-  limits.l2 = eb_capped_float(rules->l2 * scales.h);
+  limits.l1 = eb_capped_float(params->l1 * scales.g);
+  limits.l2 = eb_capped_float(params->l2 * scales.h);
   // Without l2, a side with no hessian at all would have an infinite value.
-  limits.min_hessian = eb_capped_float(EB_MAX(rules->min_hessian * scales.h, limits.l2 < 1 ? 1.0 : 0.0));
-  limits.min_gain = (float)EB_MIN(rules->min_gain * scales.g * scales.g / scales.h, 1e38);
+  limits.min_hessian = eb_capped_float(EB_MAX(params->min_hessian * scales.h, limits.l2 < 1 ? 1.0 : 0.0));
+  limits.min_gain = (float)EB_MIN(params->min_gain * scales.g * scales.g / scales.h, 1e38);
   limits.noise = 0;
-  limits.min_rows = rules->min_rows;
-  limits.plain = rules->l1 == 0 && rules->max_step == INFINITY && !rules->monotone;
+  limits.min_rows = params->min_rows;
+  limits.plain = params->l1 == 0 && params->max_step == INFINITY && !params->monotone;
   return limits;
 }
 
 // The value, before the learning rate, that minimizes g w + (h + l2) w^2 / 2 + l1 |w| within [low, high].
-EB_INLINE double eb_leaf_value(const eb_rules *rules, double g, double h, double low, double high) {
-  const double pull = EB_CLAMP(g, -rules->l1, rules->l1) - g, weight = h + rules->l2;
+EB_INLINE double eb_leaf_value(const eb_tree_params *params, double g, double h, double low, double high) {
+  const double pull = EB_CLAMP(g, -params->l1, params->l1) - g, weight = h + params->l2;
   const double value = weight > 0 ? pull / weight : 0;
   return EB_CLAMP(value, low, high);
 }
@@ -88,7 +88,7 @@ EB_INLINE double eb_leaf_value(const eb_rules *rules, double g, double h, double
 typedef struct {
   eb_limits limits;
   float mean;             // the node's gradient for each unit of hessian
-  float share, toll;      // for the plain gain
+  float share, l2_cost;   // for the plain gain
   float value, low, high; // for the bounded gain: the node's own value and its bounds
 } eb_search;
 
@@ -104,7 +104,7 @@ EB_INLINE eb_search eb_search_for(const eb_limits *limits, eb_sums total, float 
   s.limits = *limits;
   s.share = eb_divide(1, h + 2 * l2);
   s.mean = eb_divide(g, h + l2);
-  s.toll = s.mean * g * (l2 * s.share);
+  s.l2_cost = s.mean * g * (l2 * s.share);
   s.low = eb_capped_float(low * limits->value_steps);
   s.high = eb_capped_float(high * limits->value_steps);
   s.value = eb_bounded_value(&s, g, h);
@@ -115,7 +115,7 @@ EB_INLINE eb_search eb_search_for(const eb_limits *limits, eb_sums total, float 
 EB_INLINE float eb_plain_gain(const eb_search *s, float gl, float hl, float gr, float hr) {
   const float a = (hl + s->limits.l2) * s->share, b = (hr + s->limits.l2) * s->share;
   const float contrast = gl * b - gr * a;
-  return eb_divide(contrast * s->share * contrast, a * b) - s->toll;
+  return eb_divide(contrast * s->share * contrast, a * b) - s->l2_cost;
 }
 
 // Twice the fall in one side's objective when its value moves from the node's to its own.
@@ -127,8 +127,8 @@ EB_INLINE float eb_side_gain(const eb_search *s, float g, float h, float value) 
 // The same gain for any l1 and bounds. Zero where the values run against a monotone feature's direction.
 EB_INLINE float eb_bounded_gain(const eb_search *s, float gl, float hl, float gr, float hr, float monotone) {
   const float left = eb_bounded_value(s, gl, hl), right = eb_bounded_value(s, gr, hr);
-  const float toll = s->limits.l2 * s->value * s->value + 2 * s->limits.l1 * fabsf(s->value);
-  const float gain = eb_side_gain(s, gl, hl, left) + eb_side_gain(s, gr, hr, right) - toll;
+  const float l2_cost = s->limits.l2 * s->value * s->value + 2 * s->limits.l1 * fabsf(s->value);
+  const float gain = eb_side_gain(s, gl, hl, left) + eb_side_gain(s, gr, hr, right) - l2_cost;
   return (right - left) * monotone < 0 ? 0 : gain;
 }
 
@@ -150,8 +150,8 @@ EB_INLINE float eb_gain_of(const eb_search *search, eb_sums total, eb_sums left,
 
 // The larger key wins: by gain, then the first column, the first position, and missing values on the right.
 EB_INLINE uint64_t eb_split_key(float gain, int32_t column, int32_t position, bool missing_left) {
-  const uint32_t place = (uint32_t)column << 9 | (uint32_t)position << 1 | (uint32_t)missing_left;
-  return gain > 0 ? (uint64_t)eb_float_bits(gain) << 32 | ~place : 0;
+  const uint32_t pos = (uint32_t)column << 9 | (uint32_t)position << 1 | (uint32_t)missing_left;
+  return gain > 0 ? (uint64_t)eb_float_bits(gain) << 32 | ~pos : 0;
 }
 EB_INLINE float eb_key_gain(uint64_t key) { return eb_bits_float((uint32_t)(key >> 32)); }
 EB_INLINE int32_t eb_key_column(uint64_t key) { return (int32_t)(~(uint32_t)key >> 9); }
@@ -177,24 +177,24 @@ EB_INLINE eb_split eb_split_for(uint64_t key, eb_sums total, eb_sums values, eb_
   return split;
 }
 
-// The tree draws the features whose place is under tree_features. `tree_key` is for EB_FOR_TREE_FEATURES.
-EB_INLINE uint32_t eb_draw_place(const eb_rules *rules, uint32_t tree_key, int32_t feature) {
-  const bool draws = rules->tree_features < rules->features;
-  return draws ? eb_shuffled(tree_key, (uint32_t)feature, (uint32_t)rules->features) : (uint32_t)feature;
+// The tree draws the features whose position is under tree_features. `tree_key` is for EB_FOR_TREE_FEATURES.
+EB_INLINE uint32_t eb_draw_position(const eb_tree_params *params, uint32_t tree_key, int32_t feature) {
+  const bool draws = params->tree_features < params->features;
+  return draws ? eb_shuffled(tree_key, (uint32_t)feature, (uint32_t)params->features) : (uint32_t)feature;
 }
 
 // `path` is the node's own key, and `sets` its set_words of interaction sets.
-EB_INLINE bool eb_may_use(const eb_rules *rules, uint32_t tree_key, uint32_t path, const uint64_t *sets,
+EB_INLINE bool eb_may_use(const eb_tree_params *params, uint32_t tree_key, uint32_t path, const uint64_t *sets,
                           int32_t feature) {
-  uint32_t place = eb_draw_place(rules, tree_key, feature);
-  if (place >= (uint32_t)rules->tree_features) return false;
-  if (rules->node_features < rules->tree_features) {
-    place = eb_shuffled(eb_random(path, EB_FOR_NODE_FEATURES), place, (uint32_t)rules->tree_features);
-    if (place >= (uint32_t)rules->node_features) return false;
+  uint32_t pos = eb_draw_position(params, tree_key, feature);
+  if (pos >= (uint32_t)params->tree_features) return false;
+  if (params->node_features < params->tree_features) {
+    pos = eb_shuffled(eb_random(path, EB_FOR_NODE_FEATURES), pos, (uint32_t)params->tree_features);
+    if (pos >= (uint32_t)params->node_features) return false;
   }
-  bool shares_a_set = rules->set_words == 0;
-  for (int32_t word = 0; word < rules->set_words; word++) {
-    shares_a_set |= (sets[word] & rules->feature_sets[(int64_t)feature * rules->set_words + word]) != 0;
+  bool shares_a_set = params->set_words == 0;
+  for (int32_t word = 0; word < params->set_words; word++) {
+    shares_a_set |= (sets[word] & params->feature_sets[(int64_t)feature * params->set_words + word]) != 0;
   }
   return shares_a_set;
 }

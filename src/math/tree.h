@@ -36,10 +36,10 @@ typedef struct {
 typedef struct {
   eb_bins bins;
   int64_t all_rows; // of all ranks; bins.rows are this one's, and may be 0
-  eb_rules rules;
+  eb_tree_params params;
   eb_precision precision;
   uint32_t seed;
-  double memory_share;    // of what is free on a card, the most that the grower may take
+  double memory_share;    // of what is free on a GPU, the most that the grower may take
   int32_t trees;          // a round, one for each output
   int32_t node_capacity;  // the ids that a tree may use while it grows: from 2 * max_leaves - 1 to 65,535
   const uint32_t *packed; // in, [tree][row]: from eb_quantize_op()
@@ -55,9 +55,9 @@ typedef struct {
 // The peaks and totals are those of all ranks.
 typedef struct {
   int32_t round;
-  const eb_tally *peaks;   // [tree]: what the rows were scaled by
-  const eb_tally *totals;  // [tree]: the sums of the packed rows
-  const eb_tally *spreads; // [tree]: from eb_packed_spread_op(), where there are factors
+  const eb_accum *peaks;   // [tree]: what the rows were scaled by
+  const eb_accum *totals;  // [tree]: the sums of the packed rows
+  const eb_accum *spreads; // [tree]: from eb_packed_spread_op(), where there are factors
   eb_tree_span *spans;     // out, [tree]: where each tree lies in `nodes`
 } eb_grow_round;
 
@@ -86,27 +86,27 @@ EB_INLINE eb_node eb_new_node(eb_sums sums, float low, float high, uint32_t path
 // The root belongs to every interaction set; a child, to those of its parent's that hold the parent's feature.
 EB_INLINE eb_node eb_root(const eb_grow_job *job, const eb_grow_round *round, int32_t tree) {
   const int64_t *total = round->totals[tree].sum;
-  const float step = (float)job->rules.max_step;
+  const float step = (float)job->params.max_step;
   return eb_new_node(eb_sums_of(total[0], total[1], (int32_t)total[2]), -step, step,
                      eb_tree_key(job->seed, EB_FOR_PATH, round->round, tree), -1, 0);
 }
 
 EB_INLINE eb_limits eb_tree_limits(const eb_grow_job *job, const eb_grow_round *round, int32_t tree) {
-  eb_limits limits = eb_limits_for(&job->rules, eb_scales_for(job->precision, round->peaks + tree));
+  eb_limits limits = eb_limits_for(&job->params, eb_scales_for(job->precision, round->peaks + tree));
   if (job->level_sets) {
     const float squares = (float)round->spreads[tree].sum[EB_SQUARES], hessians = (float)round->totals[tree].sum[1];
-    limits.noise = (float)job->rules.copies * squares / EB_MAX(hessians, 1.0F);
+    limits.noise = (float)job->params.copies * squares / EB_MAX(hessians, 1.0F);
   }
   return limits;
 }
 
 // False for a node that no candidate could split, which therefore needs no histogram.
-EB_INLINE bool eb_worth_searching(const eb_rules *rules, int32_t rows, int32_t depth) {
-  return depth < rules->max_depth && rows / 2 >= rules->min_rows;
+EB_INLINE bool eb_worth_searching(const eb_tree_params *params, int32_t rows, int32_t depth) {
+  return depth < params->max_depth && rows / 2 >= params->min_rows;
 }
 
-EB_INLINE double eb_node_value(const eb_rules *rules, eb_scales scales, eb_sums sums, float low, float high) {
-  return eb_leaf_value(rules, (double)sums.g / scales.g, (double)sums.h / scales.h, low, high);
+EB_INLINE double eb_node_value(const eb_tree_params *params, eb_scales scales, eb_sums sums, float low, float high) {
+  return eb_leaf_value(params, (double)sums.g / scales.g, (double)sums.h / scales.h, low, high);
 }
 
 EB_INLINE float eb_priority(uint64_t key, float of_parent) { return EB_MIN(eb_key_gain(key), of_parent); }
@@ -118,15 +118,15 @@ EB_INLINE void eb_set_split(eb_node *nodes, int32_t id, eb_split split) {
 
 // One child of node `id`. Under a monotone feature the two children's ranges meet halfway between their values.
 EB_INLINE eb_node eb_child(const eb_grow_job *job, eb_scales scales, const eb_node *node, int32_t id, bool right) {
-  const eb_rules *rules = &job->rules;
+  const eb_tree_params *params = &job->params;
   const eb_sums left_sums = node->split.left, right_sums = eb_sums_subtract(node->sums, left_sums);
   eb_node child = eb_new_node(right ? right_sums : left_sums, node->low, node->high,
                               eb_random(eb_random(node->path, EB_FOR_PATH), right), id, node->depth + 1);
   const int direction =
-      rules->monotone ? rules->monotone[job->bins.columns[eb_key_column(node->split.key)].feature] : 0;
+      params->monotone ? params->monotone[job->bins.columns[eb_key_column(node->split.key)].feature] : 0;
   if (direction) {
-    const float middle = (float)((eb_node_value(rules, scales, left_sums, node->low, node->high) +
-                                  eb_node_value(rules, scales, right_sums, node->low, node->high)) /
+    const float middle = (float)((eb_node_value(params, scales, left_sums, node->low, node->high) +
+                                  eb_node_value(params, scales, right_sums, node->low, node->high)) /
                                  2);
     if (right == (direction > 0)) {
       child.low = middle;
@@ -172,10 +172,10 @@ EB_INLINE float eb_record_split(const eb_grow_job *job, const eb_limits *limits,
   return gain;
 }
 
-// Writes job->nodes[at]. `parent` and `left` are places in the finished tree; a `left` of 0 makes the node a leaf.
+// Writes job->nodes[at]. `parent` and `left` are positions in the finished tree; a `left` of 0 makes the node a leaf.
 EB_INLINE void eb_finish_node(const eb_grow_job *job, const eb_limits *limits, int32_t tree, const eb_node *node,
                               int64_t at, int32_t parent, int32_t left) {
-  const eb_rules *rules = &job->rules;
+  const eb_tree_params *params = &job->params;
   const eb_scales scales = limits->scales;
   const bool by_levels = left && node->split.seen_levels;
   if (by_levels) job->level_sets[at] = node->split.levels;
@@ -187,7 +187,7 @@ EB_INLINE void eb_finish_node(const eb_grow_job *job, const eb_limits *limits, i
   out.column = left ? eb_key_column(node->split.key) : -1;
   out.last_left = left ? node->split.last_left : 0;
   out.rows = node->sums.n;
-  out.value = (float)(rules->learning_rate * eb_node_value(rules, scales, node->sums, node->low, node->high));
+  out.value = (float)(params->learning_rate * eb_node_value(params, scales, node->sums, node->low, node->high));
   out.gain = left ? (float)gain : 0;
   out.cover = (float)((double)node->sums.h / scales.h);
   out.missing_left = left && node->split.missing_left;

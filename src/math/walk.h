@@ -1,7 +1,7 @@
 // How a row finds its leaf in a finished forest.
 //
-// Values become one-byte codes first: 0 for a missing value, and otherwise a place among the thresholds that the forest
-// uses, a factor's level, or a level's rank. Codes lie in tiles, as codes[tile][column][row of the tile].
+// Values become one-byte codes first: 0 for a missing value, and otherwise a position among the thresholds that the
+// forest uses, a factor's level, or a level's rank. Codes lie in tiles, as codes[tile][column][row of the tile].
 #ifndef EB_MATH_WALK_H
 #define EB_MATH_WALK_H
 
@@ -16,7 +16,7 @@ typedef struct __attribute__((aligned(8))) {
   uint32_t link; // the left child within the tree, above the flags
 } eb_step;
 
-EB_INLINE uint32_t eb_step_place(eb_step step) { return step.test & ~(uint32_t)(EB_TILE - 1); }
+EB_INLINE uint32_t eb_step_offset(eb_step step) { return step.test & ~(uint32_t)(EB_TILE - 1); }
 EB_INLINE uint32_t eb_step_left(eb_step step) { return step.link >> EB_STEP_FLAG_BITS; }
 EB_INLINE bool eb_step_splits(eb_step step) { return !(step.link & EB_STEP_LEAF); }
 
@@ -26,7 +26,7 @@ EB_INLINE bool eb_number_goes_right(eb_step step, uint8_t code) {
 
 // The child that a row takes. `codes` is the row's first code; `sets` is NULL where no node splits a factor.
 EB_INLINE uint32_t eb_next_node(eb_step step, uint32_t node, const eb_bin_set *sets, const uint8_t *codes) {
-  const uint8_t code = codes[eb_step_place(step)];
+  const uint8_t code = codes[eb_step_offset(step)];
   bool right = eb_number_goes_right(step, code);
   if (sets) { // selects, since a branch on the kind of node would often be mispredicted
     const bool by_level = step.link & EB_STEP_FACTOR;

@@ -25,33 +25,34 @@ typedef struct {
 } eb_metric_plan;
 
 typedef struct {
-  eb_metric_plan plan; // whose pointers are stale once the meter is open
+  eb_metric_plan plan; // whose pointers are stale once the evaluator is open
   eb_tier_keys_args keys;
   const double *scales, *discounts;
   eb_wide wide;
-  eb_tally *tallies; // [slot][width]
+  eb_accum *accs; // [slot][width]
 } eb_metric;
 
 typedef struct {
   const eb_objective *objective;
   eb_scores scores; // the objective's
   eb_metric *metrics;
-  int32_t count, width; // the width of all metrics together
-  int32_t slots;        // the rounds whose sums it holds
-  int32_t lanes;        // the rounds that it measures at once
-  uint64_t *keys[2];    // workspace that the metrics share
+  int32_t count, width;   // the width of all metrics together
+  int32_t slots;          // the rounds whose sums it holds
+  int32_t rounds_at_once; // the rounds that it measures at once
+  uint64_t *keys[2];      // workspace that the metrics share
   uint32_t *amounts[2];
   int64_t *running;
   eb_running_sums risks;
-} eb_meter;
+} eb_evaluator;
 
-void eb_meter_open(eb_device *device, eb_meter *meter, const eb_objective *objective, const eb_metric_plan *plans,
-                   int32_t count, int32_t slots, int32_t lanes);
+void eb_evaluator_open(eb_device *device, eb_evaluator *evaluator, const eb_objective *objective,
+                       const eb_metric_plan *plans, int32_t count, int32_t slots, int32_t rounds_at_once);
 
-// Queues the measuring of `rounds` rounds of scores, at most meter->lanes, into the slots from `slot` on.
-void eb_meter_measure(eb_device *device, eb_meter *meter, const eb_scores *scores, int32_t slot, int32_t rounds);
+// Queues the measuring of `rounds` rounds of scores, at most evaluator->rounds_at_once, into the slots from `slot` on.
+void eb_evaluator_measure(eb_device *device, eb_evaluator *evaluator, const eb_scores *scores, int32_t slot,
+                          int32_t rounds);
 
 // Writes the sums of the first `rounds` slots, in the user's units, to sums[width][rounds], and empties those slots.
-void eb_meter_read(eb_device *device, eb_meter *meter, int32_t rounds, double *sums);
+void eb_evaluator_read(eb_device *device, eb_evaluator *evaluator, int32_t rounds, double *sums);
 
 #endif

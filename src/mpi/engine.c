@@ -13,7 +13,7 @@
 #include <time.h>
 
 // The roll call takes the largest of each. A negated copy gives the smallest.
-enum { TASK, NEGATED_TASK, TELLER, STAYING, ANSWERS };
+enum { TASK, NEGATED_TASK, REPORTER, STAYING, ANSWERS };
 enum { STAGED_VALUES = 1 << 20 };
 
 // An operation that is given up on may still write to its buffers, so they last as long as the process.
@@ -25,9 +25,9 @@ static struct {
   bool joined;
   bool all_here; // the last roll call is over
   bool waiting;  // stays set if a wait is given up, after which the ranks are out of step for good
-  bool told;     // every rank knows that the current team has failed
+  bool told;     // every rank knows that the current communicator has failed
   int64_t answers[ANSWERS];
-  eb_status news;
+  eb_status failure;
   int64_t staged[STAGED_VALUES];
 } world;
 
@@ -36,7 +36,7 @@ static struct {
   pthread_t thread;
   pthread_mutex_t until_the_end;
   bool owned, started;
-} keeper = {.until_the_end = PTHREAD_MUTEX_INITIALIZER};
+} mpi_thread = {.until_the_end = PTHREAD_MUTEX_INITIALIZER};
 
 static bool succeeds(eb_device *device, int code) {
   if (code == MPI_SUCCESS) return true;
@@ -44,7 +44,7 @@ static bool succeeds(eb_device *device, int code) {
   int length = 0;
   MPI_Error_string(code, text, &length);
   world.waiting = true;
-  return eb_fail(&device->status, EB_ERROR_TEAM, "MPI failed, perhaps because a rank was killed: %.400s", text);
+  return eb_fail(&device->status, EB_ERROR_COMM, "MPI failed, perhaps because a rank was killed: %.400s", text);
 }
 
 // Data moves only while MPI is polled, so a rank spins through an exchange that all have come to. One that waits for
@@ -58,12 +58,12 @@ static void rest(double waited) {
 }
 
 static bool wait_until(eb_device *device, bool (*is_done)(eb_device *device)) {
-  const double start = world.seconds(), timeout = device->team->timeout;
+  const double start = world.seconds(), timeout = device->comm->timeout;
   world.waiting = true;
   while (!is_done(device)) {
     const double waited = world.seconds() - start;
     if (waited > timeout) {
-      eb_fail(&device->status, EB_ERROR_TEAM,
+      eb_fail(&device->status, EB_ERROR_COMM,
               "Another rank did not answer within %g seconds: it was killed, is stuck, or never made this call. If it "
               "is only slow, raise the option `emberboost.timeout`.",
               timeout);
@@ -91,38 +91,39 @@ static bool all_reduce(eb_device *device, int64_t *values, int count, MPI_Op op)
 }
 
 // Whether all ranks are here for the same `task`. Of those with a `failure`, the first that is staying tells it.
-static bool roll_call(eb_device *device, int64_t task, const eb_status *failure, bool staying) {
+static bool handshake(eb_device *device, int64_t task, const eb_status *failure, bool staying) {
   int64_t *answers = world.answers;
   answers[TASK] = task;
   answers[NEGATED_TASK] = -task;
-  answers[TELLER] = failure ? (1 + staying) * (int64_t)world.ranks - world.rank : 0;
+  answers[REPORTER] = failure ? (1 + staying) * (int64_t)world.ranks - world.rank : 0;
   answers[STAYING] = staying;
   world.all_here = false;
   world.all_here = all_reduce(device, answers, ANSWERS, MPI_MAX);
   if (!world.all_here || !answers[STAYING]) return false;
-  if (!answers[TELLER] && answers[TASK] == -answers[NEGATED_TASK]) return true;
+  if (!answers[REPORTER] && answers[TASK] == -answers[NEGATED_TASK]) return true;
   world.told = true;
-  if (!answers[TELLER]) {
-    return eb_fail(&device->status, EB_ERROR_TEAM, "The ranks are out of step: each must make the same calls.");
+  if (!answers[REPORTER]) {
+    return eb_fail(&device->status, EB_ERROR_COMM, "The ranks are out of step: each must make the same calls.");
   }
-  const int teller = (int)((2 * (int64_t)world.ranks - answers[TELLER]) % world.ranks);
-  if (failure) world.news = *failure;
-  if (!completes(device, MPI_Ibcast(&world.news, sizeof world.news, MPI_BYTE, teller, world.comm, &world.request))) {
+  const int reporter = (int)((2 * (int64_t)world.ranks - answers[REPORTER]) % world.ranks);
+  if (failure) world.failure = *failure;
+  if (!completes(device,
+                 MPI_Ibcast(&world.failure, sizeof world.failure, MPI_BYTE, reporter, world.comm, &world.request))) {
     return false;
   }
-  return eb_fail(&device->status, EB_ERROR_TEAM, "Rank %d of %d (MPI's rank %d) failed: %s", teller + 1, world.ranks,
-                 teller, world.news.message);
+  return eb_fail(&device->status, EB_ERROR_COMM, "Rank %d of %d (MPI's rank %d) failed: %s", reporter + 1, world.ranks,
+                 reporter, world.failure.message);
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
 static bool is_usable(eb_device *device) {
-  return !world.waiting || eb_fail(&device->status, EB_ERROR_TEAM,
+  return !world.waiting || eb_fail(&device->status, EB_ERROR_COMM,
                                    "This process stopped waiting for another rank, and cannot use MPI again.");
 }
 
-static void reduce(eb_device *device, int64_t *values, int64_t count, eb_reduction how) {
-  if (world.told) eb_fail(&device->status, EB_ERROR_TEAM, "Another rank has failed.");
-  if (!eb_ok(device) || !is_usable(device) || !roll_call(device, 2 * count + how, NULL, true)) return;
+static void reduce(eb_device *device, int64_t *values, int64_t count, eb_reduce_op how) {
+  if (world.told) eb_fail(&device->status, EB_ERROR_COMM, "Another rank has failed.");
+  if (!eb_ok(device) || !is_usable(device) || !handshake(device, 2 * count + how, NULL, true)) return;
   for (int64_t first = 0; first < count; first += STAGED_VALUES) {
     const int length = (int)EB_MIN(count - first, STAGED_VALUES);
     memcpy(world.staged, values + first, (size_t)length * sizeof *values);
@@ -137,23 +138,23 @@ static bool has_ended(void) {
   return ended;
 }
 
-static void close_team(eb_team *team, const eb_status *failure) {
-  if (failure && !world.told && !world.waiting && !has_ended()) roll_call(&(eb_device){.team = team}, 0, failure, true);
+static void close_comm(eb_comm *comm, const eb_status *failure) {
+  if (failure && !world.told && !world.waiting && !has_ended()) handshake(&(eb_device){.comm = comm}, 0, failure, true);
 }
 
 static void *keep_mpi(void *unused) {
   int provided = 0;
   MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-  __atomic_store_n(&keeper.started, true, __ATOMIC_RELEASE);
-  pthread_mutex_lock(&keeper.until_the_end);
+  __atomic_store_n(&mpi_thread.started, true, __ATOMIC_RELEASE);
+  pthread_mutex_lock(&mpi_thread.until_the_end);
   MPI_Finalize();
   return unused;
 }
 
 static bool has_started(eb_device *device) {
   (void)device;
-  return __atomic_load_n(&keeper.started, __ATOMIC_ACQUIRE);
+  return __atomic_load_n(&mpi_thread.started, __ATOMIC_ACQUIRE);
 }
 
 static bool start_mpi(eb_device *device) {
@@ -164,11 +165,11 @@ static bool start_mpi(eb_device *device) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
-  pthread_mutex_lock(&keeper.until_the_end);
-  keeper.owned = pthread_create(&keeper.thread, NULL, keep_mpi, NULL) == 0;
+  pthread_mutex_lock(&mpi_thread.until_the_end);
+  mpi_thread.owned = pthread_create(&mpi_thread.thread, NULL, keep_mpi, NULL) == 0;
   pthread_sigmask(SIG_SETMASK, &before, NULL);
-  if (keeper.owned) return wait_until(device, has_started);
-  pthread_mutex_unlock(&keeper.until_the_end);
+  if (mpi_thread.owned) return wait_until(device, has_started);
+  pthread_mutex_unlock(&mpi_thread.until_the_end);
   return eb_fail(&device->status, EB_ERROR_MEMORY, "Could not start a thread for MPI.");
 }
 
@@ -181,33 +182,33 @@ static bool join(eb_device *device) {
   return world.joined && succeeds(device, MPI_Comm_set_errhandler(world.comm, MPI_ERRORS_RETURN));
 }
 
-static void open_team(eb_device *device, double (*seconds)(void)) {
-  static const eb_engine engine = {.reduce = reduce, .close = close_team};
+static void open_comm(eb_device *device, double (*seconds)(void)) {
+  static const eb_comm_engine engine = {.reduce = reduce, .close = close_comm};
   world.seconds = seconds;
   if (!is_usable(device)) return;
   if (has_ended()) eb_fail(&device->status, EB_ERROR_DEVICE, "MPI has been finalized, and cannot start again.");
   if (!eb_ok(device) || (!world.joined && !join(device))) return;
   world.told = false;
-  eb_team *team = device->team;
-  *team =
-      (eb_team){.engine = &engine, .rank = world.rank, .ranks = world.ranks, .index = EB_CPU, .timeout = team->timeout};
+  eb_comm *comm = device->comm;
+  *comm =
+      (eb_comm){.engine = &engine, .rank = world.rank, .ranks = world.ranks, .index = EB_CPU, .timeout = comm->timeout};
 }
 
 // Until all ranks are at their end, this one tells any fit of theirs that it has left. After a wait was given up,
 // finalizing could hang, and leaving without it has the launcher end the job.
 static void finish(void) {
-  if (!keeper.owned || world.waiting || has_ended()) return;
-  const eb_status farewell = {EB_ERROR_TEAM, "Its R process has ended."};
-  eb_team patient = {.timeout = INFINITY};
+  if (!mpi_thread.owned || world.waiting || has_ended()) return;
+  const eb_status farewell = {EB_ERROR_COMM, "Its R process has ended."};
+  eb_comm patient = {.timeout = INFINITY};
   do {
-    roll_call(&(eb_device){.team = &patient}, 0, &farewell, false);
+    handshake(&(eb_device){.comm = &patient}, 0, &farewell, false);
     if (world.waiting) return;
   } while (world.answers[STAYING]);
-  pthread_mutex_unlock(&keeper.until_the_end);
-  pthread_join(keeper.thread, NULL);
+  pthread_mutex_unlock(&mpi_thread.until_the_end);
+  pthread_join(mpi_thread.thread, NULL);
 }
 
 const eb_mpi_module *eb_mpi_module_entry(void) {
-  static const eb_mpi_module module = {open_team, finish};
+  static const eb_mpi_module module = {open_comm, finish};
   return &module;
 }

@@ -4,7 +4,7 @@
 #include "math/ops.h"
 
 // The least mean or probability that a base score stands for.
-static const double least_mean = 1e-12;
+static const double min_mean = 1e-12;
 
 eb_series eb_label_series(const eb_objective *objective, const eb_labels *labels, int32_t output) {
   const int32_t loss = objective->scored.loss;
@@ -21,7 +21,7 @@ static double locate(eb_device *device, eb_objective *objective, const eb_loss_s
   const eb_series series = eb_label_series(objective, labels, output);
   double *base = objective->base + output;
   if (eb_loss_has(settings->loss, EB_MEAN_BASE)) {
-    const eb_summary summary = eb_summarize(device, &series);
+    const eb_label_stats summary = eb_summarize(device, &series);
     *base = settings->continued ? 0 : summary.mean;
     return EB_MAX(summary.high - *base, *base - summary.low);
   }
@@ -52,23 +52,23 @@ static void choose_location(eb_device *device, eb_objective *objective, const eb
 // Amounts are measured in the mean of those above zero, so that l2 means the same in any currency. Counts have a
 // natural unit, and keep it unless that mean shows that they are not counts.
 static void choose_log_mean(eb_device *device, eb_objective *objective, const eb_labels *labels) {
-  const eb_summary summary = eb_summarize(device, &(eb_series){.labels = labels});
+  const eb_label_stats summary = eb_summarize(device, &(eb_series){.labels = labels});
   const double typical = summary.mean > 0 ? summary.mean / summary.positive_share : 1;
   const bool counts = eb_loss_has(objective->scored.loss, EB_COUNT_LABELS);
   objective->label_unit = counts ? typical / EB_CLAMP(typical, 1.0, 0x1p20) : typical;
   objective->centre[0] = eb_log(objective->label_unit);
-  objective->base[0] = eb_log(summary.mean > 0 ? summary.mean : least_mean);
+  objective->base[0] = eb_log(summary.mean > 0 ? summary.mean : min_mean);
 }
 
 static void choose_log_odds(eb_device *device, eb_objective *objective, const eb_labels *labels) {
   const double share = eb_summarize(device, &(eb_series){.labels = labels}).mean;
-  objective->base[0] = eb_log(EB_MAX(share, least_mean) / EB_MAX(1 - share, least_mean));
+  objective->base[0] = eb_log(EB_MAX(share, min_mean) / EB_MAX(1 - share, min_mean));
 }
 
 static void choose_log_shares(eb_device *device, eb_objective *objective, const eb_labels *labels) {
   double *base = objective->base;
   eb_class_shares(device, labels, objective->outputs, base);
-  for (int32_t k = 0; k < objective->outputs; k++) base[k] = eb_log(EB_MAX(base[k], least_mean));
+  for (int32_t k = 0; k < objective->outputs; k++) base[k] = eb_log(EB_MAX(base[k], min_mean));
 }
 
 static double mean_offset(eb_device *device, const eb_labels *labels, int32_t output) {
@@ -100,10 +100,10 @@ bool eb_choose_base(eb_device *device, eb_objective *objective, const eb_loss_se
   return false;
 }
 
-// `tallies` holds an output's peaks, and its sums after those of all outputs.
-static float newton_step(const eb_tally *tallies, int32_t outputs) {
-  const double g = (double)tallies[outputs].sum[0] / eb_fixed_scale(eb_peak(tallies, 0));
-  const double h = (double)tallies[outputs].sum[1] / eb_fixed_scale(eb_peak(tallies, 1));
+// `accs` holds an output's peaks, and its sums after those of all outputs.
+static float newton_step(const eb_accum *accs, int32_t outputs) {
+  const double g = (double)accs[outputs].sum[0] / eb_fixed_scale(eb_peak(accs, 0));
+  const double h = (double)accs[outputs].sum[1] / eb_fixed_scale(eb_peak(accs, 1));
   return h > 0 ? (float)(-g / h) : 0;
 }
 
@@ -111,19 +111,19 @@ void eb_polish_base(eb_device *device, eb_objective *objective) {
   const int32_t outputs = objective->outputs;
   const int64_t rows = objective->rows;
   eb_gradient *gradients = eb_alloc(device, outputs * rows, sizeof *gradients);
-  eb_tally *tallies = eb_alloc(device, 2 * (int64_t)outputs, sizeof *tallies);
-  eb_tally *fetched = eb_host_alloc(device, 2 * (int64_t)outputs, sizeof *fetched);
+  eb_accum *accs = eb_alloc(device, 2 * (int64_t)outputs, sizeof *accs);
+  eb_accum *fetched = eb_host_alloc(device, 2 * (int64_t)outputs, sizeof *fetched);
   // These steps are taken whole, so they are kept to 2, from where Newton's method cannot cycle on a logit.
   eb_objective careful = *objective;
-  careful.least_curvature = 0.5F;
+  careful.min_curvature = 0.5F;
   careful.flat = false;
   float largest = INFINITY;
   for (int pass = 0; pass < 60 && largest > 2e-6F && eb_ok(device); pass++) {
-    eb_clear(device, tallies, 2 * (int64_t)outputs, sizeof *tallies);
-    eb_objective_gradients(device, &careful, NULL, 0, gradients, tallies);
-    EB_MAP(device, sum_gradients, outputs, rows, tallies + outputs, gradients, tallies, rows);
-    eb_totals_across(device, tallies + outputs, outputs);
-    if (!eb_fetch(device, fetched, tallies, 2 * (int64_t)outputs, sizeof *tallies)) break;
+    eb_clear(device, accs, 2 * (int64_t)outputs, sizeof *accs);
+    eb_objective_gradients(device, &careful, NULL, 0, gradients, accs);
+    EB_MAP(device, sum_gradients, outputs, rows, accs + outputs, gradients, accs, rows);
+    eb_allreduce_totals(device, accs + outputs, outputs);
+    if (!eb_fetch(device, fetched, accs, 2 * (int64_t)outputs, sizeof *accs)) break;
     largest = 0;
     for (int32_t output = 0; output < outputs; output++) {
       const float step = newton_step(fetched + output, outputs);
@@ -133,5 +133,5 @@ void eb_polish_base(eb_device *device, eb_objective *objective) {
     }
     eb_poll(device);
   }
-  EB_RELEASE(device, gradients, tallies, fetched);
+  EB_RELEASE(device, gradients, accs, fetched);
 }

@@ -127,12 +127,13 @@ static extent find_extent(eb_device *device, const eb_series *series) {
     }
   }
   double largest[] = {-low, high, heaviest};
-  eb_host_largest_across(device, largest, 3);
+  eb_host_allreduce_max_doubles(device, largest, 3);
   return (extent){-largest[0], largest[1], largest[2], kept};
 }
 
 // Sums weight * (value - low), the weights, and the weights of values above zero, each term scaled to below 2^62.
-static eb_summary summarize_within(eb_device *device, const eb_series *series, const double *weights, extent range) {
+static eb_label_stats summarize_within(eb_device *device, const eb_series *series, const double *weights,
+                                       extent range) {
   const int64_t rows = series->labels->rows;
   const double width = range.high - range.low, to_share = width > 0 ? eb_power_of_two(-1 - eb_exponent(width)) : 0;
   const double to_fixed = eb_power_of_two(61 - eb_exponent(weights ? range.heaviest : 1));
@@ -155,13 +156,13 @@ static eb_summary summarize_within(eb_device *device, const eb_series *series, c
     }
     for (int i = 0; i < 6; i++) sums[i] += own[i];
   }
-  eb_host_sum_across(device, sums, 6);
+  eb_host_allreduce_sum(device, sums, 6);
   const double total = wide_value((wide_sum){sums[2], sums[3]});
   const double rise = width > 0 ? wide_value((wide_sum){sums[0], sums[1]}) / total / to_share : 0;
-  return (eb_summary){range.low, range.high, range.low + rise, wide_value((wide_sum){sums[4], sums[5]}) / total};
+  return (eb_label_stats){range.low, range.high, range.low + rise, wide_value((wide_sum){sums[4], sums[5]}) / total};
 }
 
-eb_summary eb_summarize(eb_device *device, const eb_series *series) {
+eb_label_stats eb_summarize(eb_device *device, const eb_series *series) {
   return summarize_within(device, series, series->labels->weights, find_extent(device, series));
 }
 
@@ -171,7 +172,8 @@ eb_weights eb_send_weights(eb_device *device, const eb_labels *labels) {
   const eb_series series = {.labels = &as_labels};
   const extent range = find_extent(device, &series);
   const bool uniform = range.low == range.high;
-  if (uniform && eb_share_of(device, labels->rows - range.rows).all == 0) return (eb_weights){NULL, true, labels->rows};
+  if (uniform && eb_rank_range_of(device, labels->rows - range.rows).all == 0)
+    return (eb_weights){NULL, true, labels->rows};
   const double mean = uniform ? range.low : summarize_within(device, &series, NULL, range).mean;
   const scaled_series scaled = {&series, 1 / mean, 1e-30F};
   float *values = eb_alloc(device, labels->rows, sizeof *values);
@@ -199,7 +201,7 @@ void eb_class_shares(eb_device *device, const eb_labels *labels, int32_t classes
       sums[k].low += sums[part * stride + k].low;
     }
   }
-  eb_host_sum_across(device, (int64_t *)sums, 2 * (int64_t)classes);
+  eb_host_allreduce_sum(device, (int64_t *)sums, 2 * (int64_t)classes);
   double total = 0;
   for (int32_t k = 0; k < classes; k++) total += shares[k] = wide_value(sums[k]);
   for (int32_t k = 0; k < classes; k++) shares[k] /= total;
@@ -216,12 +218,13 @@ static int by_value_then_weight(const void *a, const void *b) {
   return (x->weight > y->weight) - (x->weight < y->weight);
 }
 
-// Looks round one of equal stretches of all ranks' rows, from a place that a hash picks, for the first row of this
-// rank's with weight and a finite value. Gives the places that were left to try then, or 0 if there is no such row.
-static int64_t draw_row(const eb_series *series, eb_share share, int64_t stretch, int64_t stretches, sampled *drawn) {
+// Looks round one of equal stretches of all ranks' rows, from a position that a hash picks, for the first row of this
+// rank's with weight and a finite value. Gives the positions that were left to try then, or 0 if there is no such row.
+static int64_t draw_row(const eb_series *series, eb_rank_range range, int64_t stretch, int64_t stretches,
+                        sampled *drawn) {
   const eb_labels *labels = series->labels;
-  const int64_t begin = share.all * stretch / stretches, length = share.all * (stretch + 1) / stretches - begin;
-  const int64_t first = begin - share.first;
+  const int64_t begin = range.all * stretch / stretches, length = range.all * (stretch + 1) / stretches - begin;
+  const int64_t first = begin - range.first;
   if (first >= labels->rows || first + length <= 0) return 0;
   const int64_t start = eb_below(eb_random(EB_FOR_OBJECTIVE, (uint32_t)stretch), (uint32_t)length);
   for (int64_t tried = 0; tried < length; tried++) {
@@ -237,19 +240,19 @@ static int64_t draw_row(const eb_series *series, eb_share share, int64_t stretch
 
 // A row from each stretch that has one, in new host memory.
 static sampled *draw_sample(eb_device *device, const eb_series *series, int32_t *size) {
-  const eb_share share = eb_share_of(device, series->labels->rows);
-  const int64_t stretches = EB_MIN(share.all, EB_SAMPLE_ROWS);
+  const eb_rank_range range = eb_rank_range_of(device, series->labels->rows);
+  const int64_t stretches = EB_MIN(range.all, EB_SAMPLE_ROWS);
   sampled *own = eb_host_alloc(device, stretches, sizeof *own);
   int64_t *left = eb_host_alloc(device, 2 * stretches, sizeof *left), kept = 0;
   if (!left) return NULL;
-  int64_t *most_left = left + stretches;
-  for (int64_t k = 0; k < stretches; k++) most_left[k] = left[k] = draw_row(series, share, k, stretches, own + k);
-  eb_host_max_across(device, most_left, stretches);
+  int64_t *max_left = left + stretches;
+  for (int64_t k = 0; k < stretches; k++) max_left[k] = left[k] = draw_row(series, range, k, stretches, own + k);
+  eb_host_allreduce_max(device, max_left, stretches);
   for (int64_t k = 0; k < stretches; k++) {
-    if (left[k] && left[k] == most_left[k]) own[kept++] = own[k];
+    if (left[k] && left[k] == max_left[k]) own[kept++] = own[k];
   }
-  eb_share bytes;
-  sampled *sample = eb_gather(device, own, kept * (int64_t)sizeof *own, &bytes, NULL);
+  eb_rank_range bytes;
+  sampled *sample = eb_allgather(device, own, kept * (int64_t)sizeof *own, &bytes, NULL);
   *size = (int32_t)(bytes.all / (int64_t)sizeof *own);
   EB_RELEASE(device, own, left);
   return sample;

@@ -44,9 +44,9 @@ eb_weights eb_send_weights(eb_device *device, const eb_labels *labels);
 // Over the rows whose weight is above zero. The mean and the share of values above zero are weighted.
 typedef struct {
   double low, high, mean, positive_share;
-} eb_summary;
+} eb_label_stats;
 
-eb_summary eb_summarize(eb_device *device, const eb_series *series);
+eb_label_stats eb_summarize(eb_device *device, const eb_series *series);
 
 // Each class's weighted share of the rows.
 void eb_class_shares(eb_device *device, const eb_labels *labels, int32_t classes, double *shares);

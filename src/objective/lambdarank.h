@@ -6,12 +6,12 @@
 #include "runtime/device.h"
 
 typedef struct {
-  eb_rank_gradient_args args;
+  eb_ranking_gradient_args args;
   int key_bits;
 } eb_ranking;
 
 eb_ranking eb_ranking_open(eb_device *device, const eb_scored *scored, const eb_order *order);
 void eb_ranking_gradients(eb_device *device, const eb_ranking *ranking, const eb_gradient_job *job, int32_t round,
-                          eb_tally *peaks);
+                          eb_accum *peaks);
 
 #endif

@@ -5,8 +5,8 @@
 #include "objective/base_score.h"
 #include "objective/row_order.h"
 
-// Runs of rows pay once a card has more rows than threads. Each run starts on a cache line.
-enum { CARD_THREADS = 1 << 17, LINE_ROWS = 64 };
+// Runs of rows pay once a GPU has more rows than threads. Each run starts on a cache line.
+enum { GPU_THREADS = 1 << 17, LINE_ROWS = 64 };
 
 // No round moves a score by more than this, under a link on which Newton steps can run away.
 static const double longest_step = 4;
@@ -104,8 +104,8 @@ static void open_gradients(eb_device *device, eb_objective *objective, const eb_
 bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,
                        const eb_labels *labels, const eb_objective *like) {
   const int32_t loss = settings->loss, outputs = settings->outputs, rows = labels->rows;
-  const eb_share share = eb_share_of(device, rows);
-  if (share.all > INT32_MAX) {
+  const eb_rank_range all_ranks = eb_rank_range_of(device, rows);
+  if (all_ranks.all > INT32_MAX) {
     eb_fail(&device->status, EB_ERROR_INPUT,
             "The ranks have more than 2,147,483,647 rows together, which is the limit.");
   }
@@ -120,13 +120,13 @@ bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss
                               .rows_alike = weights.uniform,
                               .flat = flat,
                               .unit_hessian = flat && weights.uniform,
-                              .least_curvature = (float)(EB_MIN(settings->learning_rate, 1.0) / longest_step)};
+                              .min_curvature = (float)(EB_MIN(settings->learning_rate, 1.0) / longest_step)};
   objective->scores = allocate_rows(device, settings, (int64_t)outputs * rows);
   objective->scored = (eb_scored){.loss = loss,
                                   .outputs = outputs,
                                   .rows = rows,
-                                  .first_row = share.first,
-                                  .all_rows = share.all,
+                                  .first_row = all_ranks.first,
+                                  .all_rows = all_ranks.all,
                                   .scores = objective->scores,
                                   .y_stride = eb_is_location(loss) ? rows : 0,
                                   .weights = weights.values};
@@ -140,21 +140,21 @@ bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss
   if (labels->y || labels->classes) send_labels(device, objective, settings, labels);
   set_first_scores(device, objective, labels);
   if (loss == eb_cox_loss) objective->order = eb_order_by_time(device, labels, weights.count);
-  if (loss == eb_lambdarank_loss) objective->order = eb_order_by_group(device, labels, weights.count, share.first);
+  if (loss == eb_lambdarank_loss) objective->order = eb_order_by_group(device, labels, weights.count, all_ranks.first);
   if (!like) open_gradients(device, objective, settings);
   if (!final) eb_polish_base(device, objective);
   return eb_ok(device);
 }
 
-eb_rules eb_rules_in_units(eb_device *device, const eb_objective *objective, const eb_rules *user_rules) {
-  eb_rules rules = *user_rules;
-  rules.l1 /= objective->slope_unit;
-  rules.min_gain = rules.min_gain / objective->slope_unit / objective->unit;
-  rules.max_step /= objective->unit;
-  rules.monotone = eb_send_new(device, rules.monotone, rules.features, sizeof *rules.monotone);
-  rules.feature_sets =
-      eb_send_new(device, rules.feature_sets, (int64_t)rules.features * rules.set_words, sizeof(uint64_t));
-  return rules;
+eb_tree_params eb_params_in_units(eb_device *device, const eb_objective *objective, const eb_tree_params *user_params) {
+  eb_tree_params params = *user_params;
+  params.l1 /= objective->slope_unit;
+  params.min_gain = params.min_gain / objective->slope_unit / objective->unit;
+  params.max_step /= objective->unit;
+  params.monotone = eb_send_new(device, params.monotone, params.features, sizeof *params.monotone);
+  params.feature_sets =
+      eb_send_new(device, params.feature_sets, (int64_t)params.features * params.set_words, sizeof(uint64_t));
+  return params;
 }
 
 static void add_pending(eb_device *device, const eb_objective *objective, const eb_grown *pending) {
@@ -163,18 +163,18 @@ static void add_pending(eb_device *device, const eb_objective *objective, const 
          .pending = *pending);
 }
 
-static void map_pointwise(eb_device *device, eb_gradient_job job, eb_tally *tallies) {
+static void map_pointwise(eb_device *device, eb_gradient_job job, eb_accum *accs) {
   const eb_scored *scored = &job.scored;
-  const int64_t run = scored->rows * scored->outputs > CARD_THREADS ? eb_traits(device)->gradient_run : 1;
+  const int64_t run = scored->rows * scored->outputs > GPU_THREADS ? eb_traits(device)->gradient_run : 1;
   const int64_t items = eb_divide_up(scored->rows, run * LINE_ROWS) * LINE_ROWS;
   job.items = (uint32_t)EB_MIN(items, scored->rows);
 #define GRADIENT_OPS(name, ...) {eb_##name##_gradient_id, eb_##name##_weighted_id},
   static const eb_op ops[][2] = {EB_POINTWISE_LOSSES(GRADIENT_OPS)};
-  eb_map(device, ops[scored->loss][scored->weights != NULL], &job, scored->outputs, job.items, tallies);
+  eb_map(device, ops[scored->loss][scored->weights != NULL], &job, scored->outputs, job.items, accs);
 }
 
 // The pass that ends in each row's gradient, for the losses that look at one row at a time.
-static void map_rows(eb_device *device, const eb_objective *objective, const eb_gradient_job *job, eb_tally *tallies) {
+static void map_rows(eb_device *device, const eb_objective *objective, const eb_gradient_job *job, eb_accum *accs) {
   const int64_t rows = objective->rows, outputs = objective->outputs;
   switch (job->scored.loss) {
   case eb_multiclass_loss:
@@ -183,23 +183,23 @@ static void map_rows(eb_device *device, const eb_objective *objective, const eb_
       EB_MAP(device, softmax_rows, 1, eb_divide_up(rows, eb_traits(device)->softmax_run), NULL, *job,
              objective->softmax);
     }
-    EB_MAP(device, softmax_gradient, outputs, rows, tallies, *job, objective->softmax);
+    EB_MAP(device, softmax_gradient, outputs, rows, accs, *job, objective->softmax);
     break;
-  case eb_custom_loss: EB_MAP(device, given_gradient, outputs, rows, tallies, *job, objective->given); break;
-  default: map_pointwise(device, *job, tallies);
+  case eb_custom_loss: EB_MAP(device, given_gradient, outputs, rows, accs, *job, objective->given); break;
+  default: map_pointwise(device, *job, accs);
   }
 }
 
 void eb_objective_gradients(eb_device *device, eb_objective *objective, const eb_grown *pending, int32_t round,
-                            eb_gradient *gradients, eb_tally *peaks) {
+                            eb_gradient *gradients, eb_accum *peaks) {
   const eb_gradient_job job = {objective->scored, pending ? *pending : (eb_grown){0}, gradients,
-                               .least_curvature = objective->least_curvature, .flat = objective->flat};
+                               .min_curvature = objective->min_curvature, .flat = objective->flat};
   switch (job.scored.loss) {
   case eb_cox_loss: eb_cox_gradients(device, &objective->cox, &objective->order, &job, peaks); break;
   case eb_lambdarank_loss: eb_ranking_gradients(device, &objective->ranking, &job, round, peaks); break;
   default: map_rows(device, objective, &job, peaks);
   }
-  eb_peaks_across(device, peaks, objective->outputs);
+  eb_allreduce_peaks(device, peaks, objective->outputs);
 }
 
 bool eb_objective_can_pack(const eb_device *device, const eb_objective *objective) {
@@ -208,12 +208,12 @@ bool eb_objective_can_pack(const eb_device *device, const eb_objective *objectiv
 }
 
 void eb_objective_pack(eb_device *device, const eb_objective *objective, const eb_grown *pending,
-                       const eb_packing *packing, const eb_tally *guess, eb_tally *peaks, eb_tally *totals) {
-  eb_gradient_job job = {objective->scored, *pending, .least_curvature = objective->least_curvature,
+                       const eb_packing *packing, const eb_accum *guess, eb_accum *peaks, eb_accum *totals) {
+  eb_gradient_job job = {objective->scored, *pending, .min_curvature = objective->min_curvature,
                          .flat = objective->flat, .packing = *packing};
   job.packing.peaks = guess;
   map_rows(device, objective, &job, peaks);
-  eb_peaks_across(device, peaks, objective->outputs);
+  eb_allreduce_peaks(device, peaks, objective->outputs);
   job.pending.spans = NULL;
   job.packing.peaks = peaks;
   job.guessed = guess;

@@ -35,7 +35,7 @@ typedef struct {
   eb_order order;        // for "cox" and "lambdarank"
 
   // For gradients, and so only for training rows.
-  float least_curvature;
+  float min_curvature;
   eb_cox cox;
   eb_ranking ranking;
   eb_softmax_row *softmax; // for "multiclass"
@@ -49,19 +49,19 @@ int32_t eb_loss_named(const char *name);
 bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,
                        const eb_labels *labels, const eb_objective *like);
 
-// The user's rules in the objective's units, with their tables on the device.
-eb_rules eb_rules_in_units(eb_device *device, const eb_objective *objective, const eb_rules *user_rules);
+// The user's parameters in the objective's units, with their tables on the device.
+eb_tree_params eb_params_in_units(eb_device *device, const eb_objective *objective, const eb_tree_params *user_params);
 
 // Adds the `pending` trees, if any, to the scores. Then writes gradients[outputs][rows], and merges each output's
 // largest |g| and h on any rank into peaks[output]. It queues work, and does not wait for the device.
 void eb_objective_gradients(eb_device *device, eb_objective *objective, const eb_grown *pending, int32_t round,
-                            eb_gradient *gradients, eb_tally *peaks);
+                            eb_gradient *gradients, eb_accum *peaks);
 
 // The same, followed by the quantize operation, with no gradients stored between the two. The peaks are not known in
 // time, so it scales by a `guess`, and goes over a tree's rows again if that gave other scales.
 bool eb_objective_can_pack(const eb_device *device, const eb_objective *objective);
 void eb_objective_pack(eb_device *device, const eb_objective *objective, const eb_grown *pending,
-                       const eb_packing *packing, const eb_tally *guess, eb_tally *peaks, eb_tally *totals);
+                       const eb_packing *packing, const eb_accum *guess, eb_accum *peaks, eb_accum *totals);
 
 // Adds the `pending` trees, if any, to the scores, and marks them as added.
 void eb_objective_advance(eb_device *device, eb_objective *objective, eb_grown *pending);

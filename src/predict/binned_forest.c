@@ -7,12 +7,13 @@
 static eb_layout columns_with_tables(eb_device *device, const eb_dataset *dataset, const eb_forest *forest) {
   eb_level_tables tables = {eb_host_alloc(device, forest->tables, sizeof *tables.table), forest->tables};
   if (!tables.table) return dataset->layout;
-  uint8_t *ranks = forest->ranks;
+  uint8_t *level_ranks = forest->ranks;
   for (int32_t t = 0; t < forest->tables; t++) {
     const int32_t feature = forest->table_feature[t];
     if (!dataset->features[feature].codes) eb_fail(&device->status, EB_ERROR_MODEL, "`init` has a damaged table.");
-    tables.table[t] = (eb_level_table){.feature = feature, .bins = EB_BINS - 1, .is_factor = true, .ranks = ranks};
-    ranks += forest->levels[feature];
+    tables.table[t] =
+        (eb_level_table){.feature = feature, .bins = EB_BINS - 1, .is_factor = true, .level_ranks = level_ranks};
+    level_ranks += forest->levels[feature];
   }
   return eb_ok(device) ? eb_level_tables_apply(device, &tables, dataset) : dataset->layout;
 }
@@ -27,7 +28,7 @@ static const int32_t *first_columns(eb_device *device, const eb_dataset *dataset
   return first;
 }
 
-// The place of `value` among the cuts, or -1.
+// The position of `value` among the cuts, or -1.
 static int32_t find_cut(const eb_cuts *cuts, double value) {
   const int32_t below = eb_feature_bin(cuts->values, cuts->count, value) - 1;
   return below >= 0 && below < cuts->count && cuts->values[below] == value ? below : -1;
@@ -66,7 +67,7 @@ static eb_binned_trees send_trees(eb_device *device, const eb_dataset *dataset, 
                            columns_with_tables(device, dataset, forest).device.columns};
 }
 
-void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *places,
+void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *row_ids,
                      int64_t rows, double *scores) {
   const int32_t outputs = forest->outputs, rounds = forest->trees / outputs;
   const int64_t cells = outputs * rows;
@@ -77,7 +78,7 @@ void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_fore
   eb_add_forest_args args = {.trees = send_trees(device, dataset, forest),
                              .values =
                                  eb_send_new(device, forest->value, forest->tree_start[forest->trees], sizeof(double)),
-                             .places = eb_send_new(device, places, rows, sizeof *places),
+                             .row_ids = eb_send_new(device, row_ids, rows, sizeof *row_ids),
                              .scores = eb_send_new(device, scores, cells, sizeof *scores),
                              .rows = rows,
                              .outputs = outputs};

@@ -6,9 +6,9 @@
 #include "predict/forest.h"
 
 // Writes scores[output][row], base included, to host memory. The forest is a checked one, with the dataset's features.
-// `places` is NULL for all of the dataset's `rows`, or lists that many, from 1.
+// `row_ids` is NULL for all of the dataset's `rows`, or lists that many, from 1.
 // Fails the device if one of its thresholds is not among the dataset's cuts.
-void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *places,
+void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *row_ids,
                      int64_t rows, double *scores);
 
 // leaves[trees][rows], counting a tree's nodes from 1.

@@ -58,7 +58,7 @@ static bool grow_set(eb_device *host, rule_set *set) {
   return true;
 }
 
-static bool add_rule(eb_model *model, rule_set *set, int64_t node) {
+static bool add_rule(eb_compiled_forest *model, rule_set *set, int64_t node) {
   rule *slot = node_rule(&model->forest, set, node);
   if (slot->test) return true;
   *slot = (rule){rule_threshold(&model->forest, node), model->forest.input[node], UINT32_MAX};
@@ -66,7 +66,7 @@ static bool add_rule(eb_model *model, rule_set *set, int64_t node) {
 }
 
 // Most nodes repeat an earlier rule. All threads look a block of nodes up, and one adds the few that are new.
-static bool collect_rules(const eb_device *device, eb_model *model, rule_set *set) {
+static bool collect_rules(const eb_device *device, eb_compiled_forest *model, rule_set *set) {
   enum { BLOCK = 1 << 15 };
   const eb_forest *forest = &model->forest;
   const int64_t nodes = forest->tree_start[forest->trees];
@@ -92,7 +92,7 @@ static int compare_rules(const void *first, const void *second) {
   return (a->slot->threshold > b->slot->threshold) - (a->slot->threshold < b->slot->threshold);
 }
 
-static sorted_rule *sort_rules(eb_model *model, const rule_set *set) {
+static sorted_rule *sort_rules(eb_compiled_forest *model, const rule_set *set) {
   const eb_forest *forest = &model->forest;
   sorted_rule *sorted = eb_host_alloc(&model->host, set->count, sizeof *sorted), *next = sorted;
   if (!sorted) return NULL;
@@ -112,7 +112,8 @@ static int32_t column_rules(const sorted_rule *sorted, int64_t count) {
   return taken;
 }
 
-static void add_column(eb_model *model, const sorted_rule *sorted, int32_t count, const int64_t *rank_start) {
+static void add_column(eb_compiled_forest *model, const sorted_rule *sorted, int32_t count,
+                       const int64_t *table_start) {
   const eb_forest *forest = &model->forest;
   const int32_t input = sorted->slot->input;
   if (!model->players || model->player_feature[model->players - 1] != sorted->feature) {
@@ -127,7 +128,7 @@ static void add_column(eb_model *model, const sorted_rule *sorted, int32_t count
   }
   model->column_count++;
   if (input >= forest->features) {
-    column->ranks = forest->ranks + rank_start[input - forest->features];
+    column->level_ranks = forest->ranks + table_start[input - forest->features];
   } else if (is_number(forest, input)) {
     eb_set_cuts(&model->host, column, cuts, count);
   }
@@ -136,7 +137,7 @@ static void add_column(eb_model *model, const sorted_rule *sorted, int32_t count
   }
 }
 
-static bool make_columns(eb_model *model, const rule_set *set) {
+static bool make_columns(eb_compiled_forest *model, const rule_set *set) {
   const eb_forest *forest = &model->forest;
   const sorted_rule *sorted = sort_rules(model, set);
   if (!sorted) return false;
@@ -145,38 +146,39 @@ static bool make_columns(eb_model *model, const rule_set *set) {
   if (columns > EB_MAX_COLUMNS) return eb_fail(&model->host.status, EB_ERROR_MODEL, "The model has too many inputs.");
   model->columns = eb_host_alloc(&model->host, columns, sizeof *model->columns);
   model->player_feature = eb_host_alloc(&model->host, columns, sizeof *model->player_feature);
-  int64_t *rank_start = eb_host_alloc(&model->host, forest->tables, sizeof *rank_start);
+  int64_t *table_start = eb_host_alloc(&model->host, forest->tables, sizeof *table_start);
   if (!eb_ok(&model->host)) return false;
   for (int32_t t = 1; t < forest->tables; t++) {
-    rank_start[t] = rank_start[t - 1] + forest->levels[forest->table_feature[t - 1]];
+    table_start[t] = table_start[t - 1] + forest->levels[forest->table_feature[t - 1]];
   }
   for (int64_t at = 0; at < set->count;) {
     const int32_t count = column_rules(sorted + at, set->count - at);
-    add_column(model, sorted + at, count, rank_start);
+    add_column(model, sorted + at, count, table_start);
     at += count;
   }
-  EB_RELEASE(&model->host, rank_start, sorted);
+  EB_RELEASE(&model->host, table_start, sorted);
   return eb_ok(&model->host);
 }
 
-static eb_step split_step(eb_model *model, const rule_set *set, int64_t node) {
+static eb_step split_step(eb_compiled_forest *model, const rule_set *set, int64_t node) {
   const eb_forest *forest = &model->forest;
   const int32_t input = forest->input[node];
   const uint32_t missing_right = forest->missing_left[node] ? 0 : EB_STEP_MISSING_RIGHT;
   eb_step step = {node_rule(forest, set, node)->test,
                   (uint32_t)forest->left[node] << EB_STEP_FLAG_BITS | missing_right};
   if (eb_splits_by_set(forest, node)) {
-    step.test = eb_step_place(step) + (input < forest->features ? (uint32_t)forest->levels[input] : UINT8_MAX);
+    step.test = eb_step_offset(step) + (input < forest->features ? (uint32_t)forest->levels[input] : UINT8_MAX);
     step.link |= EB_STEP_FACTOR;
     model->sets[node] = eb_left_codes(forest, node);
     return step;
   }
-  if (input >= forest->features) step.test = eb_step_place(step) + (uint32_t)EB_MIN(forest->threshold[node], UINT8_MAX);
+  if (input >= forest->features)
+    step.test = eb_step_offset(step) + (uint32_t)EB_MIN(forest->threshold[node], UINT8_MAX);
   step.test -= missing_right;
   return step;
 }
 
-static void write_steps(eb_model *model, const rule_set *set, int32_t tree) {
+static void write_steps(eb_compiled_forest *model, const rule_set *set, int32_t tree) {
   const int32_t root = model->forest.tree_start[tree];
   for (int32_t node = root; node < model->forest.tree_start[tree + 1]; node++) {
     const eb_step leaf = {UINT8_MAX, (uint32_t)(node - root) << EB_STEP_FLAG_BITS | EB_STEP_LEAF};
@@ -184,7 +186,7 @@ static void write_steps(eb_model *model, const rule_set *set, int32_t tree) {
   }
 }
 
-bool eb_model_prepare(eb_device *device, eb_model *model) {
+bool eb_compile_forest(eb_device *device, eb_compiled_forest *model) {
   if (model->steps) return true;
   const int64_t nodes = model->forest.tree_start[model->forest.trees];
   eb_host_open(&model->host, 0, NULL);
@@ -195,17 +197,17 @@ bool eb_model_prepare(eb_device *device, eb_model *model) {
     for (int32_t tree = 0; tree < model->forest.trees; tree++) write_steps(model, &set, tree);
   }
   eb_release(&model->host, set.slots);
-  return eb_model_settle(device, model);
+  return eb_compiled_forest_settle(device, model);
 }
 
-bool eb_model_settle(eb_device *device, eb_model *model) {
+bool eb_compiled_forest_settle(eb_device *device, eb_compiled_forest *model) {
   if (eb_ok(&model->host)) return true;
   eb_fail(&device->status, model->host.status.code, "%s", model->host.status.message);
-  eb_model_free(model);
+  eb_compiled_forest_free(model);
   return false;
 }
 
-void eb_model_free(eb_model *model) {
+void eb_compiled_forest_free(eb_compiled_forest *model) {
   eb_device_close(&model->host);
-  *model = (eb_model){.forest = model->forest, .readers = model->readers};
+  *model = (eb_compiled_forest){.forest = model->forest, .readers = model->readers};
 }

@@ -10,9 +10,9 @@
 // How one feature's values become one column of codes. A number with many thresholds has several columns.
 typedef struct {
   int32_t feature;
-  int32_t player;       // the feature's place among those that the forest uses
-  const uint8_t *ranks; // of a table
-  uint8_t zero_code;    // of the rows that a sparse input does not store
+  int32_t player;             // the feature's position among those that the forest uses
+  const uint8_t *level_ranks; // of a table
+  uint8_t zero_code;          // of the rows that a sparse input does not store
 
   // A number's code is 1 plus the count of cuts below it. An even grid says where to start the search.
   double *cuts;   // ascending, then infinite
@@ -35,23 +35,23 @@ typedef struct {
   int32_t players;
 
   struct eb_shap_plan *shap;
-} eb_model;
+} eb_compiled_forest;
 
 // Whether every index is in range, every tree is a tree and every number is usable. The vectors' lengths must already
-// fit the counts, with `nodes` for each node vector and `ranks` for the ranks.
-bool eb_forest_check(const eb_forest *forest, int64_t nodes, int64_t ranks, eb_status *status);
+// fit the counts, with `nodes` for each node vector and `level_ranks` for the ranks.
+bool eb_forest_check(const eb_forest *forest, int64_t nodes, int64_t level_ranks, eb_status *status);
 
 // Builds the steps and columns, unless they are there. A failure is the device's, and leaves the model as new.
-bool eb_model_prepare(eb_device *device, eb_model *model);
+bool eb_compile_forest(eb_device *device, eb_compiled_forest *model);
 // Ends a step that allocated from model->host, passing any failure on to the device.
-bool eb_model_settle(eb_device *device, eb_model *model);
-void eb_model_free(eb_model *model);
+bool eb_compiled_forest_settle(eb_device *device, eb_compiled_forest *model);
+void eb_compiled_forest_free(eb_compiled_forest *model);
 
 // Copies a number's cuts, and lays the grid over them.
 void eb_set_cuts(eb_device *host, eb_code_column *column, const double *cuts, int32_t count);
 
 // Sends the codes of `rows` rows from `first` on, in whole tiles. See eb_send_filled() for `ahead`.
-void eb_send_codes(eb_device *device, const eb_model *model, const eb_table *table, int32_t first, int32_t rows,
-                   uint8_t *to, bool ahead);
+void eb_send_codes(eb_device *device, const eb_compiled_forest *model, const eb_table *table, int32_t first,
+                   int32_t rows, uint8_t *to, bool ahead);
 
 #endif

@@ -1,21 +1,21 @@
 // Turns the caller's values into a model's codes. The host does it for both devices: it has to read every value
-// anyway, and a card then receives one byte for eight.
+// anyway, and a GPU then receives one byte for eight.
 #include "runtime/simd.h"
 
 #include "predict/compiled_forest.h"
 
-enum { CELLS_A_CUT = 8 };
+enum { CELLS_PER_CUT = 8 };
 
 // It never falls as the value rises, whatever the rounding, which is all that the search relies on.
 EB_INLINE int32_t cell_of(const eb_code_column *column, double value) {
-  const double place = (value - column->low) * column->scale, last = column->cells - 1;
-  const double above_zero = place > 0 ? place : 0;
+  const double pos = (value - column->low) * column->scale, last = column->cells - 1;
+  const double above_zero = pos > 0 ? pos : 0;
   return (int32_t)(above_zero < last ? above_zero : last);
 }
 
 void eb_set_cuts(eb_device *host, eb_code_column *column, const double *cuts, int32_t count) {
   const int32_t padded = 3 * count;
-  column->cells = CELLS_A_CUT * count;
+  column->cells = CELLS_PER_CUT * count;
   column->cuts = eb_host_alloc(host, padded + eb_divide_up(column->cells, sizeof(double)), sizeof(double));
   if (!column->cuts) return;
   column->start = (uint8_t *)(column->cuts + padded);
@@ -60,7 +60,7 @@ EB_INLINE void code_values(const eb_code_column *column, const eb_input *input, 
     eb_input_codes(input, first, count, levels);
     for (int32_t i = 0; i < count; i++) {
       const int32_t known = levels[i] > 0;
-      codes[i] = (uint8_t)(column->ranks ? column->ranks[levels[i] - known] & -known : levels[i]);
+      codes[i] = (uint8_t)(column->level_ranks ? column->level_ranks[levels[i] - known] & -known : levels[i]);
     }
   }
 }
@@ -69,7 +69,7 @@ EB_FOR_EACH_ISA(code_values,
                 (column, input, first, count, codes))
 
 typedef struct {
-  const eb_model *model;
+  const eb_compiled_forest *model;
   const eb_table *table;
   int32_t first, rows;
   eb_isa isa;
@@ -108,8 +108,8 @@ static void fill_codes(const void *context, int64_t first, int64_t count, void *
   }
 }
 
-void eb_send_codes(eb_device *device, const eb_model *model, const eb_table *table, int32_t first, int32_t rows,
-                   uint8_t *to, bool ahead) {
+void eb_send_codes(eb_device *device, const eb_compiled_forest *model, const eb_table *table, int32_t first,
+                   int32_t rows, uint8_t *to, bool ahead) {
   const code_source source = {model, table, first, rows, eb_cpu_isa()};
   eb_send_filled(device, to, eb_divide_up(rows, EB_TILE) * model->column_count, EB_TILE, fill_codes, &source, ahead);
 }

@@ -1,7 +1,7 @@
 // Checks a forest that may come from a file or an edited list, so that nothing after this has to.
 #include "predict/compiled_forest.h"
 
-enum { MOST_TREE_NODES = 1 << 29 }; // a step keeps a child's index in 29 bits
+enum { MAX_TREE_NODES = 1 << 29 }; // a step keeps a child's index in 29 bits
 
 static bool damaged(eb_status *status, const char *problem) {
   return eb_fail(status, EB_ERROR_MODEL, "The model is damaged: %s.", problem);
@@ -32,8 +32,8 @@ static const char *node_problem(const eb_forest *forest, int64_t node) {
   return forest->input[node] == -1 && forest->left[node] == 0 ? NULL : "is neither a leaf nor a split";
 }
 
-// Breadth first, each split's children are the next two nodes that have no parent yet. That rules out cycles, shared
-// children and orphans.
+// Breadth first, each split's children are the next two nodes that have no parent yet. That parameters out cycles,
+// shared children and orphans.
 static bool check_tree(const eb_forest *forest, int32_t tree, eb_status *status) {
   const int64_t first = forest->tree_start[tree], count = forest->tree_start[tree + 1] - first;
   int64_t reached = 1;
@@ -51,7 +51,7 @@ static bool check_tree(const eb_forest *forest, int32_t tree, eb_status *status)
   return true;
 }
 
-static bool check_inputs(const eb_forest *forest, int64_t ranks, eb_status *status) {
+static bool check_inputs(const eb_forest *forest, int64_t level_ranks, eb_status *status) {
   for (int32_t f = 0; f < forest->features; f++) {
     if (forest->levels[f] < 0) return damaged(status, "a count of levels is missing or negative");
   }
@@ -60,13 +60,13 @@ static bool check_inputs(const eb_forest *forest, int64_t ranks, eb_status *stat
     if (feature < 0 || feature >= forest->features || !forest->levels[feature]) {
       return damaged(status, "a table of ranks belongs to no factor");
     }
-    ranks -= forest->levels[feature];
+    level_ranks -= forest->levels[feature];
   }
   if (forest->set_bytes % EB_SET_BYTES) return damaged(status, "a set of ranks is cut short");
-  return ranks == 0 || damaged(status, "its ranks do not fit its factors' levels");
+  return level_ranks == 0 || damaged(status, "its ranks do not fit its factors' levels");
 }
 
-bool eb_forest_check(const eb_forest *forest, int64_t nodes, int64_t ranks, eb_status *status) {
+bool eb_forest_check(const eb_forest *forest, int64_t nodes, int64_t level_ranks, eb_status *status) {
   if (forest->features < 1 || forest->outputs < 1) return damaged(status, "it has no features or no outputs");
   if (forest->trees < 0 || forest->trees % forest->outputs) return damaged(status, "a round lacks some of its trees");
   for (int32_t k = 0; k < forest->outputs; k++) {
@@ -75,10 +75,10 @@ bool eb_forest_check(const eb_forest *forest, int64_t nodes, int64_t ranks, eb_s
   bool in_order = forest->tree_start[0] == 0 && forest->tree_start[forest->trees] == nodes;
   for (int32_t t = 0; t < forest->trees; t++) {
     const int64_t count = (int64_t)forest->tree_start[t + 1] - forest->tree_start[t];
-    in_order &= count >= 1 && count <= MOST_TREE_NODES;
+    in_order &= count >= 1 && count <= MAX_TREE_NODES;
   }
   if (!in_order) return damaged(status, "its trees' starts do not fit its nodes");
-  if (!check_inputs(forest, ranks, status)) return false;
+  if (!check_inputs(forest, level_ranks, status)) return false;
   for (int32_t t = 0; t < forest->trees; t++) {
     if (!check_tree(forest, t, status)) return false;
   }

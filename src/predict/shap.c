@@ -12,8 +12,8 @@ typedef struct {
 } explanation;
 
 // Also counts the steps that one row takes.
-static eb_shap_job share_plan(eb_device *device, const explanation *call, bool pairs, int64_t *steps) {
-  const eb_model *model = call->request->model;
+static eb_shap_job plan_on_device(eb_device *device, const explanation *call, bool pairs, int64_t *steps) {
+  const eb_compiled_forest *model = call->request->model;
   const eb_shap_plan *plan = call->plan;
   eb_shap_job job = {.tree_count = call->request->rounds * model->forest.outputs,
                      .outputs = model->forest.outputs,
@@ -27,15 +27,15 @@ static eb_shap_job share_plan(eb_device *device, const explanation *call, bool p
     job.levels = EB_MAX(job.levels, plan->levels[t]);
     job.pass_points = EB_CLAMP(plan->trees[t].points, job.pass_points, EB_PASS_POINTS);
   }
-  job.trees = eb_share(device, plan->trees, job.tree_count, sizeof *job.trees);
-  job.splits = eb_share(device, plan->splits, splits, sizeof *job.splits);
-  job.sets = eb_share(device, model->sets, model->forest.tree_start[job.tree_count], sizeof *job.sets);
-  job.points = eb_share(device, plan->points, plan->point_count, sizeof *job.points);
+  job.trees = eb_on_device(device, plan->trees, job.tree_count, sizeof *job.trees);
+  job.splits = eb_on_device(device, plan->splits, splits, sizeof *job.splits);
+  job.sets = eb_on_device(device, model->sets, model->forest.tree_start[job.tree_count], sizeof *job.sets);
+  job.points = eb_on_device(device, plan->points, plan->point_count, sizeof *job.points);
   return job;
 }
 
 static bool describe_terms(eb_device *device, explanation *call) {
-  const eb_model *model = call->request->model;
+  const eb_compiled_forest *model = call->request->model;
   const eb_forest *forest = &model->forest;
   call->intercepts = eb_host_alloc(device, forest->outputs, sizeof *call->intercepts);
   call->player_of = eb_host_alloc(device, forest->features + 1, sizeof *call->player_of);
@@ -60,7 +60,7 @@ static void add_cell(const explanation *call, const int64_t *sums, int64_t cell,
 // Writes the batch's part of one term's column or, with pairs, of its column for each other term.
 static void write_term(const explanation *call, const int64_t *all_sums, int64_t first, int32_t output, int32_t term) {
   const eb_shap_job *job = &call->job;
-  const eb_model *model = call->request->model;
+  const eb_compiled_forest *model = call->request->model;
   const int64_t rows = call->request->table.rows, terms = model->forest.features + 1, width = job->pairs ? terms : 1;
   const int64_t *sums = all_sums + output * job->cells * EB_SHAP_LANES;
   const double unit = call->plan->units[output], *offset = call->request->offset;
@@ -91,17 +91,17 @@ void eb_predict_shap(eb_device *device, const eb_request *request, bool pairs, d
   explanation call = {.request = request, .plan = rows ? eb_plan_shap(device, request->model) : NULL, .result = values};
   if (!call.plan) return;
   int64_t steps = 0;
-  call.job = share_plan(device, &call, pairs, &steps);
+  call.job = plan_on_device(device, &call, pairs, &steps);
   if (!describe_terms(device, &call)) return;
 
   eb_shap_job *job = &call.job;
   const int64_t cells = job->outputs * job->cells;
   const int32_t batch = eb_batch_rows(device, request, job->columns + cells * (int64_t)sizeof(int64_t), steps);
-  const int64_t most_sums = eb_divide_up(EB_MIN(batch, rows), EB_SHAP_LANES) * EB_SHAP_LANES * cells;
+  const int64_t max_sums = eb_divide_up(EB_MIN(batch, rows), EB_SHAP_LANES) * EB_SHAP_LANES * cells;
   uint8_t *codes = eb_alloc(device, (int64_t)batch * job->columns, 1);
   job->codes = codes;
-  job->sums = eb_alloc(device, most_sums, sizeof(int64_t));
-  int64_t *sums = eb_traits(device)->in_place ? job->sums : eb_host_alloc(device, most_sums, sizeof(int64_t));
+  job->sums = eb_alloc(device, max_sums, sizeof(int64_t));
+  int64_t *sums = eb_traits(device)->in_place ? job->sums : eb_host_alloc(device, max_sums, sizeof(int64_t));
   for (int64_t first = 0; first < rows && eb_ok(device); first += batch) {
     job->rows = (int32_t)EB_MIN(rows - first, batch);
     const int64_t used = eb_divide_up(job->rows, EB_SHAP_LANES) * EB_SHAP_LANES * cells;

@@ -5,7 +5,7 @@ typedef struct {
   int32_t level; // of its last split, plus 1; 0 if it has none
   uint8_t side;
   double reach;
-} sighting;
+} last_split;
 
 // A split whose subtree is being laid out.
 typedef struct {
@@ -13,21 +13,21 @@ typedef struct {
   int32_t child[2];
   uint8_t side; // the last one visited
   double weight;
-  sighting before;
+  last_split before;
 } frame;
 
 typedef struct {
-  const eb_model *model;
+  const eb_compiled_forest *model;
   eb_shap_plan *plan;
   int32_t tree;
   eb_shap_split *splits;
   frame *frames;
-  sighting *seen; // [players], zero between trees
+  last_split *seen; // [players], zero between trees
   int32_t count, depth, players;
 } layout;
 
 static void open_split(layout *tree, int32_t node, double weight) {
-  const eb_model *model = tree->model;
+  const eb_compiled_forest *model = tree->model;
   const eb_forest *forest = &model->forest;
   const int32_t root = forest->tree_start[tree->tree], left = root + forest->left[node];
   const bool right_is_first = forest->input[left] >= 0 && forest->input[left + 1] < 0;
@@ -35,7 +35,7 @@ static void open_split(layout *tree, int32_t node, double weight) {
   const double rows = (double)forest->rows[first] + forest->rows[second];
   const double unit = tree->plan->units[tree->tree % forest->outputs];
   const int32_t player = model->columns[model->steps[node].test / EB_TILE].player;
-  const sighting before = tree->seen[player];
+  const last_split before = tree->seen[player];
   const frame *above = tree->depth ? &tree->frames[tree->depth - 1] : NULL;
   tree->splits[tree->count] = (eb_shap_split){.step = model->steps[node],
                                               .node = node,
@@ -75,7 +75,7 @@ static void lay_out_tree(layout tree) {
     }
     const int32_t child = top->child[top->side++];
     const double share = top->side == EB_FIRST ? split->share : 1 - split->share;
-    tree.seen[split->player] = (sighting){tree.depth, top->side, split->reach * share};
+    tree.seen[split->player] = (last_split){tree.depth, top->side, split->reach * share};
     if (forest->input[child] >= 0) {
       open_split(&tree, child, top->weight * share);
     } else {
@@ -123,7 +123,7 @@ static void gauss_legendre(int32_t count, eb_abscissa *points) {
 }
 
 // Trees that need the same number of points share them.
-static void choose_points(eb_model *model, eb_shap_plan *plan) {
+static void choose_points(eb_compiled_forest *model, eb_shap_plan *plan) {
   const int32_t most = (model->players + 1) / 2, trees = model->forest.trees;
   int32_t *end = eb_host_alloc(&model->host, most + 1, sizeof *end);
   for (int32_t t = 0; end && t < trees; t++) {
@@ -138,7 +138,7 @@ static void choose_points(eb_model *model, eb_shap_plan *plan) {
   eb_release(&model->host, end);
 }
 
-static void lay_out_trees(const eb_device *device, eb_model *model, eb_shap_plan *plan) {
+static void lay_out_trees(const eb_device *device, eb_compiled_forest *model, eb_shap_plan *plan) {
   const eb_forest *forest = &model->forest;
   int32_t splits = 0, most = 0;
   for (int32_t t = 0; t < forest->trees; t++) {
@@ -149,7 +149,7 @@ static void lay_out_trees(const eb_device *device, eb_model *model, eb_shap_plan
   const int64_t parts = eb_threads(device, 4 * (int64_t)splits);
   plan->splits = eb_alloc(&model->host, splits, sizeof *plan->splits);
   frame *frames = eb_host_alloc(&model->host, parts * most, sizeof *frames);
-  sighting *seen = eb_host_alloc(&model->host, parts * model->players, sizeof *seen);
+  last_split *seen = eb_host_alloc(&model->host, parts * model->players, sizeof *seen);
   if (!eb_ok(&model->host)) return;
 #pragma omp parallel for num_threads((int)parts)
   for (int64_t part = 0; part < parts; part++) {
@@ -165,8 +165,8 @@ static void lay_out_trees(const eb_device *device, eb_model *model, eb_shap_plan
   EB_RELEASE(&model->host, seen, frames);
 }
 
-const eb_shap_plan *eb_plan_shap(eb_device *device, eb_model *model) {
-  if (!eb_model_prepare(device, model) || model->shap) return model->shap;
+const eb_shap_plan *eb_plan_shap(eb_device *device, eb_compiled_forest *model) {
+  if (!eb_compile_forest(device, model) || model->shap) return model->shap;
   const eb_forest *forest = &model->forest;
   eb_shap_plan plan = {0};
   plan.trees = eb_host_alloc(&model->host, forest->trees, sizeof *plan.trees);
@@ -180,6 +180,6 @@ const eb_shap_plan *eb_plan_shap(eb_device *device, eb_model *model) {
     choose_points(model, &plan);
     *model->shap = plan;
   }
-  eb_model_settle(device, model);
+  eb_compiled_forest_settle(device, model);
   return model->shap;
 }

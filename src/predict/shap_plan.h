@@ -15,6 +15,6 @@ typedef struct eb_shap_plan {
 } eb_shap_plan;
 
 // The model's plan, which is built on first use. NULL if the device has failed.
-const eb_shap_plan *eb_plan_shap(eb_device *device, eb_model *model);
+const eb_shap_plan *eb_plan_shap(eb_device *device, eb_compiled_forest *model);
 
 #endif

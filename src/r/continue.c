@@ -7,15 +7,15 @@ typedef struct {
   eb_device device;
   const eb_dataset *dataset;
   eb_forest forest;
-  SEXP places;
+  SEXP row_ids;
 } scoring;
 
 static SEXP score(void *data) {
   scoring *job = data;
-  const int32_t *places = Rf_isNull(job->places) ? NULL : INTEGER_RO(job->places);
-  const int rows = places ? Rf_length(job->places) : job->dataset->rows;
+  const int32_t *row_ids = Rf_isNull(job->row_ids) ? NULL : INTEGER_RO(job->row_ids);
+  const int rows = row_ids ? Rf_length(job->row_ids) : job->dataset->rows;
   SEXP scores = PROTECT(Rf_allocMatrix(REALSXP, rows, job->forest.outputs));
-  eb_score_binned(&job->device, job->dataset, &job->forest, places, rows, REAL(scores));
+  eb_score_binned(&job->device, job->dataset, &job->forest, row_ids, rows, REAL(scores));
   UNPROTECT(1);
   return scores;
 }
@@ -29,8 +29,8 @@ static SEXP find_leaves(void *data) {
   return leaves;
 }
 
-static SEXP walk_bins(SEXP (*walk)(void *), SEXP dataset_pointer, SEXP places, SEXP forest, SEXP threads) {
-  scoring job = {.dataset = r_dataset(dataset_pointer), .forest = r_forest(forest), .places = places};
+static SEXP walk_bins(SEXP (*walk)(void *), SEXP dataset_pointer, SEXP row_ids, SEXP forest, SEXP threads) {
+  scoring job = {.dataset = r_dataset(dataset_pointer), .forest = r_forest(forest), .row_ids = row_ids};
   bool same = job.forest.features == job.dataset->feature_count;
   for (int32_t f = 0; same && f < job.forest.features; f++)
     same = job.forest.levels[f] == job.dataset->features[f].levels;
@@ -38,9 +38,9 @@ static SEXP walk_bins(SEXP (*walk)(void *), SEXP dataset_pointer, SEXP places, S
   return r_with_device(&job.device, job.dataset->device.index, Rf_asInteger(threads), walk, &job);
 }
 
-// The forest's link scores on the dataset's rows: all of them, or those in `places`.
-SEXP ffi_score_binned(SEXP dataset_pointer, SEXP places, SEXP forest, SEXP threads) {
-  return walk_bins(score, dataset_pointer, places, forest, threads);
+// The forest's link scores on the dataset's rows: all of them, or those in `row_ids`.
+SEXP ffi_score_binned(SEXP dataset_pointer, SEXP row_ids, SEXP forest, SEXP threads) {
+  return walk_bins(score, dataset_pointer, row_ids, forest, threads);
 }
 
 // Each row's leaf in each tree.

@@ -69,7 +69,7 @@ static SEXP write_cuts(const eb_dataset *dataset) {
 typedef struct {
   SEXP pointer;
   int index, threads;
-  const eb_outline *outline; // of rows that are to be added later; NULL to bin what follows
+  const eb_dataset_shape *shape; // of rows that are to be added later; NULL to bin what follows
   eb_table table;
   const double *weights;
   const eb_cuts *reference;
@@ -82,8 +82,8 @@ static SEXP build(void *data) {
   R_SetExternalPtrAddr(call->pointer, dataset);
   eb_device_open(&dataset->device, call->index, call->threads, r_poll);
   r_raise(&dataset->device.status);
-  if (call->outline) {
-    eb_dataset_open(dataset, call->outline);
+  if (call->shape) {
+    eb_dataset_open(dataset, call->shape);
   } else {
     eb_dataset_build(dataset, &call->table, call->weights, EB_MAX(call->max_bins, 2), call->reference);
   }
@@ -114,13 +114,14 @@ SEXP ffi_dataset(SEXP encoded, SEXP weights, SEXP max_bins, SEXP reference, SEXP
   return new_dataset(&call, index, threads);
 }
 
-// The arguments are those of an eb_outline. The dataset is whole after ffi_dataset_add() and ffi_dataset_finish().
+// The arguments are those of an eb_dataset_shape. The dataset is whole after ffi_dataset_add() and
+// ffi_dataset_finish().
 SEXP ffi_dataset_open(SEXP rows, SEXP cuts, SEXP levels, SEXP stored, SEXP index, SEXP threads) {
   const int32_t features = LENGTH(levels);
   if (Rf_isNull(cuts) || LENGTH(stored) != features) r_stop(EB_ERROR_MODEL, "The cuts to reuse are damaged.");
-  const eb_outline outline = {Rf_asInteger(rows), features, read_cuts(cuts, features), INTEGER_RO(levels),
-                              INTEGER_RO(stored)};
-  return new_dataset(&(build_call){.outline = &outline}, index, threads);
+  const eb_dataset_shape shape = {Rf_asInteger(rows), features, read_cuts(cuts, features), INTEGER_RO(levels),
+                                  INTEGER_RO(stored)};
+  return new_dataset(&(build_call){.shape = &shape}, index, threads);
 }
 
 SEXP ffi_dataset_add(SEXP pointer, SEXP encoded) {
@@ -172,11 +173,11 @@ SEXP ffi_dataset_alive(SEXP pointer) {
 
 SEXP ffi_dataset_paged(SEXP pointer) { return Rf_ScalarLogical(r_dataset(pointer)->paged); }
 
-// Moves bins to or from the card to suit so many fits. `validation` may be NULL, or the training dataset again.
+// Moves bins to or from the GPU to suit so many fits. `validation` may be NULL, or the training dataset again.
 SEXP ffi_make_room(SEXP train, SEXP validation, SEXP outputs, SEXP fits) {
   eb_dataset *dataset = r_dataset(train), *other = Rf_isNull(validation) ? dataset : r_dataset(validation);
   if (!dataset->device.own_memory || r_fit_is_open()) return R_NilValue;
-  dataset->device.cap = other->device.cap = r_card_cap();
+  dataset->device.cap = other->device.cap = r_gpu_cap();
   double bytes = eb_fit_bytes(dataset, Rf_asInteger(outputs));
   if (!Rf_isNull(validation)) bytes += eb_fit_bytes(other, Rf_asInteger(outputs)) / 2;
   eb_status status = {EB_OK, ""};

@@ -5,50 +5,50 @@
 
 #include <stdio.h>
 
-static SEXP new_field(SEXP list, int place, SEXPTYPE type, int length) {
-  return SET_VECTOR_ELT(list, place, Rf_allocVector(type, length));
+static SEXP new_field(SEXP list, int pos, SEXPTYPE type, int length) {
+  return SET_VECTOR_ELT(list, pos, Rf_allocVector(type, length));
 }
 
-// Every card that is present. A usable one has NA for its `problem`; with none, `absence` says why.
+// Every GPU that is present. A usable one has NA for its `problem`; with none, `absence` says why.
 SEXP ffi_cards(void) {
   eb_status absence = {EB_OK, ""};
-  const int count = eb_count_cards(&absence);
+  const int count = eb_count_gpus(&absence);
   const char *fields[] = {"name", "capability", "memory", "problem", "absence", "build", "uuid", ""};
-  SEXP cards = PROTECT(Rf_mkNamed(VECSXP, fields));
-  SEXP name = new_field(cards, 0, STRSXP, count), capability = new_field(cards, 1, STRSXP, count);
-  SEXP memory = new_field(cards, 2, REALSXP, count), problem = new_field(cards, 3, STRSXP, count);
-  SEXP uuid = new_field(cards, 6, STRSXP, count);
+  SEXP gpus = PROTECT(Rf_mkNamed(VECSXP, fields));
+  SEXP name = new_field(gpus, 0, STRSXP, count), capability = new_field(gpus, 1, STRSXP, count);
+  SEXP memory = new_field(gpus, 2, REALSXP, count), problem = new_field(gpus, 3, STRSXP, count);
+  SEXP uuid = new_field(gpus, 6, STRSXP, count);
   for (int index = 0; index < count; index++) {
-    eb_card card = {.name = ""};
-    eb_describe_card(index, &card);
+    eb_gpu gpu = {.name = ""};
+    eb_describe_gpu(index, &gpu);
     char version[32];
-    (void)snprintf(version, sizeof version, "%d.%d", card.major, card.minor);
-    SET_STRING_ELT(name, index, Rf_mkChar(card.name));
-    SET_STRING_ELT(uuid, index, Rf_mkChar(card.uuid));
+    (void)snprintf(version, sizeof version, "%d.%d", gpu.major, gpu.minor);
+    SET_STRING_ELT(name, index, Rf_mkChar(gpu.name));
+    SET_STRING_ELT(uuid, index, Rf_mkChar(gpu.uuid));
     SET_STRING_ELT(capability, index, Rf_mkChar(version));
-    REAL(memory)[index] = (double)card.memory;
-    SET_STRING_ELT(problem, index, card.problem.code == EB_OK ? NA_STRING : Rf_mkChar(card.problem.message));
+    REAL(memory)[index] = (double)gpu.memory;
+    SET_STRING_ELT(problem, index, gpu.problem.code == EB_OK ? NA_STRING : Rf_mkChar(gpu.problem.message));
   }
-  if (!count) SET_VECTOR_ELT(cards, 4, Rf_mkString(absence.message));
-  if (eb_cuda_build()) SET_VECTOR_ELT(cards, 5, Rf_mkString(eb_cuda_build()));
+  if (!count) SET_VECTOR_ELT(gpus, 4, Rf_mkString(absence.message));
+  if (eb_cuda_build()) SET_VECTOR_ELT(gpus, 5, Rf_mkString(eb_cuda_build()));
   UNPROTECT(1);
-  return cards;
+  return gpus;
 }
 
-// The card `wanted` or, for NA, the first usable one, counting round from `first`. Failing that, the CPU if `or_cpu`,
+// The GPU `wanted` or, for NA, the first usable one, counting round from `first`. Failing that, the CPU if `or_cpu`,
 // or else an error.
 SEXP ffi_choose_card(SEXP wanted, SEXP or_cpu, SEXP first) {
-  static int last_usable = -1; // describing a card can take longer than a small prediction
+  static int last_usable = -1; // describing a GPU can take longer than a small prediction
   const int choice = Rf_asInteger(wanted);
   eb_status problem = {EB_OK, ""};
-  const int count = eb_count_cards(&problem);
+  const int count = eb_count_gpus(&problem);
   for (int turn = 0; turn < count; turn++) {
     const int index = (Rf_asInteger(first) + turn) % count;
     if (choice != NA_INTEGER && choice != index) continue;
-    eb_card card = {.name = ""};
-    if (index != last_usable) eb_describe_card(index, &card);
-    if (card.problem.code == EB_OK) return Rf_ScalarInteger(last_usable = index);
-    eb_fail(&problem, EB_ERROR_DEVICE, "%s", card.problem.message);
+    eb_gpu gpu = {.name = ""};
+    if (index != last_usable) eb_describe_gpu(index, &gpu);
+    if (gpu.problem.code == EB_OK) return Rf_ScalarInteger(last_usable = index);
+    eb_fail(&problem, EB_ERROR_DEVICE, "%s", gpu.problem.message);
   }
   if (Rf_asLogical(or_cpu) == TRUE) return Rf_ScalarInteger(EB_CPU);
   if (problem.code != EB_OK)
@@ -56,7 +56,7 @@ SEXP ffi_choose_card(SEXP wanted, SEXP or_cpu, SEXP first) {
   r_stop(EB_ERROR_DEVICE, "`device` asks for cuda:%d, but the last card is cuda:%d.", choice, count - 1);
 }
 
-double r_card_cap(void) {
+double r_gpu_cap(void) {
   SEXP cap = Rf_GetOption1(Rf_install("emberboost.device_memory"));
   if (Rf_isNull(cap)) return INFINITY;
   const bool is_number = (TYPEOF(cap) == REALSXP || TYPEOF(cap) == INTSXP) && !Rf_isObject(cap) && XLENGTH(cap) == 1;
@@ -75,13 +75,13 @@ SEXP ffi_threads(SEXP wish) {
 SEXP ffi_audit(SEXP failing, SEXP limit) {
   const char *names[] = {"blocks", "bytes", "card_bytes", "peak_bytes", "peak_card_bytes", "allocations", ""};
   SEXP counts = Rf_mkNamed(REALSXP, names);
-  const int64_t values[] = {eb_audit.blocks,     eb_audit.bytes,           eb_audit.card_bytes,
-                            eb_audit.peak_bytes, eb_audit.peak_card_bytes, eb_audit.allocations};
+  const int64_t values[] = {eb_memory_stats.blocks,     eb_memory_stats.bytes,          eb_memory_stats.gpu_bytes,
+                            eb_memory_stats.peak_bytes, eb_memory_stats.peak_gpu_bytes, eb_memory_stats.allocations};
   for (int i = 0; i < LENGTH(counts); i++) REAL(counts)[i] = (double)values[i];
-  eb_audit.peak_bytes = eb_audit.bytes;
-  eb_audit.peak_card_bytes = eb_audit.card_bytes;
-  eb_audit.allocations = 0;
-  eb_audit.failing = (int64_t)Rf_asReal(failing);
-  eb_audit.limit = (int64_t)Rf_asReal(limit);
+  eb_memory_stats.peak_bytes = eb_memory_stats.bytes;
+  eb_memory_stats.peak_gpu_bytes = eb_memory_stats.gpu_bytes;
+  eb_memory_stats.allocations = 0;
+  eb_memory_stats.failing = (int64_t)Rf_asReal(failing);
+  eb_memory_stats.limit = (int64_t)Rf_asReal(limit);
   return counts;
 }

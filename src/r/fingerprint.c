@@ -6,7 +6,7 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
   return hash ^ hash >> 29;
 }
 
-// A sum over places, so that threads can share it.
+// A sum over positions, so that threads can share it.
 static uint64_t hash_bytes(const eb_device *host, const void *start, int64_t bytes) {
   uint64_t sum = 0, rest = 0;
 #pragma omp parallel for reduction(+ : sum) num_threads(eb_threads(host, bytes / 64))

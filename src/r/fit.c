@@ -9,8 +9,8 @@
 // The fit comes first, so that a pointer to either is a pointer to both.
 typedef struct {
   eb_fit fit;
-  eb_watch watch;
-} watched_fit;
+  eb_eval_sets evals;
+} evaluated_fit;
 
 static int open_fits;
 
@@ -32,7 +32,7 @@ static void finalize(SEXP pointer) { ffi_fit_close(pointer); }
 
 // Makes the pointer before anything can fail, so that R can arrange to close it first.
 SEXP ffi_fit_new(void) {
-  SEXP pointer = r_new_pointer(sizeof(watched_fit), finalize);
+  SEXP pointer = r_new_pointer(sizeof(evaluated_fit), finalize);
   open_fits++;
   return pointer;
 }
@@ -44,11 +44,11 @@ static eb_fit *r_fit(SEXP pointer) {
 }
 
 // With its device made current, since R may have run anything since the last call.
-static watched_fit *r_entered_fit(SEXP pointer) {
+static evaluated_fit *r_entered_fit(SEXP pointer) {
   eb_fit *fit = r_fit(pointer);
   eb_device_enter(&fit->device);
   r_raise(&fit->device.status);
-  return (watched_fit *)fit;
+  return (evaluated_fit *)fit;
 }
 
 static void keep_alive(SEXP pointer, SEXP object) {
@@ -79,44 +79,44 @@ static int32_t count(SEXP settings, const char *name) {
 static int32_t share_of(int32_t total, double fraction) { return EB_MAX(1, (int32_t)nearbyint(fraction * total)); }
 
 // `sets` is NULL, or a list of vectors of features, from 1.
-static void read_interactions(eb_device *device, SEXP sets, eb_rules *rules) {
+static void read_interactions(eb_device *device, SEXP sets, eb_tree_params *params) {
   if (Rf_isNull(sets)) return;
-  rules->set_words = (int32_t)eb_divide_up(Rf_xlength(sets), 64);
-  uint64_t *bits = eb_host_alloc(device, (int64_t)rules->features * rules->set_words, sizeof *bits);
+  params->set_words = (int32_t)eb_divide_up(Rf_xlength(sets), 64);
+  uint64_t *bits = eb_host_alloc(device, (int64_t)params->features * params->set_words, sizeof *bits);
   for (R_xlen_t set = 0; bits && set < Rf_xlength(sets); set++) {
     SEXP features = VECTOR_ELT(sets, set);
     for (R_xlen_t i = 0; i < Rf_xlength(features); i++) {
-      bits[(int64_t)(INTEGER_ELT(features, i) - 1) * rules->set_words + set / 64] |= UINT64_C(1) << (set % 64);
+      bits[(int64_t)(INTEGER_ELT(features, i) - 1) * params->set_words + set / 64] |= UINT64_C(1) << (set % 64);
     }
   }
-  rules->feature_sets = bits;
+  params->feature_sets = bits;
 }
 
-eb_rules r_leaf_rules(SEXP settings, int32_t features) {
+eb_tree_params r_leaf_params(SEXP settings, int32_t features) {
   SEXP directions = r_field(settings, "monotone");
   int8_t *monotone = Rf_isNull(directions) ? NULL : (int8_t *)R_alloc((size_t)features, sizeof *monotone);
   for (int32_t f = 0; monotone && f < features; f++) monotone[f] = (int8_t)INTEGER_ELT(directions, f);
-  return (eb_rules){.learning_rate = number(settings, "learning_rate"),
-                    .l1 = number(settings, "l1"),
-                    .l2 = number(settings, "l2"),
-                    .max_step = number(settings, "max_step"),
-                    .features = features,
-                    .monotone = monotone};
+  return (eb_tree_params){.learning_rate = number(settings, "learning_rate"),
+                          .l1 = number(settings, "l1"),
+                          .l2 = number(settings, "l2"),
+                          .max_step = number(settings, "max_step"),
+                          .features = features,
+                          .monotone = monotone};
 }
 
-static eb_rules read_rules(eb_device *device, SEXP settings, int32_t features) {
-  eb_rules rules = r_leaf_rules(settings, features);
-  rules.max_depth = count(settings, "max_depth");
-  rules.max_leaves = count(settings, "max_leaves");
-  rules.min_rows = count(settings, "min_rows");
-  rules.min_hessian = number(settings, "min_hessian");
-  rules.min_gain = number(settings, "min_gain");
-  rules.extra_trees = number(settings, "extra_trees") != 0;
-  rules.copies = number(settings, "copies");
-  rules.tree_features = share_of(features, number(settings, "column_fraction"));
-  rules.node_features = share_of(rules.tree_features, number(settings, "node_fraction"));
-  read_interactions(device, r_field(settings, "interactions"), &rules);
-  return rules;
+static eb_tree_params read_params(eb_device *device, SEXP settings, int32_t features) {
+  eb_tree_params params = r_leaf_params(settings, features);
+  params.max_depth = count(settings, "max_depth");
+  params.max_leaves = count(settings, "max_leaves");
+  params.min_rows = count(settings, "min_rows");
+  params.min_hessian = number(settings, "min_hessian");
+  params.min_gain = number(settings, "min_gain");
+  params.extra_trees = number(settings, "extra_trees") != 0;
+  params.copies = number(settings, "copies");
+  params.tree_features = share_of(features, number(settings, "column_fraction"));
+  params.node_features = share_of(params.tree_features, number(settings, "node_fraction"));
+  read_interactions(device, r_field(settings, "interactions"), &params);
+  return params;
 }
 
 // `settings` comes from core_settings().
@@ -128,11 +128,11 @@ SEXP ffi_fit_open(SEXP pointer, SEXP dataset_pointer, SEXP labels, SEXP objectiv
   eb_device_open(&fit->device, dataset->device.index, count(settings, "threads"), r_poll);
   r_raise(&fit->device.status);
   keep_alive(pointer, r_field(settings, "team"));
-  fit->device.team = r_team(r_field(settings, "team"));
+  fit->device.comm = r_comm(r_field(settings, "team"));
 
   eb_fit_settings core = {
       .loss = r_loss_settings(objective),
-      .rules = read_rules(&fit->device, settings, dataset->feature_count),
+      .params = read_params(&fit->device, settings, dataset->feature_count),
       .row_fraction = number(settings, "row_fraction"),
       .gradient_sampling = number(settings, "gradient_sampling") != 0,
       .gradient_bits = count(settings, "gradient_bits"),
@@ -150,16 +150,16 @@ SEXP ffi_fit_open(SEXP pointer, SEXP dataset_pointer, SEXP labels, SEXP objectiv
 
 // Each set comes from watched_set(); `validation` may be NULL.
 SEXP ffi_fit_watch(SEXP pointer, SEXP train, SEXP validation) {
-  watched_fit *w = r_entered_fit(pointer);
+  evaluated_fit *w = r_entered_fit(pointer);
   keep_alive(pointer, train);
   keep_alive(pointer, validation);
   SEXP plans = r_field(train, "plans");
-  eb_watch_training(&w->watch, &w->fit, r_metric_plans(plans), Rf_length(plans), r_integers(train, "milestones"));
+  eb_evaluate_training(&w->evals, &w->fit, r_metric_plans(plans), Rf_length(plans), r_integers(train, "milestones"));
   if (!Rf_isNull(validation)) {
     const eb_labels labels = r_labels(r_field(validation, "labels"));
     plans = r_field(validation, "plans");
-    eb_watch_validation(&w->watch, r_dataset(r_field(validation, "pointer")), r_integers(validation, "places"), &labels,
-                        r_metric_plans(plans), Rf_length(plans));
+    eb_evaluate_validation(&w->evals, r_dataset(r_field(validation, "pointer")), r_integers(validation, "places"),
+                           &labels, r_metric_plans(plans), Rf_length(plans));
   }
   r_raise(&w->fit.device.status);
   return R_NilValue;
@@ -167,19 +167,19 @@ SEXP ffi_fit_watch(SEXP pointer, SEXP train, SEXP validation) {
 
 // The validation rows' sums before any round.
 SEXP ffi_fit_measure_start(SEXP pointer) {
-  watched_fit *w = r_entered_fit(pointer);
-  eb_meter *meter = &w->watch.validation;
-  eb_meter_measure(&w->fit.device, meter, &meter->scores, 0, 1);
-  return r_read_meter(&w->fit.device, meter, 1);
+  evaluated_fit *w = r_entered_fit(pointer);
+  eb_evaluator *evaluator = &w->evals.validation;
+  eb_evaluator_measure(&w->fit.device, evaluator, &evaluator->scores, 0, 1);
+  return r_read_evaluator(&w->fit.device, evaluator, 1);
 }
 
-static void advance(watched_fit *w, int32_t rounds) {
+static void advance(evaluated_fit *w, int32_t rounds) {
   eb_fit_advance(&w->fit, rounds);
-  eb_watch_batch(&w->watch);
+  eb_evaluate_batch(&w->evals);
 }
 
 // Only R's own thread may look for interrupts, and not from within a parallel region.
-static void advance_side_by_side(watched_fit **fits, const int32_t *rounds, int count, int threads) {
+static void advance_side_by_side(evaluated_fit **fits, const int32_t *rounds, int count, int threads) {
   for (int i = 0; i < count; i++) fits[i]->fit.device.poll = NULL;
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (int i = 0; i < count; i++) advance(fits[i], rounds[i]);
@@ -187,28 +187,28 @@ static void advance_side_by_side(watched_fit **fits, const int32_t *rounds, int 
 }
 
 static SEXP read_batch(SEXP pointer) {
-  watched_fit *w = r_entered_fit(pointer);
+  evaluated_fit *w = r_entered_fit(pointer);
   SEXP sums = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"train", "validation", ""}));
-  SET_VECTOR_ELT(sums, 0, r_read_meter(&w->fit.device, &w->watch.train, w->fit.last_batch->rounds));
-  SET_VECTOR_ELT(sums, 1, r_read_meter(&w->fit.device, &w->watch.validation, w->fit.last_batch->rounds));
+  SET_VECTOR_ELT(sums, 0, r_read_evaluator(&w->fit.device, &w->evals.train, w->fit.last_batch->rounds));
+  SET_VECTOR_ELT(sums, 1, r_read_evaluator(&w->fit.device, &w->evals.validation, w->fit.last_batch->rounds));
   UNPROTECT(1);
   return sums;
 }
 
 // Grows a batch in every fit of each job, which is a list of fits that keep in step and grow at most its element of
-// `most_rounds`. Up to `at_once` fits work at a time. Gives, for each fit of each job, its sets' sums by round.
-SEXP ffi_fits_advance(SEXP jobs, SEXP most_rounds, SEXP at_once) {
+// `max_rounds`. Up to `at_once` fits work at a time. Gives, for each fit of each job, its sets' sums by round.
+SEXP ffi_fits_advance(SEXP jobs, SEXP max_rounds, SEXP at_once) {
   int count = 0;
   for (int job = 0; job < Rf_length(jobs); job++) count += Rf_length(VECTOR_ELT(jobs, job));
-  watched_fit **fits = (watched_fit **)R_alloc((size_t)count, sizeof(watched_fit *));
+  evaluated_fit **fits = (evaluated_fit **)R_alloc((size_t)count, sizeof(evaluated_fit *));
   int32_t *rounds = (int32_t *)R_alloc((size_t)count, sizeof *rounds);
   for (int job = 0, first = 0; job < Rf_length(jobs); job++) {
     const int end = first + Rf_length(VECTOR_ELT(jobs, job));
-    int32_t shortest = INTEGER_ELT(most_rounds, job);
+    int32_t shortest = INTEGER_ELT(max_rounds, job);
     for (int i = first; i < end; i++) {
       fits[i] = r_entered_fit(VECTOR_ELT(VECTOR_ELT(jobs, job), i - first));
       // Growers open in their first batch, and a metric's sort takes its memory after that.
-      const bool sorts = fits[i]->watch.train.keys[0] || fits[i]->watch.validation.keys[0];
+      const bool sorts = fits[i]->evals.train.keys[0] || fits[i]->evals.validation.keys[0];
       fits[i]->fit.job.memory_share = (sorts ? 0.5 : 1) / count;
       shortest = eb_fit_batch_rounds(&fits[i]->fit, shortest);
     }
@@ -237,10 +237,10 @@ SEXP ffi_fits_advance(SEXP jobs, SEXP most_rounds, SEXP at_once) {
 
 // The link scores of a set from watched_set(), after the last round.
 SEXP ffi_fit_scores(SEXP pointer, SEXP set) {
-  watched_fit *w = r_entered_fit(pointer);
+  evaluated_fit *w = r_entered_fit(pointer);
   eb_fit *fit = &w->fit;
   const bool training = strcmp(CHAR(Rf_asChar(r_field(set, "name"))), "train") == 0;
-  const eb_objective *objective = training ? &fit->objective : &w->watch.objective;
+  const eb_objective *objective = training ? &fit->objective : &w->evals.objective;
   SEXP scores = PROTECT(Rf_allocMatrix(REALSXP, objective->rows, objective->outputs));
   if (training) eb_objective_advance(&fit->device, &fit->objective, &fit->pending);
   const eb_labels labels = r_labels(r_field(set, "labels"));
@@ -263,9 +263,9 @@ SEXP ffi_fit_give(SEXP pointer, SEXP given) {
 SEXP ffi_fit_forest(SEXP pointer, SEXP rounds) {
   const eb_fit *fit = r_fit(pointer);
   eb_forest forest = {0};
-  int64_t nodes = 0, ranks = 0;
-  eb_fit_measure_forest(fit, EB_MIN(Rf_asInteger(rounds), fit->rounds), &forest, &nodes, &ranks);
-  SEXP result = PROTECT(r_new_forest(&forest, nodes, ranks));
+  int64_t nodes = 0, level_ranks = 0;
+  eb_fit_measure_forest(fit, EB_MIN(Rf_asInteger(rounds), fit->rounds), &forest, &nodes, &level_ranks);
+  SEXP result = PROTECT(r_new_forest(&forest, nodes, level_ranks));
   eb_fit_write_forest(fit, &forest);
   UNPROTECT(1);
   return result;

@@ -25,9 +25,9 @@ static void point_field(eb_forest *forest, int field, SEXP vector) {
   memcpy((char *)forest + fields[field].offset, (const void *)&values, sizeof values);
 }
 
-SEXP r_new_forest(eb_forest *counts, int64_t nodes, int64_t ranks) {
+SEXP r_new_forest(eb_forest *counts, int64_t nodes, int64_t level_ranks) {
   const int64_t lengths[EXTENTS] = {counts->features, counts->outputs, (int64_t)counts->trees + 1, nodes,
-                                    counts->tables,   ranks,           counts->set_bytes};
+                                    counts->tables,   level_ranks,     counts->set_bytes};
   r_require((double)nodes * (4 * sizeof(double) + 3 * sizeof(int32_t) + 1), "The model");
   const char *names[FIELDS + 1] = {[FIELDS] = ""};
   for (int i = 0; i < FIELDS; i++) names[i] = fields[i].name;
@@ -71,8 +71,8 @@ static SEXP model_tag(void) { return Rf_install("emberboost_model"); }
 static SEXP handle_tag(void) { return Rf_install("emberboost_forest"); }
 
 static void free_model(SEXP pointer) {
-  eb_model *model = R_ExternalPtrAddr(pointer);
-  if (model) eb_model_free(model);
+  eb_compiled_forest *model = R_ExternalPtrAddr(pointer);
+  if (model) eb_compiled_forest_free(model);
   eb_heap_free(model);
   R_ClearExternalPtr(pointer);
 }
@@ -83,14 +83,14 @@ static SEXP new_model(SEXP list) {
   MARK_NOT_MUTABLE(list);
   SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, model_tag(), list));
   R_RegisterCFinalizer(pointer, free_model);
-  eb_model *model = r_new(sizeof *model);
+  eb_compiled_forest *model = r_new(sizeof *model);
   model->forest = forest;
   R_SetExternalPtrAddr(pointer, model);
   UNPROTECT(1);
   return pointer;
 }
 
-eb_model *r_model(SEXP pointer) {
+eb_compiled_forest *r_model(SEXP pointer) {
   if (TYPEOF(pointer) != EXTPTRSXP || R_ExternalPtrTag(pointer) != model_tag() || !R_ExternalPtrAddr(pointer)) {
     r_stop(EB_ERROR_MODEL, "The model's pointer is not valid.");
   }
@@ -127,7 +127,7 @@ SEXP ffi_forest_model(SEXP handle, SEXP list) {
   if (kept != R_NilValue) {
     R_RunWeakRefFinalizer(kept_reference(handle)); // or it would hold its model for as long as the handle lives
     // R cannot see this memory, so a loop of edits might pile it up between collections.
-    if (!r_model(kept)->readers) eb_model_free(r_model(kept));
+    if (!r_model(kept)->readers) eb_compiled_forest_free(r_model(kept));
   }
   SEXP holder = PROTECT(R_NewEnv(R_EmptyEnv, FALSE, 0));
   Rf_defineVar(model_tag(), PROTECT(R_MakeWeakRef(handle, pointer, R_NilValue, FALSE)), holder);

@@ -6,12 +6,12 @@
 #include "r/glue.h"
 
 // Allocates a forest with the counts in `counts`, and points `counts` at its vectors for the caller to fill.
-SEXP r_new_forest(eb_forest *counts, int64_t nodes, int64_t ranks);
+SEXP r_new_forest(eb_forest *counts, int64_t nodes, int64_t level_ranks);
 
 // Reads a forest in place, after checking all of it.
 eb_forest r_forest(SEXP list);
 
 // The model behind a result of forest_pointer().
-eb_model *r_model(SEXP pointer);
+eb_compiled_forest *r_model(SEXP pointer);
 
 #endif

@@ -51,7 +51,7 @@ __attribute__((noreturn)) static void stop_as(eb_code code, const char *message)
                                       [EB_ERROR_DEVICE] = "device",
                                       [EB_ERROR_MEMORY] = "memory",
                                       [EB_ERROR_MODEL] = "model",
-                                      [EB_ERROR_TEAM] = "team"};
+                                      [EB_ERROR_COMM] = "team"};
   SEXP kind = PROTECT(Rf_mkString(kinds[code]));
   SEXP text = PROTECT(Rf_mkString(message));
   evaluate(Rf_lang3(Rf_install("stop_as"), kind, text));

@@ -28,7 +28,7 @@ void r_raise(const eb_status *status);
 void r_stop(eb_code code, const char *format, ...) __attribute__((format(printf, 2, 3), noreturn));
 
 void r_poll(void);
-double r_card_cap(void); // the option emberboost.device_memory
+double r_gpu_cap(void); // the option emberboost.device_memory
 
 // Zeroed memory, for eb_heap_free().
 void *r_new(size_t bytes);
@@ -54,6 +54,6 @@ eb_labels r_labels(SEXP labels);
 eb_loss_settings r_loss_settings(SEXP objective);
 int32_t r_loss(SEXP objective); // its eb_loss
 // The settings that decide the values of leaves, which are all that a refit has. They last until the .Call returns.
-eb_rules r_leaf_rules(SEXP settings, int32_t features);
+eb_tree_params r_leaf_params(SEXP settings, int32_t features);
 
 #endif

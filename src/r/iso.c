@@ -41,10 +41,10 @@ static bool read_day(const char **at, int *days) {
 }
 
 // 8:30, 08:30:15 or 08:30:15.25, as seconds.
-static bool read_clock(const char **at, int most_hours, double *seconds) {
+static bool read_clock(const char **at, int max_hours, double *seconds) {
   int hours, minutes, whole = 0;
   const int digits = **at && (*at)[1] == ':' ? 1 : 2;
-  if (!read_digits(at, digits, most_hours, &hours) || !skip(at, ':') || !read_digits(at, 2, 59, &minutes)) return false;
+  if (!read_digits(at, digits, max_hours, &hours) || !skip(at, ':') || !read_digits(at, 2, 59, &minutes)) return false;
   double fraction = 0, scale = 1;
   if (skip(at, ':')) {
     if (!read_digits(at, 2, 60, &whole)) return false;

@@ -36,9 +36,9 @@ const eb_metric_plan *r_metric_plans(SEXP plans) {
   return read;
 }
 
-SEXP r_read_meter(eb_device *device, eb_meter *meter, int32_t rounds) {
-  SEXP sums = PROTECT(Rf_allocMatrix(REALSXP, rounds, meter->width));
-  eb_meter_read(device, meter, rounds, REAL(sums));
+SEXP r_read_evaluator(eb_device *device, eb_evaluator *evaluator, int32_t rounds) {
+  SEXP sums = PROTECT(Rf_allocMatrix(REALSXP, rounds, evaluator->width));
+  eb_evaluator_read(device, evaluator, rounds, REAL(sums));
   r_raise(&device->status);
   UNPROTECT(1);
   return sums;
@@ -46,25 +46,25 @@ SEXP r_read_meter(eb_device *device, eb_meter *meter, int32_t rounds) {
 
 typedef struct {
   eb_device device;
-  SEXP objective, labels, plans, team;
+  SEXP objective, labels, plans, comm;
 } measuring;
 
 static SEXP measure(void *data) {
   measuring *job = data;
-  job->device.team = r_team(job->team);
+  job->device.comm = r_comm(job->comm);
   const eb_labels labels = r_labels(job->labels);
   eb_loss_settings settings = r_loss_settings(job->objective);
   settings.continued = true;
   eb_objective objective;
-  eb_meter meter;
+  eb_evaluator evaluator;
   eb_objective_open(&job->device, &objective, &settings, &labels, NULL);
-  eb_meter_open(&job->device, &meter, &objective, r_metric_plans(job->plans), Rf_length(job->plans), 1, 1);
-  eb_meter_measure(&job->device, &meter, &meter.scores, 0, 1);
-  return r_read_meter(&job->device, &meter, 1);
+  eb_evaluator_open(&job->device, &evaluator, &objective, r_metric_plans(job->plans), Rf_length(job->plans), 1, 1);
+  eb_evaluator_measure(&job->device, &evaluator, &evaluator.scores, 0, 1);
+  return r_read_evaluator(&job->device, &evaluator, 1);
 }
 
 // Measures, on the CPU, scores that are given as the labels' offset.
-SEXP ffi_measure(SEXP objective, SEXP labels, SEXP plans, SEXP threads, SEXP team) {
-  measuring job = {.objective = objective, .labels = labels, .plans = plans, .team = team};
+SEXP ffi_measure(SEXP objective, SEXP labels, SEXP plans, SEXP threads, SEXP comm) {
+  measuring job = {.objective = objective, .labels = labels, .plans = plans, .comm = comm};
   return r_with_device(&job.device, EB_CPU, Rf_asInteger(threads), measure, &job);
 }

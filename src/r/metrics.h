@@ -8,7 +8,7 @@
 // One for each element of the list. They last until the .Call returns.
 const eb_metric_plan *r_metric_plans(SEXP plans);
 
-// The meter's sums, with a row for each of `rounds`.
-SEXP r_read_meter(eb_device *device, eb_meter *meter, int32_t rounds);
+// The evaluator's sums, with a row for each of `rounds`.
+SEXP r_read_evaluator(eb_device *device, eb_evaluator *evaluator, int32_t rounds);
 
 #endif

@@ -10,9 +10,9 @@ static const eb_mpi_module *module_at(SEXP entry) {
 
 SEXP ffi_mpi_team(SEXP entry, SEXP timeout) {
   if (eb_forked()) r_stop(EB_ERROR_DEVICE, "This process is a fork (as in mclapply()), and a fork cannot use MPI.");
-  SEXP pointer = PROTECT(r_new_team());
-  eb_device host = {.index = EB_CPU, .poll = r_poll, .team = r_team(pointer)};
-  host.team->timeout = Rf_asReal(timeout);
+  SEXP pointer = PROTECT(r_new_comm());
+  eb_device host = {.index = EB_CPU, .poll = r_poll, .comm = r_comm(pointer)};
+  host.comm->timeout = Rf_asReal(timeout);
   module_at(entry)->open(&host, eb_seconds);
   r_raise(&host.status);
   UNPROTECT(1);

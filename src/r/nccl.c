@@ -1,4 +1,4 @@
-// Starts a team on NCCL. Each routine takes the library's path.
+// Starts a communicator on NCCL. Each routine takes the library's path.
 #include "comm/nccl_engine.h"
 #include "r/communicator.h"
 
@@ -29,27 +29,27 @@ static SEXP look_for_interrupt(void *unused) {
   return R_NilValue;
 }
 
-static void close_if_left(void *team, Rboolean jumped) {
-  if (jumped) eb_team_close(team, &(const eb_status){EB_ERROR_DEVICE, "It was interrupted."});
+static void close_if_left(void *comm, Rboolean jumped) {
+  if (jumped) eb_comm_close(comm, &(const eb_status){EB_ERROR_DEVICE, "It was interrupted."});
 }
 
-static void poll_for_team(eb_team *team) { R_UnwindProtect(look_for_interrupt, NULL, close_if_left, team, NULL); }
+static void poll_for_comm(eb_comm *comm) { R_UnwindProtect(look_for_interrupt, NULL, close_if_left, comm, NULL); }
 
-// `place` has the team's fields by name. Gives a pointer for new_team().
-SEXP ffi_nccl_team(SEXP path, SEXP id_bytes, SEXP place) {
+// `fields` has the communicator's fields by name. Gives a pointer for new_comm().
+SEXP ffi_nccl_team(SEXP path, SEXP id_bytes, SEXP fields) {
   const eb_nccl_library library = load(path);
   eb_nccl_id id;
   if (TYPEOF(id_bytes) != RAWSXP || XLENGTH(id_bytes) != sizeof id) r_stop(EB_ERROR_INPUT, "NCCL's id is damaged.");
   memcpy(&id, RAW_RO(id_bytes), sizeof id);
-  SEXP pointer = PROTECT(r_new_team());
-  eb_team *team = r_team(pointer);
-  team->rank = Rf_asInteger(r_field(place, "rank"));
-  team->ranks = Rf_asInteger(r_field(place, "ranks"));
-  team->local_rank = Rf_asInteger(r_field(place, "local_rank"));
-  team->index = Rf_asInteger(r_field(place, "index"));
-  team->timeout = Rf_asReal(r_field(place, "timeout"));
+  SEXP pointer = PROTECT(r_new_comm());
+  eb_comm *comm = r_comm(pointer);
+  comm->rank = Rf_asInteger(r_field(fields, "rank"));
+  comm->ranks = Rf_asInteger(r_field(fields, "ranks"));
+  comm->local_rank = Rf_asInteger(r_field(fields, "local_rank"));
+  comm->index = Rf_asInteger(r_field(fields, "index"));
+  comm->timeout = Rf_asReal(r_field(fields, "timeout"));
   eb_status status = {EB_OK, ""};
-  eb_nccl_open(team, &library, &id, poll_for_team, &status);
+  eb_nccl_open(comm, &library, &id, poll_for_comm, &status);
   r_raise(&status);
   UNPROTECT(1);
   return pointer;

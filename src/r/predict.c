@@ -103,5 +103,5 @@ SEXP ffi_card_is_faster(SEXP pointer, SEXP rows, SEXP result, SEXP rounds, SEXP 
   const eb_device host = {.index = EB_CPU, .threads = Rf_asInteger(threads)};
   const eb_forest *forest = &request.model->forest;
   const bool in_range = request.rounds > 0 && request.rounds <= forest->trees / forest->outputs;
-  return Rf_ScalarLogical(in_range && eb_card_is_faster(&host, &request, (eb_result)Rf_asInteger(result)));
+  return Rf_ScalarLogical(in_range && eb_gpu_is_faster(&host, &request, (eb_result)Rf_asInteger(result)));
 }

@@ -8,7 +8,7 @@ typedef struct {
   eb_forest forest;
   eb_labels labels;
   eb_loss_settings loss;
-  eb_rules rules;
+  eb_tree_params params;
   SEXP leaves_after, gradients_at;
 } refit_call;
 
@@ -37,7 +37,7 @@ static SEXP run(void *data) {
   refit_call *call = data;
   eb_refit *refit = &call->refit;
   const eb_forest *forest = &call->forest;
-  if (!eb_refit_open(refit, forest, &call->labels, &call->loss, &call->rules)) return R_NilValue;
+  if (!eb_refit_open(refit, forest, &call->labels, &call->loss, &call->params)) return R_NilValue;
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"base", "value", ""}));
   double *base = REAL(SET_VECTOR_ELT(result, 0, Rf_allocVector(REALSXP, forest->outputs)));
   double *values = REAL(SET_VECTOR_ELT(result, 1, Rf_allocVector(REALSXP, forest->tree_start[forest->trees])));
@@ -65,8 +65,8 @@ SEXP ffi_refit(SEXP forest, SEXP labels, SEXP objective, SEXP settings, SEXP lea
                      .loss = r_loss_settings(objective),
                      .leaves_after = leaves_after,
                      .gradients_at = gradients_at};
-  call.rules = r_leaf_rules(settings, call.forest.features);
-  call.loss.learning_rate = call.rules.learning_rate;
+  call.params = r_leaf_params(settings, call.forest.features);
+  call.loss.learning_rate = call.params.learning_rate;
   return r_with_device(&call.refit.device, Rf_asInteger(r_field(settings, "index")),
                        Rf_asInteger(r_field(settings, "threads")), run, &call);
 }

@@ -40,9 +40,9 @@ SEXP ffi_sketch_add(SEXP pointer, SEXP encoded, SEXP weights) {
   return R_NilValue;
 }
 
-SEXP ffi_sketch_cuts(SEXP pointer, SEXP team) {
+SEXP ffi_sketch_cuts(SEXP pointer, SEXP comm) {
   eb_sketch *sketch = r_sketch(pointer);
-  sketch->device.team = r_team(team);
+  sketch->device.comm = r_comm(comm);
   const eb_cuts *cuts = eb_sketch_cuts(sketch);
   r_raise(&sketch->device.status);
   SEXP list = PROTECT(Rf_allocVector(VECSXP, sketch->features));
@@ -51,10 +51,10 @@ SEXP ffi_sketch_cuts(SEXP pointer, SEXP team) {
   return list;
 }
 
-// For tests and benchmarks: the marks that each feature's digest holds.
+// For tests and benchmarks: the entries that each feature's summary holds.
 SEXP ffi_sketch_sizes(SEXP pointer) {
   const eb_sketch *sketch = r_sketch(pointer);
   SEXP sizes = Rf_allocVector(REALSXP, sketch->features);
-  for (int32_t f = 0; f < sketch->features; f++) REAL(sizes)[f] = (double)sketch->digests[f].count;
+  for (int32_t f = 0; f < sketch->features; f++) REAL(sizes)[f] = (double)sketch->summaries[f].count;
   return sizes;
 }

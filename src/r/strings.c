@@ -6,7 +6,7 @@ enum { FIRST_BITS = 10 };
 // Strings by address: R keeps one copy of each, whatever vectors hold it.
 typedef struct {
   SEXP *distinct; // in order of appearance
-  int32_t *slots; // 0, or a place in `distinct` from 1
+  int32_t *slots; // 0, or a position in `distinct` from 1
   int32_t count;
   int bits; // there are 2^bits slots, and room for half as many strings
 } string_set;
@@ -62,13 +62,13 @@ static bool is_rough(SEXP string) {
   return length && (all & 0x80 || bytes[0] <= ' ' || bytes[length - 1] <= ' ');
 }
 
-// The places, from 1, of the strings that tidy_text() may change: those not in ASCII, or with a blank at either end.
+// The positions, from 1, of the strings that tidy_text() may change: those not in ASCII, or with a blank at either end.
 SEXP ffi_rough_text(SEXP text) {
   const int length = LENGTH(text);
   const SEXP *strings = STRING_PTR_RO(text);
-  int *places = (int *)R_alloc((size_t)length + 1, sizeof *places), count = 0;
+  int *positions = (int *)R_alloc((size_t)length + 1, sizeof *positions), count = 0;
   for (int i = 0; i < length; i++) {
-    if (is_rough(strings[i])) places[count++] = i + 1;
+    if (is_rough(strings[i])) positions[count++] = i + 1;
   }
-  return r_integer_vector(places, count);
+  return r_integer_vector(positions, count);
 }

@@ -3,7 +3,7 @@
 #ifndef EB_RUNTIME_BACKEND_H
 #define EB_RUNTIME_BACKEND_H
 
-#include "math/reduction.h"
+#include "math/accumulator.h"
 #include "math/shap.h"
 #include "math/tree.h"
 #include "math/walk.h"
@@ -16,7 +16,7 @@ typedef struct eb_device eb_device;
 // The most that `stage` is asked for.
 #define EB_STAGE_BYTES ((size_t)16 << 20)
 
-// How the core should cut and place work for a back end. None of these changes a result.
+// How the core should cut and position work for a back end. None of these changes a result.
 typedef struct {
   bool in_place;        // its memory is the host's, so the caller's vectors are read and written without copies
   bool host_threads;    // it works on the host's threads, and the sizes marked "per thread" are for each of them
@@ -63,8 +63,8 @@ typedef struct {
   bool (*busy)(eb_device *device);
   void (*fetch)(eb_device *device, void *host, const void *from, size_t bytes);
   // `op` is an eb_op. See runtime/device.h for these three.
-  void (*map)(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
-  void (*sort)(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
+  void (*map)(eb_device *device, int op, const void *args, int64_t segments, int64_t items, eb_accum *accs);
+  void (*sort)(eb_device *device, uint64_t *keys, uint32_t *values, int64_t segments, int64_t items, int bits);
   void (*scan)(eb_device *device, int64_t *values, int64_t count);
   // A grower's memory comes from eb_alloc() and eb_host_alloc(). `host_bins` is job->bins with its column and group
   // tables, but not the bins that they point to, in host memory.
@@ -84,14 +84,14 @@ const eb_backend *eb_backend_for(int index); // of a device
 
 typedef struct {
   char name[256];
-  char uuid[33];    // in hexadecimal: the same in every process, whatever cards each is shown
+  char uuid[33];    // in hexadecimal: the same in every process, whatever GPUs each is shown
   int major, minor; // compute capability
   size_t memory;
   eb_status problem; // why it cannot be used, with the remedy
-} eb_card;
+} eb_gpu;
 
-int eb_cuda_count_cards(eb_status *problem);
-void eb_cuda_describe_card(int index, eb_card *card);
+int eb_cuda_count_gpus(eb_status *problem);
+void eb_cuda_describe_gpu(int index, eb_gpu *gpu);
 
 EB_END_C
 

@@ -21,20 +21,20 @@ void eb_host_open(eb_device *device, int threads, void (*poll)(void)) {
 bool eb_device_open(eb_device *device, int index, int threads, void (*poll)(void)) {
   eb_host_open(device, threads, poll);
   device->index = index;
-  device->own_memory = index != EB_CPU || eb_pretend_card();
+  device->own_memory = index != EB_CPU || eb_pretend_gpu();
   if (device->own_memory && cap_reader) device->cap = cap_reader();
   device->backend = eb_backend_for(index);
   return eb_device_enter(device);
 }
 
-static bool card_entered;
+static bool gpu_entered;
 
-bool eb_cuda_started(void) { return card_entered; }
+bool eb_cuda_started(void) { return gpu_entered; }
 
 bool eb_device_enter(eb_device *device) {
   if (device->index != EB_CPU && eb_cuda_allowed(&device->status) && eb_ok(device)) {
     device->backend->enter(device);
-    card_entered |= eb_ok(device);
+    gpu_entered |= eb_ok(device);
   }
   return eb_ok(device);
 }
@@ -96,13 +96,13 @@ bool eb_fetch(eb_device *device, void *host, const void *from, int64_t count, si
   return eb_ok(device);
 }
 
-void eb_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies) {
-  if (eb_ok(device) && lanes > 0 && items > 0) device->backend->map(device, op, args, lanes, items, tallies);
+void eb_map(eb_device *device, int op, const void *args, int64_t segments, int64_t items, eb_accum *accs) {
+  if (eb_ok(device) && segments > 0 && items > 0) device->backend->map(device, op, args, segments, items, accs);
 }
 
-void eb_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits) {
-  if (eb_ok(device) && lanes > 0 && items > 1 && bits > 0) {
-    device->backend->sort(device, keys, values, lanes, items, bits);
+void eb_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t segments, int64_t items, int bits) {
+  if (eb_ok(device) && segments > 0 && items > 1 && bits > 0) {
+    device->backend->sort(device, keys, values, segments, items, bits);
   }
 }
 

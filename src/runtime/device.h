@@ -1,4 +1,4 @@
-// One owner's handle on the CPU or a card: its memory, its first failure, and the parallel primitives.
+// One owner's handle on the CPU or a GPU: its memory, its first failure, and the parallel primitives.
 //
 // A dataset, a fit and a prediction each open their own. Closing it frees all that was allocated through it, so code
 // that uses one never needs to unwind. After a failure every call here does nothing and allocations return NULL:
@@ -10,9 +10,9 @@
 
 EB_BEGIN_C
 
-enum { EB_CPU = -1, EB_MOST_CARDS = 64 }; // any other index is a CUDA card
+enum { EB_CPU = -1, EB_MAX_GPUS = 64 }; // any other index is a CUDA GPU
 
-typedef struct eb_team eb_team;
+typedef struct eb_comm eb_comm;
 
 struct eb_device {
   const eb_backend *backend;
@@ -20,18 +20,18 @@ struct eb_device {
   int index;
   int threads;        // the user's wish, or 0 for all usable cores; ask eb_threads()
   void (*poll)(void); // looks for an interrupt, and may not return; can be NULL
-  eb_team *team;      // NULL for one process; set it after opening. See comm/communicator.h
+  eb_comm *comm;      // NULL for one process; set it after opening. See comm/communicator.h
   eb_status status;
   struct eb_block *blocks;
   void *scratch;
   size_t scratch_bytes;
   double host_bytes, host_budget; // main memory that it holds, and that it may hold
-  bool own_memory;                // a card's, or with EMBERBOOST_PRETEND_CARD the CPU's, which is then counted as one
+  bool own_memory;                // a GPU's, or with EMBERBOOST_PRETEND_CARD the CPU's, which is then counted as one
   double cap;                     // on that memory, for all devices with this index together; can be infinite
 };
 
 bool eb_device_open(eb_device *device, int index, int threads, void (*poll)(void));
-void eb_host_open(eb_device *device, int threads, void (*poll)(void)); // the CPU, never counted as a card
+void eb_host_open(eb_device *device, int threads, void (*poll)(void)); // the CPU, never counted as a GPU
 void eb_device_close(eb_device *device);                               // accepts a zeroed or closed one
 bool eb_device_enter(eb_device *device); // before using an open device again after R has run
 
@@ -45,13 +45,13 @@ void eb_poll(const eb_device *device);
 // The threads for a parallel region of about `work` simple steps: 1 for little work, and in a forked child.
 int eb_threads(const eb_device *device, int64_t work);
 
-// The cards that are present. With none, `problem` says why.
-int eb_count_cards(eb_status *problem);
-void eb_describe_card(int index, eb_card *card);
+// The GPUs that are present. With none, `problem` says why.
+int eb_count_gpus(eb_status *problem);
+void eb_describe_gpu(int index, eb_gpu *gpu);
 const char *eb_cuda_build(void); // in words; NULL for a CPU build
 bool eb_cuda_allowed(eb_status *problem);
 bool eb_forked(void);
-bool eb_cuda_started(void); // whether this process has worked on a card, and so has paid for starting CUDA
+bool eb_cuda_started(void); // whether this process has worked on a GPU, and so has paid for starting CUDA
 double eb_seconds(void);
 double eb_host_available(void); // the bytes of main memory that could still be used; infinite where that is unknown
 void eb_on_load(void);
@@ -62,9 +62,9 @@ void eb_set_cap_reader(double (*read)(void)); // eb_device_open() asks it for `c
 // memory is short, this and the allocations below first have R collect its garbage, which may free datasets.
 bool eb_require(eb_device *device, double bytes, const char *what);
 double eb_available(eb_device *device); // the bytes that are free on the device; infinite where that is unknown
-// What is free of a card's own memory, within the cap; infinite on the CPU. If that is under `wanted`, R collects
+// What is free of a GPU's own memory, within the cap; infinite on the CPU. If that is under `wanted`, R collects
 // first.
-double eb_card_room(eb_device *device, double wanted);
+double eb_gpu_room(eb_device *device, double wanted);
 bool eb_require_host(eb_device *device, double bytes, const char *what); // as eb_require(), for main memory
 
 // Zeroed memory on the device, and on the host.
@@ -103,15 +103,15 @@ void eb_send_filled(eb_device *device, void *to, int64_t count, size_t size, eb_
                     bool ahead);
 void eb_join(eb_device *device);
 
-// Runs an operation of math/ops.h on each item of each lane. Unless `tallies` is NULL, each lane's totals are merged
-// into tallies[lane], in device memory.
-void eb_map(eb_device *device, int op, const void *args, int64_t lanes, int64_t items, eb_tally *tallies);
-#define EB_MAP(device, name, lanes, items, tallies, ...) \
-  eb_map(device, eb_##name##_id, &(const eb_##name##_args){__VA_ARGS__}, lanes, items, tallies)
+// Runs an operation of math/ops.h on each item of each segment. Unless `accs` is NULL, each segment's totals are merged
+// into accumulators[segment], in device memory.
+void eb_map(eb_device *device, int op, const void *args, int64_t segments, int64_t items, eb_accum *accs);
+#define EB_MAP(device, name, segments, items, accs, ...) \
+  eb_map(device, eb_##name##_id, &(const eb_##name##_args){__VA_ARGS__}, segments, items, accs)
 
-// Sorts each lane of keys[lanes][items], ascending and stably; keys are below 2^bits. `values`, if any, move with
-// them. lanes * items is below 2^31.
-void eb_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t lanes, int64_t items, int bits);
+// Sorts each segment of keys[segments][items], ascending and stably; keys are below 2^bits. `values`, if any, move with
+// them. segments * items is below 2^31.
+void eb_sort(eb_device *device, uint64_t *keys, uint32_t *values, int64_t segments, int64_t items, int bits);
 // Replaces each value by the sum up to and including it.
 void eb_scan(eb_device *device, int64_t *values, int64_t count);
 

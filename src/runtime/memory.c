@@ -20,22 +20,22 @@ struct eb_block {
   struct eb_block *next;
 };
 
-struct eb_audit eb_audit;
+struct eb_memory_stats eb_memory_stats;
 
-// What all devices hold of each card's memory, by index + 1.
-static int64_t card_bytes[EB_MOST_CARDS + 1];
+// What all devices hold of each GPU's memory, by index + 1.
+static int64_t gpu_bytes[EB_MAX_GPUS + 1];
 
 // NOLINTNEXTLINE(readability-non-const-parameter): the builtin writes through it
 static int64_t add(int64_t *count, int64_t amount) { return __atomic_add_fetch(count, amount, __ATOMIC_RELAXED); }
 
 void *eb_heap_alloc(size_t bytes) {
-  void *memory = add(&eb_audit.allocations, 1) == eb_audit.failing ? NULL : malloc(bytes);
-  if (memory) add(&eb_audit.blocks, 1);
+  void *memory = add(&eb_memory_stats.allocations, 1) == eb_memory_stats.failing ? NULL : malloc(bytes);
+  if (memory) add(&eb_memory_stats.blocks, 1);
   return memory;
 }
 
 void eb_heap_free(void *memory) {
-  if (memory) add(&eb_audit.blocks, -1);
+  if (memory) add(&eb_memory_stats.blocks, -1);
   free(memory);
 }
 
@@ -63,28 +63,28 @@ static double host_room(eb_device *device) {
 }
 
 static double room_under_cap(const eb_device *device) {
-  return device->cap - (double)add(&card_bytes[device->index + 1], 0);
+  return device->cap - (double)add(&gpu_bytes[device->index + 1], 0);
 }
 
-static double card_room(eb_device *device) {
+static double gpu_room(eb_device *device) {
   if (!device->own_memory || !eb_ok(device)) return INFINITY;
   const double left = device->backend->available ? (double)device->backend->available(device) : INFINITY;
   return fmin(left, room_under_cap(device));
 }
 
 static double room(eb_device *device, bool on_host) {
-  if (eb_audit.limit) return (double)(eb_audit.limit - eb_audit.bytes);
-  return on_host || !device->own_memory ? host_room(device) : card_room(device);
+  if (eb_memory_stats.limit) return (double)(eb_memory_stats.limit - eb_memory_stats.bytes);
+  return on_host || !device->own_memory ? host_room(device) : gpu_room(device);
 }
 
 double eb_available(eb_device *device) { return room(device, false); }
 
-double eb_card_room(eb_device *device, double wanted) {
-  const double left = card_room(device);
+double eb_gpu_room(eb_device *device, double wanted) {
+  const double left = gpu_room(device);
   // With nothing held, there is nothing to collect.
-  if (left >= wanted || !add(&card_bytes[device->index + 1], 0)) return left;
+  if (left >= wanted || !add(&gpu_bytes[device->index + 1], 0)) return left;
   collect_garbage(device);
-  return card_room(device);
+  return gpu_room(device);
 }
 
 typedef struct {
@@ -105,17 +105,17 @@ static bool require(eb_device *device, double bytes, bool on_host, const char *w
   collect_garbage(device);
   const double left = room(device, on_host);
   if (left >= bytes) return eb_ok(device);
-  char place[32] = "main memory";
-  if (!on_host && device->index != EB_CPU) (void)snprintf(place, sizeof place, "memory on cuda:%d", device->index);
+  char where[32] = "main memory";
+  if (!on_host && device->index != EB_CPU) (void)snprintf(where, sizeof where, "memory on cuda:%d", device->index);
   const bool capped = !on_host && device->own_memory && room_under_cap(device) < bytes;
   return eb_fail(&device->status, EB_ERROR_MEMORY,
                  "%s needs at least %s more %s, but only %s is free. %s datasets that are no longer needed, or use "
                  "fewer rows or columns.",
-                 what, in_words(bytes).text, place, in_words(left).text,
+                 what, in_words(bytes).text, where, in_words(left).text,
                  capped ? "Raise the option `emberboost.device_memory`, remove" : "Remove");
 }
 
-static bool is_trusted(double bytes) { return bytes < TRUSTED_BYTES && !eb_audit.limit; }
+static bool is_trusted(double bytes) { return bytes < TRUSTED_BYTES && !eb_memory_stats.limit; }
 
 bool eb_require(eb_device *device, double bytes, const char *what) {
   return eb_ok(device) &&
@@ -126,12 +126,12 @@ bool eb_require_host(eb_device *device, double bytes, const char *what) {
   return eb_ok(device) && (is_trusted(bytes) || require(device, bytes, true, what));
 }
 
-// A card refuses by itself what it does not have, but knows no cap.
+// A GPU refuses by itself what it does not have, but knows no cap.
 static bool has_room(eb_device *device, size_t bytes, bool in_main_memory) {
   static int64_t trusted;
   const bool likely =
       in_main_memory ? (double)add(&trusted, (int64_t)bytes) < TRUSTED_BYTES : (double)bytes <= room_under_cap(device);
-  if (likely && !eb_audit.limit) return true;
+  if (likely && !eb_memory_stats.limit) return true;
   __atomic_store_n(&trusted, 0, __ATOMIC_RELAXED);
   return require(device, (double)bytes, in_main_memory, "The next step");
 }
@@ -152,10 +152,10 @@ static void count_block(eb_device *device, const struct eb_block *block, int sig
   if (in_main_memory(device, block->kind)) {
     device->host_bytes += (double)bytes;
   } else {
-    add(&card_bytes[device->index + 1], bytes);
-    add_to_peak(&eb_audit.card_bytes, &eb_audit.peak_card_bytes, bytes);
+    add(&gpu_bytes[device->index + 1], bytes);
+    add_to_peak(&eb_memory_stats.gpu_bytes, &eb_memory_stats.peak_gpu_bytes, bytes);
   }
-  add_to_peak(&eb_audit.bytes, &eb_audit.peak_bytes, bytes);
+  add_to_peak(&eb_memory_stats.bytes, &eb_memory_stats.peak_bytes, bytes);
 }
 
 static bool is_pinned(const eb_device *device, block_kind kind) {
@@ -206,7 +206,7 @@ static void free_block(eb_device *device, struct eb_block **link) {
   *link = block->next;
   if (block->kind == ON_HOST) {
     free(block->memory);
-  } else if (device->index == EB_CPU || !eb_forked()) { // a card's memory stays the parent's
+  } else if (device->index == EB_CPU || !eb_forked()) { // a GPU's memory stays the parent's
     (is_pinned(device, block->kind) ? device->backend->release_paged : device->backend->release)(device, block->memory);
   }
   count_block(device, block, -1);

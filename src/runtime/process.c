@@ -1,4 +1,4 @@
-// What this process may use: its cores and its cards. A forked child inherits neither its parent's OpenMP threads
+// What this process may use: its cores and its GPUs. A forked child inherits neither its parent's OpenMP threads
 // nor its CUDA context.
 #define _POSIX_C_SOURCE 200809L // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): asks for POSIX
 
@@ -14,8 +14,8 @@
 #endif
 
 // Below this many simple steps, threads cost more to wake than they save. Above it all are used, because libgomp ends
-// and restarts threads whenever a team shrinks.
-enum { LEAST_PARALLEL_WORK = 16384 };
+// and restarts threads whenever a communicator shrinks.
+enum { MIN_PARALLEL_WORK = 16384 };
 
 static long long loading_process;
 static bool loaded_in_fork; // whose parent may have used OpenMP through another package
@@ -52,7 +52,7 @@ int eb_threads(const eb_device *device, int64_t work) {
   if (!cores) cores = EB_MIN(omp_get_num_procs(), omp_get_thread_limit());
   threads = EB_MIN(device->threads > 0 ? device->threads : omp_get_max_threads(), cores);
 #endif
-  return threads > 1 && work >= LEAST_PARALLEL_WORK && !loaded_in_fork && !eb_forked() ? (int)threads : 1;
+  return threads > 1 && work >= MIN_PARALLEL_WORK && !loaded_in_fork && !eb_forked() ? (int)threads : 1;
 }
 
 eb_isa eb_cpu_isa(void) {
@@ -78,8 +78,8 @@ bool eb_cuda_allowed(eb_status *problem) {
   return true;
 }
 
-int eb_count_cards(eb_status *problem) { return eb_cuda_allowed(problem) ? eb_cuda_count_cards(problem) : 0; }
-void eb_describe_card(int index, eb_card *card) { eb_cuda_describe_card(index, card); }
+int eb_count_gpus(eb_status *problem) { return eb_cuda_allowed(problem) ? eb_cuda_count_gpus(problem) : 0; }
+void eb_describe_gpu(int index, eb_gpu *gpu) { eb_cuda_describe_gpu(index, gpu); }
 const char *eb_cuda_build(void) { return EMBER_CUDA_BUILD; }
 
 #else
@@ -90,12 +90,12 @@ bool eb_cuda_allowed(eb_status *problem) {
                  "emberboost again.");
 }
 
-int eb_count_cards(eb_status *problem) { return eb_cuda_allowed(problem); }
+int eb_count_gpus(eb_status *problem) { return eb_cuda_allowed(problem); }
 
-void eb_describe_card(int index, eb_card *card) {
+void eb_describe_gpu(int index, eb_gpu *gpu) {
   (void)index;
-  *card = (eb_card){0};
-  eb_cuda_allowed(&card->problem);
+  *gpu = (eb_gpu){0};
+  eb_cuda_allowed(&gpu->problem);
 }
 
 const char *eb_cuda_build(void) { return NULL; }

@@ -6,8 +6,8 @@
 
 EB_BEGIN_C
 
-// EB_ERROR_TEAM is a device error whose cause lies with another rank, or between the ranks.
-typedef enum { EB_OK, EB_ERROR_INPUT, EB_ERROR_DEVICE, EB_ERROR_MEMORY, EB_ERROR_MODEL, EB_ERROR_TEAM } eb_code;
+// EB_ERROR_COMM is a device error whose cause lies with another rank, or between the ranks.
+typedef enum { EB_OK, EB_ERROR_INPUT, EB_ERROR_DEVICE, EB_ERROR_MEMORY, EB_ERROR_MODEL, EB_ERROR_COMM } eb_code;
 
 typedef struct {
   eb_code code;

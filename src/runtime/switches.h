@@ -14,7 +14,7 @@ static inline bool eb_switch_is(const char *name, const char *value) {
 // Bins are paged whatever their size.
 static inline bool eb_always_paged(void) { return getenv("EMBERBOOST_PAGED"); }
 // The CPU's memory is counted and capped as a GPU's, so that tests of the cap need no GPU.
-static inline bool eb_pretend_card(void) { return getenv("EMBERBOOST_PRETEND_CARD"); }
+static inline bool eb_pretend_gpu(void) { return getenv("EMBERBOOST_PRETEND_CARD"); }
 // No sparse column gets a dense copy, so that small tests reach the GPU's sparse kernel.
 static inline bool eb_keep_sparse(void) { return getenv("EMBERBOOST_KEEP_SPARSE"); }
 // The host launches the grower's kernels one by one, so that a profiler sees them.

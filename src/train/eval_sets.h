@@ -10,24 +10,24 @@
 
 typedef struct {
   eb_fit *fit;
-  eb_meter train, validation;
+  eb_evaluator train, validation;
   const int32_t *milestones; // NULL, or the only rounds at which to measure the training rows: ascending, then 0
 
   const eb_dataset *dataset; // NULL without validation
   eb_objective objective;
-  const int32_t *places;
+  const int32_t *row_ids;
   const eb_column *columns;
-  float *snapshots, *remainders; // [validation.lanes][output][row]; the second as in eb_scored
-} eb_watch;
+  float *snapshots, *remainders; // [validation.rounds_at_once][output][row]; the second as in eb_scored
+} eb_eval_sets;
 
 // `milestones` count this fit's rounds from 1. They and `dataset` outlive the watch.
-void eb_watch_training(eb_watch *watch, eb_fit *fit, const eb_metric_plan *plans, int32_t count,
-                       const int32_t *milestones);
-// `places` is NULL, or the dataset's rows, from 1, that `labels` speaks of.
-void eb_watch_validation(eb_watch *watch, const eb_dataset *dataset, const int32_t *places, const eb_labels *labels,
-                         const eb_metric_plan *plans, int32_t count);
+void eb_evaluate_training(eb_eval_sets *evals, eb_fit *fit, const eb_metric_plan *plans, int32_t count,
+                          const int32_t *milestones);
+// `row_ids` is NULL, or the dataset's rows, from 1, that `labels` speaks of.
+void eb_evaluate_validation(eb_eval_sets *evals, const eb_dataset *dataset, const int32_t *row_ids,
+                            const eb_labels *labels, const eb_metric_plan *plans, int32_t count);
 
 // Queues the measuring of the validation rows through the batch that the fit grew last.
-void eb_watch_batch(eb_watch *watch);
+void eb_evaluate_batch(eb_eval_sets *evals);
 
 #endif

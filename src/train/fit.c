@@ -6,20 +6,20 @@
 #include "runtime/switches.h"
 
 enum {
-  MOST_BATCH_ROUNDS = 512,
-  ROUND_TALLIES = 3, // for each tree: its peaks, totals and spreads
-  NODES_A_LEAF = 16  // room for a grower to split nodes that it may later drop
+  MAX_BATCH_ROUNDS = 512,
+  ROUND_ACCUMS = 3,   // for each tree: its peaks, totals and spreads
+  NODES_PER_LEAF = 16 // room for a grower to split nodes that it may later drop
 };
 static const double BATCH_SECONDS = 0.1;
-static const double COPIED_SHARE = 0.125; // of a card's free memory, for dense copies of sparse columns
+static const double COPIED_SHARE = 0.125; // of a GPU's free memory, for dense copies of sparse columns
 
-// The user's rules in the objective's units, with their tables on the device and the tightest cap on leaves.
-static eb_rules device_rules(eb_fit *fit) {
-  eb_rules rules = eb_rules_in_units(&fit->device, &fit->objective, &fit->settings.rules);
-  rules.max_leaves = EB_MIN(rules.max_leaves, EB_MIN(EB_MAX_LEAVES, (int32_t)(fit->job.all_rows / rules.min_rows)));
-  if (rules.max_depth < 31) rules.max_leaves = EB_MIN(rules.max_leaves, 1 << rules.max_depth);
-  rules.max_leaves = EB_MAX(rules.max_leaves, 2);
-  return rules;
+// The user's parameters in the objective's units, with their tables on the device and the tightest cap on leaves.
+static eb_tree_params device_params(eb_fit *fit) {
+  eb_tree_params params = eb_params_in_units(&fit->device, &fit->objective, &fit->settings.params);
+  params.max_leaves = EB_MIN(params.max_leaves, EB_MIN(EB_MAX_LEAVES, (int32_t)(fit->job.all_rows / params.min_rows)));
+  if (params.max_depth < 31) params.max_leaves = EB_MIN(params.max_leaves, 1 << params.max_depth);
+  params.max_leaves = EB_MAX(params.max_leaves, 2);
+  return params;
 }
 
 // A class's hessian is at most a quarter of its largest gradient, so 12 bits give it steps about as fine as 16 give
@@ -33,19 +33,19 @@ static eb_precision precision_for(const eb_objective *objective, const eb_fit_se
 }
 
 double eb_fit_bytes(const eb_dataset *dataset, int32_t outputs) {
-  const double a_tree = sizeof(float) + sizeof(eb_gradient) + sizeof(uint32_t) + sizeof(uint16_t);
-  // A label, and for dense columns a place in the GPU grower's list.
+  const double per_tree = sizeof(float) + sizeof(eb_gradient) + sizeof(uint32_t) + sizeof(uint16_t);
+  // A label, and for dense columns a position in the GPU grower's list.
   const eb_bins *bins = &dataset->layout.host;
   const bool listed = !bins->paged && bins->group_count && bins->groups[0].tile;
-  const double a_row = sizeof(float) + (listed ? eb_traits(&dataset->device)->row_list_bytes : 0);
+  const double per_row = sizeof(float) + (listed ? eb_traits(&dataset->device)->row_list_bytes : 0);
   // Either grower indexes the sparse entries.
   double entries = 0;
   for (int32_t k = 0; k < bins->column_count; k++) entries += bins->columns[k].rows ? bins->columns[k].stored : 0;
   const double tables = bins->paged ? 0 : eb_large_factors(dataset);
-  return dataset->rows * (outputs * a_tree + a_row + 2 * tables) + entries * sizeof(int32_t);
+  return dataset->rows * (outputs * per_tree + per_row + 2 * tables) + entries * sizeof(int32_t);
 }
 
-// Where tiles must travel in every step, room on the card is worth more to them than to scores and labels that are read
+// Where tiles must travel in every step, room on the GPU is worth more to them than to scores and labels that are read
 // once a round. Other losses read them several times.
 static bool pages_labels(eb_fit *fit) {
   const eb_bins *bins = &fit->dataset->layout.host;
@@ -57,16 +57,16 @@ static bool pages_labels(eb_fit *fit) {
 }
 
 // Renewal reads the gradients after the grower is done, so they must not be the ones that it has for its own use.
-static void open_renewal(eb_fit *fit) {
+static void open_leaf_update(eb_fit *fit) {
   const eb_fit_settings *settings = &fit->settings;
-  if (fit->renewal.table) return;
+  if (fit->leaf_update.table) return;
   if (fit->grower)
     fit->gradients = eb_alloc(&fit->device, (int64_t)fit->job.trees * fit->dataset->rows, sizeof *fit->gradients);
-  fit->renewal = eb_renewal_open(&fit->device, &fit->objective, &fit->job.rules);
-  fit->renewal.gradients = fit->gradients;
-  fit->renewal.packed = fit->packed;
-  fit->renewal.columns = fit->job.bins.columns;
-  fit->renewal.rows_alike =
+  fit->leaf_update = eb_leaf_update_open(&fit->device, &fit->objective, &fit->job.params);
+  fit->leaf_update.gradients = fit->gradients;
+  fit->leaf_update.packed = fit->packed;
+  fit->leaf_update.columns = fit->job.bins.columns;
+  fit->leaf_update.rows_alike =
       !fit->objective.scored.weights && settings->row_fraction == 1 && !settings->gradient_sampling;
 }
 
@@ -74,7 +74,7 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
   eb_device *device = &fit->device;
   fit->dataset = dataset;
   fit->settings = *settings;
-  fit->settings.loss.learning_rate = settings->rules.learning_rate;
+  fit->settings.loss.learning_rate = settings->params.learning_rate;
   if (!eb_require(device, eb_fit_bytes(dataset, settings->loss.outputs), "This fit")) return false;
   eb_loss_settings loss = fit->settings.loss;
   loss.paged = pages_labels(fit);
@@ -83,19 +83,19 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
   eb_grow_job *job = &fit->job;
   const int64_t trees = fit->objective.outputs, cells = trees * dataset->rows;
   job->all_rows = fit->objective.scored.all_rows;
-  job->rules = device_rules(fit);
+  job->params = device_params(fit);
   job->precision = precision_for(&fit->objective, settings);
   job->seed = settings->seed;
   job->trees = (int32_t)trees;
-  job->node_capacity = EB_MIN(NODES_A_LEAF * job->rules.max_leaves, UINT16_MAX);
+  job->node_capacity = EB_MIN(NODES_PER_LEAF * job->params.max_leaves, UINT16_MAX);
 
-  const int64_t round_nodes = trees * (2 * job->rules.max_leaves - 1);
+  const int64_t round_nodes = trees * (2 * job->params.max_leaves - 1);
   const bool factors = eb_has_factors(dataset);
   const int64_t batch_nodes = factors ? eb_traits(device)->batch_nodes_with_factors : eb_traits(device)->batch_nodes;
-  fit->batch_capacity = (int32_t)EB_CLAMP(batch_nodes / round_nodes, 1, MOST_BATCH_ROUNDS);
+  fit->batch_capacity = (int32_t)EB_CLAMP(batch_nodes / round_nodes, 1, MAX_BATCH_ROUNDS);
   fit->gradients = eb_alloc(device, cells, sizeof *fit->gradients);
   fit->spans = eb_alloc(device, fit->batch_capacity * trees, sizeof *fit->spans);
-  fit->tallies = eb_alloc(device, ROUND_TALLIES * trees * (1 + fit->batch_capacity), sizeof *fit->tallies);
+  fit->accs = eb_alloc(device, ROUND_ACCUMS * trees * (1 + fit->batch_capacity), sizeof *fit->accs);
   job->packed = fit->packed = eb_alloc(device, cells, sizeof *fit->packed);
   job->node_of = eb_alloc(device, cells, sizeof *job->node_of);
   job->leaf_of = eb_alloc(device, trees * job->node_capacity, sizeof *job->leaf_of);
@@ -106,28 +106,27 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
   if (settings->gradient_sampling && settings->row_fraction < 1) {
     fit->sampler = eb_sampler_open(device, &fit->objective.scored, settings->row_fraction, job->seed);
   }
-  fit->caps = eb_caps_open(device, &fit->objective, job->precision, settings->rules.learning_rate);
-  fit->always_renews = eb_needs_renewal(&fit->objective, settings->gradient_bits);
-  if (fit->always_renews) open_renewal(fit);
+  fit->caps = eb_caps_open(device, &fit->objective, job->precision, settings->params.learning_rate);
+  fit->always_updates_leaves = eb_needs_leaf_update(&fit->objective, settings->gradient_bits);
+  if (fit->always_updates_leaves) open_leaf_update(fit);
   return eb_ok(device);
 }
 
-// Ranks add up their histograms cell by cell, so each column must have the same place and shape on all of them.
+// Ranks add up their histograms cell by cell, so each column must have the same position and shape on all of them.
 static void check_same_columns(eb_device *device, const eb_bins *bins) {
-  uint32_t digest = (uint32_t)bins->group_count;
-  for (const eb_column *column = bins->columns; device->team && column < bins->columns + bins->column_count; column++) {
-    digest =
-        eb_random(eb_random(digest, (uint32_t)column->feature), (uint32_t)eb_column_bins(column) << 1 | !column->rows);
+  uint32_t hash = (uint32_t)bins->group_count;
+  for (const eb_column *column = bins->columns; device->comm && column < bins->columns + bins->column_count; column++) {
+    hash = eb_random(eb_random(hash, (uint32_t)column->feature), (uint32_t)eb_column_bins(column) << 1 | !column->rows);
   }
-  int64_t ends[] = {digest, -(int64_t)digest};
-  if (eb_host_max_across(device, ends, 2) && ends[0] != -ends[1]) {
+  int64_t ends[] = {hash, -(int64_t)hash};
+  if (eb_host_allreduce_max(device, ends, 2) && ends[0] != -ends[1]) {
     eb_fail(&device->status, EB_ERROR_INPUT,
             "The ranks' datasets store their columns differently. Give `collective` to ember_dataset() too.");
   }
 }
 
 // The columns depend on the first gradients.
-static void learn_columns(eb_fit *fit, const eb_tally *peaks) {
+static void learn_columns(eb_fit *fit, const eb_accum *peaks) {
   eb_device *device = &fit->device;
   const eb_folding folding = {eb_random(fit->job.seed, EB_FOR_FOLDS), (uint32_t)fit->objective.scored.first_row,
                               fit->originals};
@@ -140,33 +139,33 @@ static void learn_columns(eb_fit *fit, const eb_tally *peaks) {
     fit->job.factor_records =
         eb_alloc(device, (int64_t)fit->job.trees * fit->layout.host.column_count, sizeof(eb_factor_record));
   fit->job.bins = fit->layout.device;
-  fit->renewal.columns = fit->job.bins.columns;
+  fit->leaf_update.columns = fit->job.bins.columns;
 }
 
 // After the first round's gradients. Later ones are stored only if something but the grower reads them.
 static void open_grower(eb_fit *fit) {
   eb_device *device = &fit->device;
-  if (eb_objective_can_pack(device, &fit->objective) && !fit->sampler.tallies && !fit->renewal.table) {
+  if (eb_objective_can_pack(device, &fit->objective) && !fit->sampler.accs && !fit->leaf_update.table) {
     eb_release(device, fit->gradients);
     fit->gradients = NULL;
   }
-  fit->job.spent = fit->renewal.table ? NULL : fit->gradients; // once they are packed
+  fit->job.spent = fit->leaf_update.table ? NULL : fit->gradients; // once they are packed
   if (eb_ok(device)) fit->grower = device->backend->open_grower(device, &fit->job, &fit->layout.host);
 }
 
 // Slot -1 keeps the peaks of the round before the batch.
-static eb_tally *tallies_of(const eb_fit *fit, int64_t slot) {
-  return fit->tallies + ROUND_TALLIES * (slot + 1) * fit->job.trees;
+static eb_accum *accums_of(const eb_fit *fit, int64_t slot) {
+  return fit->accs + ROUND_ACCUMS * (slot + 1) * fit->job.trees;
 }
 
-static void store_gradients(eb_fit *fit, int32_t round, eb_tally *peaks) {
+static void store_gradients(eb_fit *fit, int32_t round, eb_accum *peaks) {
   eb_objective_gradients(&fit->device, &fit->objective, &fit->pending, round, fit->gradients, peaks);
   if (!fit->has_columns) learn_columns(fit, peaks);
   eb_sample_gradients(&fit->device, &fit->sampler, round, fit->gradients, peaks);
 }
 
 static void store_uncapped_gradients(eb_fit *fit, int32_t round) {
-  open_renewal(fit);
+  open_leaf_update(fit);
   eb_clear(&fit->device, fit->caps.peaks, fit->job.trees, sizeof *fit->caps.peaks);
   store_gradients(fit, round, fit->caps.peaks);
 }
@@ -175,7 +174,7 @@ static void pack_gradients(eb_fit *fit, int32_t round, int32_t slot) {
   eb_device *device = &fit->device;
   const eb_grow_job *job = &fit->job;
   const eb_scored *scored = &fit->objective.scored;
-  eb_tally *peaks = tallies_of(fit, slot), *totals = peaks + job->trees;
+  eb_accum *peaks = accums_of(fit, slot), *totals = peaks + job->trees;
   const double uniform_fraction = fit->settings.gradient_sampling ? 1 : fit->settings.row_fraction;
   const eb_packing packing = {fit->packed,    peaks,     scored->rows, scored->first_row,
                               job->precision, job->seed, round,        (uint32_t)(uniform_fraction * UINT32_MAX)};
@@ -186,10 +185,10 @@ static void pack_gradients(eb_fit *fit, int32_t round, int32_t slot) {
     store_gradients(fit, round, peaks);
     EB_MAP(device, quantize, job->trees, scored->rows, totals, fit->gradients, packing);
   } else {
-    eb_objective_pack(device, &fit->objective, &fit->pending, &packing, tallies_of(fit, slot - 1), peaks, totals);
+    eb_objective_pack(device, &fit->objective, &fit->pending, &packing, accums_of(fit, slot - 1), peaks, totals);
   }
   fit->pending.spans = NULL;
-  eb_totals_across(device, totals, job->trees);
+  eb_allreduce_totals(device, totals, job->trees);
 }
 
 // The search of factors needs the spread of the packed rows in every round, and the caps now and then.
@@ -197,17 +196,17 @@ static void review_gradients(eb_fit *fit, int32_t round, int32_t slot) {
   eb_device *device = &fit->device;
   const bool due = eb_caps_due(&fit->caps, fit->rounds + slot), was_active = fit->caps.active;
   if (!due && !fit->job.level_sets) return;
-  eb_tally *spreads = tallies_of(fit, slot) + 2 * (int64_t)fit->job.trees;
+  eb_accum *spreads = accums_of(fit, slot) + 2 * (int64_t)fit->job.trees;
   EB_MAP(device, packed_spread, fit->job.trees, fit->dataset->rows, spreads, fit->packed, fit->dataset->rows);
-  eb_totals_across(device, spreads, fit->job.trees);
-  if (due) eb_caps_review(device, &fit->caps, tallies_of(fit, slot));
+  eb_allreduce_totals(device, spreads, fit->job.trees);
+  if (due) eb_caps_review(device, &fit->caps, accums_of(fit, slot));
   if (fit->caps.active && !was_active) store_uncapped_gradients(fit, round);
 }
 
 static void queue_round(eb_fit *fit, int32_t slot) {
   eb_device *device = &fit->device;
   const eb_grow_job *job = &fit->job;
-  const eb_tally *peaks = tallies_of(fit, slot), *totals = peaks + job->trees;
+  const eb_accum *peaks = accums_of(fit, slot), *totals = peaks + job->trees;
   const eb_grow_round round = {fit->settings.first_round + fit->rounds + slot, peaks, totals, totals + job->trees,
                                fit->spans + (int64_t)job->trees * slot};
 
@@ -221,30 +220,30 @@ static void queue_round(eb_fit *fit, int32_t slot) {
   if (eb_ok(device)) device->backend->grow(device, fit->grower, &round);
   fit->pending =
       (eb_grown){job->node_of, job->leaf_of, job->nodes, round.spans, fit->dataset->rows, job->node_capacity};
-  if (fit->always_renews || fit->caps.active) {
-    eb_renew(device, &fit->renewal, &fit->pending, fit->caps.active ? fit->caps.peaks : peaks, round.round);
+  if (fit->always_updates_leaves || fit->caps.active) {
+    eb_update_leaves(device, &fit->leaf_update, &fit->pending, fit->caps.active ? fit->caps.peaks : peaks, round.round);
   }
   if (!eb_traits(device)->fuses_gradients) eb_objective_advance(device, &fit->objective, &fit->pending);
   eb_range_end(device);
-  if (fit->after_round) fit->after_round(fit->watcher, slot);
+  if (fit->after_round) fit->after_round(fit->after_round_context, slot);
 }
 
 static void check_gradients(eb_fit *fit, int32_t rounds) {
   eb_device *device = &fit->device;
-  const int64_t a_round = ROUND_TALLIES * (int64_t)fit->job.trees;
-  eb_tally *tallies = eb_host_alloc(device, rounds * a_round, sizeof *tallies);
-  eb_fetch(device, tallies, tallies_of(fit, 0), rounds * a_round, sizeof *tallies);
-  for (int64_t k = 0; k < rounds * a_round && eb_ok(device); k++) {
-    if (isfinite(eb_peak(tallies + k, 0)) && isfinite(eb_peak(tallies + k, 1))) continue;
+  const int64_t per_round = ROUND_ACCUMS * (int64_t)fit->job.trees;
+  eb_accum *accs = eb_host_alloc(device, rounds * per_round, sizeof *accs);
+  eb_fetch(device, accs, accums_of(fit, 0), rounds * per_round, sizeof *accs);
+  for (int64_t k = 0; k < rounds * per_round && eb_ok(device); k++) {
+    if (isfinite(eb_peak(accs + k, 0)) && isfinite(eb_peak(accs + k, 1))) continue;
     eb_fail(&device->status, EB_ERROR_INPUT,
             "The fit diverged: the gradients of round %d are not finite. Lower `learning_rate`, or set `l2` or "
             "`max_step`.",
-            fit->settings.first_round + fit->rounds + (int)(k / a_round) + 1);
+            fit->settings.first_round + fit->rounds + (int)(k / per_round) + 1);
   }
-  eb_release(device, tallies);
+  eb_release(device, accs);
 }
 
-// The host would idle while a card works, so it has the system map the pages that the batch's nodes will likely fill.
+// The host would idle while a GPU works, so it has the system map the pages that the batch's nodes will likely fill.
 static int64_t reserve_nodes(eb_fit *fit, int32_t rounds, eb_tree_node **nodes) {
   if (!fit->device.backend->wait || !fit->rounds) return 0;
   const int64_t count = fit->nodes / fit->rounds * rounds * 9 / 8;
@@ -285,7 +284,7 @@ static void keep_batch(eb_fit *fit, int32_t rounds) {
 }
 
 int32_t eb_fit_batch_rounds(const eb_fit *fit, int32_t rounds) {
-  const double affordable = fit->seconds_a_round > 0 ? BATCH_SECONDS / fit->seconds_a_round : 1;
+  const double affordable = fit->seconds_per_round > 0 ? BATCH_SECONDS / fit->seconds_per_round : 1;
   return (int32_t)EB_CLAMP(affordable, 1, EB_MIN(rounds, fit->batch_capacity));
 }
 
@@ -297,10 +296,10 @@ bool eb_fit_advance(eb_fit *fit, int32_t rounds) {
 
   // The pending trees stay whole until the first round here has added them to the scores.
   eb_clear(device, fit->job.nodes_used, 1, sizeof *fit->job.nodes_used);
-  eb_clear(device, tallies_of(fit, 0), ROUND_TALLIES * (int64_t)fit->job.trees * rounds, sizeof *fit->tallies);
+  eb_clear(device, accums_of(fit, 0), ROUND_ACCUMS * (int64_t)fit->job.trees * rounds, sizeof *fit->accs);
   for (int32_t slot = 0; slot < rounds && eb_ok(device); slot++) queue_round(fit, slot);
-  eb_copy(device, fit->tallies, tallies_of(fit, rounds - 1), fit->job.trees, sizeof *fit->tallies);
+  eb_copy(device, fit->accs, accums_of(fit, rounds - 1), fit->job.trees, sizeof *fit->accs);
   keep_batch(fit, rounds);
-  fit->seconds_a_round = (eb_seconds() - start) / rounds;
-  return eb_host_largest_across(device, &fit->seconds_a_round, 1); // so that all ranks choose the same batch
+  fit->seconds_per_round = (eb_seconds() - start) / rounds;
+  return eb_host_allreduce_max_doubles(device, &fit->seconds_per_round, 1); // so that all ranks choose the same batch
 }

@@ -11,7 +11,7 @@
 
 typedef struct {
   eb_loss_settings loss;
-  eb_rules rules; // in the user's units, with pointers to host memory; either cap may be INT32_MAX
+  eb_tree_params params; // in the user's units, with pointers to host memory; either cap may be INT32_MAX
   double row_fraction;
   bool gradient_sampling;
   int32_t gradient_bits;
@@ -42,8 +42,8 @@ typedef struct {
   void *grower;
   eb_sampler sampler;
   eb_caps caps;
-  bool always_renews;     // otherwise leaves keep the grower's values unless the caps are active
-  eb_renewal_job renewal; // its table is NULL until it is needed
+  bool always_updates_leaves;     // otherwise leaves keep the grower's values unless the caps are active
+  eb_leaf_update_job leaf_update; // its table is NULL until it is needed
   eb_gradient *gradients;
   uint32_t *packed;
   eb_grown pending; // trees that the training scores do not hold yet
@@ -51,15 +51,15 @@ typedef struct {
   // The last batch, in device memory until the next one starts: its trees are job.nodes[spans[round][tree]].
   int32_t batch_capacity;
   eb_tree_span *spans;
-  eb_tally *tallies;
+  eb_accum *accs;
 
   // NULL, or queues work on `pending`, the trees of a batch's round `slot`, as soon as they are grown.
-  void (*after_round)(void *watcher, int32_t slot);
-  void *watcher;
+  void (*after_round)(void *after_round_context, int32_t slot);
+  void *after_round_context;
 
   int32_t rounds;
   int64_t nodes;
-  double seconds_a_round;
+  double seconds_per_round;
   eb_batch *first_batch, *last_batch;
 } eb_fit;
 
@@ -75,7 +75,7 @@ int32_t eb_fit_batch_rounds(const eb_fit *fit, int32_t rounds);
 bool eb_fit_advance(eb_fit *fit, int32_t rounds);
 
 // Sets the counts of a forest of the first `rounds` rounds, and gives the lengths of its node vectors and its ranks.
-void eb_fit_measure_forest(const eb_fit *fit, int32_t rounds, eb_forest *forest, int64_t *nodes, int64_t *ranks);
+void eb_fit_measure_forest(const eb_fit *fit, int32_t rounds, eb_forest *forest, int64_t *nodes, int64_t *level_ranks);
 // Fills the vectors that the caller has since allocated.
 void eb_fit_write_forest(const eb_fit *fit, eb_forest *forest);
 

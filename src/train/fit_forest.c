@@ -6,12 +6,12 @@ static bool needs_set(const eb_fit *fit, const eb_tree_node *node) {
   return node->column >= fit->dataset->layout.host.column_count && fit->layout.host.columns[node->column].is_factor;
 }
 
-void eb_fit_measure_forest(const eb_fit *fit, int32_t rounds, eb_forest *forest, int64_t *nodes, int64_t *ranks) {
+void eb_fit_measure_forest(const eb_fit *fit, int32_t rounds, eb_forest *forest, int64_t *nodes, int64_t *level_ranks) {
   forest->features = fit->dataset->feature_count;
   forest->outputs = fit->objective.outputs;
   forest->trees = rounds * forest->outputs;
   forest->tables = fit->level_tables.count;
-  *nodes = *ranks = forest->set_bytes = 0;
+  *nodes = *level_ranks = forest->set_bytes = 0;
   int64_t left = forest->trees;
   for (const eb_batch *batch = fit->first_batch; batch; batch = batch->next) {
     for (int64_t t = 0; t < (int64_t)batch->rounds * forest->outputs && left > 0; t++, left--) {
@@ -23,11 +23,11 @@ void eb_fit_measure_forest(const eb_fit *fit, int32_t rounds, eb_forest *forest,
     }
   }
   for (int32_t t = 0; t < forest->tables; t++) {
-    *ranks += fit->dataset->features[fit->level_tables.table[t].feature].levels;
+    *level_ranks += fit->dataset->features[fit->level_tables.table[t].feature].levels;
   }
 }
 
-// Until number_sets() has run, a set's negative threshold gives its place in the batch.
+// Until number_sets() has run, a set's negative threshold gives its position in the batch.
 static void write_rule(const eb_fit *fit, const eb_batch *batch, int64_t at, int32_t *input, double *threshold) {
   const eb_tree_node *node = batch->nodes + at;
   const eb_column *column = &fit->layout.host.columns[node->column];
@@ -48,7 +48,7 @@ static void write_rule(const eb_fit *fit, const eb_batch *batch, int64_t at, int
 }
 
 // Growers number nodes differently, and breadth first is the same for all. Until a node's turn comes, its `left`
-// holds its place in the grower's tree.
+// holds its position in the grower's tree.
 static void write_tree(const eb_fit *fit, const eb_batch *batch, int64_t root, eb_forest *forest, int64_t first) {
   const eb_objective *objective = &fit->objective;
   int32_t count = 1;
@@ -86,12 +86,12 @@ static int64_t number_sets(const eb_batch *batch, eb_forest *forest, int64_t fir
 void eb_fit_write_forest(const eb_fit *fit, eb_forest *forest) {
   for (int32_t f = 0; f < forest->features; f++) forest->levels[f] = fit->dataset->features[f].levels;
   for (int32_t k = 0; k < forest->outputs; k++) forest->base[k] = fit->objective.base[k];
-  uint8_t *ranks = forest->ranks;
+  uint8_t *level_ranks = forest->ranks;
   for (int32_t t = 0; t < forest->tables; t++) {
     const eb_level_table *table = &fit->level_tables.table[t];
     forest->table_feature[t] = table->feature;
-    memcpy(ranks, table->ranks, (size_t)forest->levels[table->feature]);
-    ranks += forest->levels[table->feature];
+    memcpy(level_ranks, table->level_ranks, (size_t)forest->levels[table->feature]);
+    level_ranks += forest->levels[table->feature];
   }
 
   int32_t *start = forest->tree_start;

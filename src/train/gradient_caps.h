@@ -15,26 +15,26 @@ typedef struct {
 } eb_cap_state;
 
 typedef struct {
-  bool watches_gradients, watches_hessians;
+  bool checks_gradients, checks_hessians;
   bool active; // the last review found coarse rows, or its round had a cap
   int32_t trees, interval;
   double step;              // from one level to the next
   eb_cap_state *states;     // host memory, [tree]
   eb_gradient *host_shares; // [tree]: the caps, as shares of the peaks
   eb_gradient *shares;      // the same on the device
-  eb_tally *peaks;          // [tree]: of the gradients without caps
-  eb_tally *fetched;
+  eb_accum *peaks;          // [tree]: of the gradients without caps
+  eb_accum *fetched;
 } eb_caps;
 
 eb_caps eb_caps_open(eb_device *device, const eb_objective *objective, eb_precision precision, double learning_rate);
 
 // Whether the fit's round of this number, from 0, needs a review.
 bool eb_caps_due(const eb_caps *caps, int32_t round);
-// Sets `active` for this round, and the caps for the next. `tallies` has the round's peaks, totals and spreads.
-void eb_caps_review(eb_device *device, eb_caps *caps, const eb_tally *tallies);
+// Sets `active` for this round, and the caps for the next. `accs` has the round's peaks, totals and spreads.
+void eb_caps_review(eb_device *device, eb_caps *caps, const eb_accum *accs);
 
 // As the quantize operation, under the caps. It first fills in packing->peaks, which are zero.
 void eb_caps_pack(eb_device *device, const eb_caps *caps, const eb_gradient *gradients, const eb_packing *packing,
-                  eb_tally *peaks, eb_tally *totals);
+                  eb_accum *peaks, eb_accum *totals);
 
 #endif

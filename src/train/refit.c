@@ -18,7 +18,7 @@ static const uint16_t *send_identity(eb_device *device, int64_t trees, int64_t c
 }
 
 bool eb_refit_open(eb_refit *refit, const eb_forest *forest, const eb_labels *labels, const eb_loss_settings *loss,
-                   const eb_rules *rules) {
+                   const eb_tree_params *params) {
   eb_device *device = &refit->device;
   int32_t capacity = 1;
   for (int32_t t = 0; t < forest->trees; t++)
@@ -27,7 +27,7 @@ bool eb_refit_open(eb_refit *refit, const eb_forest *forest, const eb_labels *la
   if (!eb_objective_open(device, &refit->objective, loss, labels, NULL)) return false;
 
   const int64_t trees = forest->outputs, cells = trees * labels->rows;
-  eb_rules own = eb_rules_in_units(device, &refit->objective, rules);
+  eb_tree_params own = eb_params_in_units(device, &refit->objective, params);
   own.max_leaves = capacity / 2 + 1;
   refit->forest = forest;
   refit->parts = eb_threads(device, labels->rows / 2);
@@ -40,9 +40,9 @@ bool eb_refit_open(eb_refit *refit, const eb_forest *forest, const eb_labels *la
   refit->spans = eb_alloc(device, trees, sizeof *refit->spans);
   refit->nodes = eb_alloc(device, trees * capacity, sizeof *refit->nodes);
   refit->host_nodes = eb_host_alloc(device, trees * capacity, sizeof *refit->host_nodes);
-  refit->renewal = eb_renewal_open(device, &refit->objective, &own);
-  refit->renewal.columns = send_inputs(device, forest);
-  refit->renewal.gradients = refit->gradients;
+  refit->leaf_update = eb_leaf_update_open(device, &refit->objective, &own);
+  refit->leaf_update.columns = send_inputs(device, forest);
+  refit->leaf_update.gradients = refit->gradients;
   refit->pending =
       (eb_grown){refit->node_of, send_identity(device, trees, capacity), refit->nodes, NULL, labels->rows, capacity};
   return eb_ok(device);
@@ -99,7 +99,7 @@ bool eb_refit_round(eb_refit *refit, int32_t round, const int32_t *leaves, doubl
   eb_send(device, refit->nodes, refit->host_nodes, count, sizeof *refit->nodes);
   eb_send_filled(device, refit->node_of, trees * rows, sizeof *refit->node_of, fill_nodes, leaves, false);
   refit->pending.spans = refit->spans;
-  eb_renew(device, &refit->renewal, &refit->pending, refit->peaks, round);
+  eb_update_leaves(device, &refit->leaf_update, &refit->pending, refit->peaks, round);
 
   if (!eb_fetch(device, refit->host_nodes, refit->nodes, count, sizeof *refit->nodes)) return false;
   for (int32_t i = 0; i < count; i++) {

@@ -6,7 +6,7 @@
 #include "runtime/device.h"
 
 typedef struct {
-  eb_tally *tallies; // NULL where rows are not drawn this way
+  eb_accum *accs; // NULL where rows are not drawn this way
   eb_sizing *chances;
   const eb_scored *scored;
   double fraction;
@@ -17,6 +17,6 @@ eb_sampler eb_sampler_open(eb_device *device, const eb_scored *scored, double fr
 
 // Leaves rows out of gradients[trees][rows], scales up the others, and replaces `peaks` by theirs. It only queues work.
 void eb_sample_gradients(eb_device *device, const eb_sampler *sampler, int32_t round, eb_gradient *gradients,
-                         eb_tally *peaks);
+                         eb_accum *peaks);
 
 #endif
