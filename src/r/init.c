@@ -114,5 +114,5 @@ attribute_visible void R_init_emberboost(DllInfo *library) {
   R_forceSymbols(library, TRUE);
   eb_on_load();
   eb_set_collector(R_gc);
-  eb_set_cap_reader(r_card_cap);
+  eb_set_cap_reader(r_gpu_cap);
 }
