@@ -63,7 +63,7 @@ bool eb_host_allreduce_max(eb_device *device, int64_t *values, int64_t count) {
   return reduce_on_host(device, values, count, EB_MAXIMUM);
 }
 
-// Between the bits of a double and an integer that sorts as it does, in either direction.
+// Maps a double's bits to an integer with the same order. It is its own inverse.
 static int64_t in_order(int64_t bits) { return bits < 0 ? bits ^ INT64_MAX : bits; }
 
 bool eb_host_allreduce_max_doubles(eb_device *device, double *values, int64_t count) {
@@ -95,7 +95,7 @@ static eb_rank_range range_and_counts(eb_device *device, int64_t count, int64_t 
 
 eb_rank_range eb_rank_range_of(eb_device *device, int64_t count) { return range_and_counts(device, count, NULL); }
 
-// Each rank writes its block among zeros, so a sum gathers them, and an engine needs no second kind of call.
+// An all-gather made of an all-reduce: each rank writes its block among zeros, and the sum holds all blocks.
 void *eb_allgather(eb_device *device, const void *block, int64_t bytes, eb_rank_range *range, int64_t *sizes) {
   const eb_rank_range own = range_and_counts(device, bytes, sizes);
   if (range) *range = own;

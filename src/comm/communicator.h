@@ -11,7 +11,7 @@ EB_BEGIN_C
 
 typedef enum { EB_SUM, EB_MAXIMUM } eb_reduce_op;
 
-// An engine reports a failure in device->status, and waits no longer than communicator->timeout.
+// MPI or NCCL. It reports a failure in device->status, and waits no longer than comm->timeout.
 typedef struct {
   // In place, in host memory. It returns when it is done, and may call eb_poll() while it waits.
   void (*reduce)(eb_device *device, int64_t *values, int64_t count, eb_reduce_op how);
@@ -36,8 +36,7 @@ void eb_comm_close(eb_comm *comm, const eb_status *failure);
 
 // In place, in device memory and in the order of the queue.
 void eb_allreduce_sum(eb_device *device, int64_t *values, int64_t count);
-// Merges each of the accumulators with the other ranks', as one map over all rows would have. Each changes only its
-// part.
+// All-reduce the accumulators' sums, or their peaks, and leave the other half as it is.
 void eb_allreduce_totals(eb_device *device, eb_accum *accs, int64_t count);
 void eb_allreduce_peaks(eb_device *device, eb_accum *accs, int64_t count);
 

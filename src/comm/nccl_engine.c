@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-// The values of a sum in host memory that are on the GPU at once.
+// A reduction of host memory goes through the GPU this many values at a time.
 enum { HOST_PART = 1 << 19 };
 
 static const double POLL_SECONDS = 0.05, ABORT_SECONDS = 3;
@@ -24,7 +24,7 @@ typedef struct {
 
 static bool is_busy(eb_device *device) { return device->backend->busy && device->backend->busy(device); }
 
-// Even the shortest nap outlasts most sums, so at first it only makes way for NCCL's own threads.
+// Even the shortest sleep outlasts most reductions, so at first it only yields to NCCL's own threads.
 static void rest(double waited) {
   if (waited < 0.005) {
     sched_yield();
@@ -33,7 +33,7 @@ static void rest(double waited) {
   }
 }
 
-// Waits until NCCL has done what it answered `state` to, and the device's queue is empty. A call that is in progress
+// Waits until the NCCL call that returned `state` is done, and the stream is empty. A call that is still in progress
 // may not have queued its kernel yet.
 static bool finish(eb_comm *comm, eb_device *device, int state, bool may_poll) {
   const session *nccl = comm->context;

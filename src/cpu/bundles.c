@@ -1,12 +1,12 @@
-// Packs neighbouring dense columns of which no row has two outside their zero bins, as a factor's indicators in a model
-// matrix, into one byte a row. No row is overlooked, so the trees are the same as without.
+// Exclusive feature bundling. Neighbouring dense columns of which at most one is nonzero in any row, such as a factor's
+// indicators, are packed into one byte a row. No conflict is allowed, so the trees do not change.
 #include "cpu/grower.h"
 
 #include "data/layout.h"
 
 enum {
   MIN_COLUMNS = 4, // in a bundle
-  MIN_SAVED = 8,   // columns in all; and an eighth of them, since the rest no longer fill their panels as neatly
+  MIN_SAVED = 8,   // columns in all, and at least an eighth of them, since the rest fill their panels less well
   PART_ROWS = 1 << 14
 };
 

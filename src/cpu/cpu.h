@@ -4,9 +4,9 @@
 
 #include "runtime/simd.h"
 
-// Whether about `work` simple steps are enough to share.
+// Whether about `work` simple steps are worth a parallel region.
 bool eb_cpu_worth_threads(int64_t work);
-// One thread or all that the device may use: OpenMP runtimes end and restart threads when a communicator changes size.
+// One thread, or all that the device may use: OpenMP restarts its threads whenever their number changes.
 int eb_cpu_threads(const eb_device *device, int64_t work);
 
 // Runs tasks 0 .. count - 1 in any order. With one thread, OpenMP is not entered at all.
@@ -20,8 +20,7 @@ static inline int64_t eb_part_start(int64_t count, int64_t parts, int64_t part) 
   return count / parts * part + EB_MIN(part, count % parts);
 }
 
-// Has `memory`, from eb_alloc(), passed to `finalize` before it is freed: for what it points to and the device does
-// not own.
+// Has `finalize` called before `memory`, from eb_alloc(), is freed. It frees what that memory points to.
 typedef void eb_finalizer(void *memory, size_t bytes);
 void eb_cpu_on_release(void *memory, eb_finalizer *finalize);
 void eb_cpu_fail_memory(eb_status *status, size_t bytes);

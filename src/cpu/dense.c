@@ -16,7 +16,7 @@ enum {
 #define POOL_BYTES ((int64_t)256 << 20)
 _Static_assert((int)KEEP_ROWS >= (int)EB_SUM64_ROWS, "Only drained sums can be kept.");
 
-// A node to sum from its rows. A task takes one share of those rows for one band of panels.
+// A node whose histogram is built from its rows. A task sums one share of those rows over one band of panels.
 typedef struct {
   int32_t node;
   int32_t sibling; // to subtract it from, in the parent's slot; or -1
@@ -28,7 +28,7 @@ typedef struct {
 enum { MAX_SHARES = 256 };
 enum { SLICE_EMPTY, SLICE_BUSY, SLICE_FILLED };
 
-// Where the threads that sum one node's band agree. All zero at first.
+// How the threads that sum one band of one node divide its shares and merge their sums. All zero at first.
 typedef struct {
   _Alignas(64) bool taken[MAX_SHARES];
   int32_t merged; // shares
@@ -53,10 +53,10 @@ struct eb_dense {
   int32_t *slots; // [node], or -1
 
   sum_job jobs[2 * EB_BATCH];
-  int32_t last_shares[2 * EB_BATCH]; // [order]: its last one's position among those of all orders
+  int32_t last_shares[2 * EB_BATCH]; // [job]: the index of its last share, among those of all jobs
   int job_count;
   int band;         // panels in a task: two share the cache lines of a tile, one gives more tasks
-  eb_split *splits; // [order][panel][the node, its sibling]
+  eb_split *splits; // [job][panel][the node, its sibling]
   shared_band *shared_bands;
   eb_exchange exchange;
 };
@@ -72,7 +72,7 @@ eb_dense *eb_dense_open(eb_device *device, const eb_tree *tree) {
   d->slots = eb_alloc(device, tree->node_capacity, sizeof *d->slots);
   d->free_slots = eb_alloc(device, tree->node_capacity, sizeof *d->free_slots);
   d->splits = eb_alloc(device, (int64_t)d->panel_capacity * 4 * tree->batch, sizeof *d->splits);
-  // Only a band of a node that has more than one task's part of a step is shared.
+  // A band is shared only if it holds more than an average task's work, which bounds how many are.
   d->shared_bands = eb_alloc(device, (int64_t)tree->threads * TASKS_PER_THREAD, sizeof *d->shared_bands);
   // Among ranks, a subtraction also saves an exchange.
   const int64_t average = job->all_rows / job->params.max_leaves;
@@ -95,7 +95,7 @@ void eb_dense_begin(eb_dense *d) {
   d->slot_bins = d->panel_count ? d->panels[d->panel_count - 1].offset + d->panels[d->panel_count - 1].bins : 0;
   d->free_count = d->slot_bins ? (int32_t)EB_MIN(d->pool_bins / d->slot_bins, params->max_leaves) : 0;
   for (int32_t i = 0; i < d->free_count; i++) d->free_slots[i] = d->free_count - 1 - i;
-  // When slots are short, they go to the leaves that are so large that there cannot be more of them.
+  // When slots are short, only leaves with at least rows / slots rows keep a histogram, so the slots suffice.
   const bool short_of_slots = d->free_count && d->free_count < params->max_leaves;
   d->keep_rows = EB_MAX(d->min_kept_rows, short_of_slots ? tree->nodes[0].sums.n / d->free_count : 0);
 }
@@ -145,7 +145,7 @@ static void search_panel(eb_dense *d, int index, int32_t panel_index, eb_histogr
   splits[1] = eb_search_panel(d->tree, o->sibling, panel, (eb_histogram){rest, NULL});
 }
 
-// Adds a histogram to the order's cells in the exchange or, with `back`, fills it from them.
+// Adds a histogram to the job's cells in the exchange or, with `back`, fills it from them.
 static void exchange_panel(const eb_dense *d, const sum_job *o, const eb_panel *panel, eb_panel_bin *bins, bool back) {
   const int64_t words = eb_cell_words(d->tree, o->node);
   int64_t *cell = d->exchange.words + o->first_word + panel->first_cell * words;
@@ -242,7 +242,7 @@ static void add_family_jobs(eb_dense *d, eb_family family) {
   if (subtract || eb_needs_search(d->tree, family.small)) add_job(d, family.small, subtract ? family.large : -1);
 }
 
-// Cuts the orders into tasks, and returns the threads to run them.
+// Cuts the jobs into tasks, and returns the number of threads to run them.
 static int plan_tasks(eb_dense *d) {
   const bool exchanged = d->tree->device->comm; // shares then meet in the exchange, and need no slot
   int64_t rows = 0;

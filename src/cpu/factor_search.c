@@ -1,4 +1,4 @@
-// Finds a factor's best split: its levels are sorted by their gradients, and each first part of them is tried.
+// Finds a factor's best split: its levels are sorted by their gradients, and each prefix of that order is tried.
 #include "cpu/panel.h"
 
 // The levels that have rows in the node. Doubles hold their sums exactly.

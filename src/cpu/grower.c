@@ -2,14 +2,14 @@
 // are pruned at the end.
 #include "cpu/grower.h"
 
-// Above this many rows, lists for several trees at once would cost more memory than their threads gain time.
+// Up to this many rows, each thread may grow whole trees. Above it, a row list for each would take too much memory.
 enum { ROWS_FOR_PER_TREE_PER_THREAD = 1 << 17 };
 enum { TREES_BETWEEN_POLLS = 8 }; // for each thread
 enum { CELLS_PER_STEP = 1 << 21 };
 enum { AMPLE_WORK = 1 << 15 }; // for a thread in a step, in additions
-enum { SEARCH_ROWS = 1024 };   // take as long to sum as two nodes to search
+enum { SEARCH_ROWS = 1024 };   // rows that take as long to sum as two nodes take to search
 
-// Nodes in order, so that the last precedes all others.
+// A priority queue of nodes, sorted so that the last is split first.
 typedef struct {
   int32_t *ids;
   int32_t count;
@@ -120,8 +120,8 @@ static int64_t work_of(const eb_tree *tree, eb_family family) {
   return (tree->nodes[family.small].sums.n + (int64_t)SEARCH_ROWS) * tree->job->bins.column_count;
 }
 
-// Splits leaf `first`, and with it those that are among the `likely` best: if they reach the cutoff, or while threads
-// would idle. Ranks cannot go by their threads.
+// Splits leaf `first`, and any others among the `likely` best that reach the cutoff or would keep idle threads busy.
+// Ranks must all split the same leaves, so they ignore their threads.
 static void step(workspace *w, int32_t first, int32_t likely, float cutoff) {
   eb_tree *tree = &w->tree;
   eb_family families[EB_BATCH];
@@ -163,7 +163,7 @@ static float split_best_first(workspace *w, float cutoff) {
       if (!ready) add_children(w, id);
       return capped ? nodes[id].priority : 0;
     }
-    // About half of the splits that are still wanted will be below the leaves of now.
+    // Expect half of the remaining splits to be of the current leaves, and half of their descendants.
     if (!ready) step(w, id, capped ? wanted / 2 : wanted, cutoff);
   }
   return 0;

@@ -20,12 +20,12 @@ typedef struct {
   int32_t begin, end;
 } eb_range;
 
-// Where in the list a node's rows of one shard are.
+// The ranges of the row list that hold one node's rows of one shard.
 typedef struct {
   eb_range drawn, left_out;
 } eb_stretch;
 
-// Two nodes to search, of which `small` has no more rows. The root comes as a `small` with no parent and no `large`.
+// Two siblings to search; `small` has no more rows than `large`. The root is a `small` with no parent or sibling.
 typedef struct {
   int32_t parent, small, large;
 } eb_family;
@@ -126,7 +126,7 @@ EB_INLINE const eb_bin_sums *eb_first_bin_from(const eb_bin_sums *bin, const eb_
   return bin;
 }
 
-// Improves on `best` from one number's bins that have rows in the node, ascending.
+// Replaces `best` if a numeric column has a better split. `bins` are those that have rows in the node, ascending.
 void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, const eb_bin_sums *bins, int count,
                       eb_split *best);
 

@@ -78,7 +78,7 @@ static void map_part(void *context, int64_t part, int thread) {
 }
 
 void eb_cpu_map(eb_device *device, int op, const void *args, int64_t segments, int64_t items, eb_accum *accs) {
-  // An item may be one addition or a whole ranking group, so an operation's last run says whether threads will pay.
+  // An item may be one addition or a whole ranking group, so the time of an operation's last run decides on threads.
   static _Thread_local double nanoseconds[EB_OP_COUNT]; // fits may work side by side
   const int64_t total = segments * items;
   if (total <= 0) return;

@@ -45,12 +45,12 @@ typedef struct {
   eb_sums64 *sums64;
 } eb_histogram;
 
-// A panel while its rows are summed. It begins with both parts of `sums`, the sum64s zero. Under EB_SUM64_ROWS rows,
-// the sum64s hold all the sums.
+// A panel's histogram while it is built. Rows go into the sum64s, which start at zero and spill into the bins when
+// full. With fewer than EB_SUM64_ROWS rows nothing spills.
 typedef struct {
   const eb_panel *panel;
   eb_histogram sums;
-  bool spilled; // until then the bins hold rubbish
+  bool spilled; // until then the bins are uninitialized
 } eb_panel_builder;
 
 void eb_sum_panels(eb_row_reader *reader, eb_panel_builder *builders, int count);

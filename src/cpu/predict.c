@@ -31,7 +31,7 @@ EB_INLINE int32_t sweep_cost(eb_step step) {
   return eb_step_splits(step);
 }
 
-// Rows hold their node in a byte during a sweep, which also ends it.
+// A sweep keeps each row's node in a byte, so it covers at most 256 nodes.
 EB_INLINE tree_walk plan_walk(const eb_walk_job *job, int32_t tree, int32_t widest) {
   const int32_t first = job->tree_start[tree];
   tree_walk walk = {job->steps + first, job->sets ? job->sets + first : NULL,

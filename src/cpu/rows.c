@@ -119,7 +119,7 @@ EB_INLINE void route(const eb_tree *tree, int32_t id, const eb_entry *rows, int3
   } else {
     for (int32_t i = 0; i < count; i++) left[i] = column.bins[rows[i].row];
   }
-  // Compilers make vectors only of one word of a set, and of a number's loop if they know its side for missing values.
+  // Compilers vectorize these loops only for a set of one word, or a constant side for missing values.
   if (column.is_factor && column.feature_bins < 32) {
     for (int32_t i = 0; i < count; i++) left[i] = split.levels.word[0] >> left[i] & 1;
   } else if (column.is_factor) {

@@ -119,7 +119,7 @@ static void insert_pairs(pairs data, int64_t count) {
   }
 }
 
-// Sorts up to disorder within stretches of FEW keys.
+// Sorts the keys into buckets of at most FEW keys, or of equal ones. Insertion sort finishes those.
 static void sort_roughly(eb_isa isa, pairs data, pairs spare, int64_t count, int max_bits, uint32_t *counts) {
   if (count <= FEW) return;
   key_range range;

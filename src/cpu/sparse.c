@@ -55,7 +55,7 @@ static void index_strip(void *context, int64_t index, int thread) {
   strip *s = &sparse->strips[index];
   bool below_zero = false;
   const eb_column *first = bins->columns + s->first_column, *end = bins->columns + s->end_column;
-  // Counts sit two positions on, so that filling leaves each row's start in its own position.
+  // Row r's count goes in row_starts[r + 2], so that after the fill below row_starts[r] is its start.
   for (const eb_column *column = first; column < end; column++) {
     for (int32_t k = 0; k < entries_of(column); k++) {
       s->row_starts[(int64_t)column->rows[k] + 2] += column->bins[k] != column->zero_bin;
@@ -102,7 +102,7 @@ static void open_strip(eb_device *device, const eb_tree *tree, strip *s, int32_t
   s->touched = eb_alloc(device, words_of(s), sizeof *s->touched);
   s->lists = eb_alloc(device, tree->node_capacity, sizeof *s->lists);
   eb_cpu_on_release(s->lists, free_lists);
-  // Going by row jumps among the cells, which costs the most where each has few entries.
+  // Summing by row writes to scattered cells. Where cells have few entries each, the root is summed by column.
   if (s->cell_count > s->entries / 8) s->root_bins = eb_alloc(device, s->cell_count, sizeof *s->root_bins);
 }
 
@@ -248,7 +248,7 @@ static bin_list list_bins(const eb_tree *tree, strip *s, int32_t id) {
   return list;
 }
 
-// `part` loses the bins that `from` has dropped.
+// Subtracts `part` from `from`, and drops from `part` the bins that `from` has already dropped.
 static void subtract_list(bin_list from, bin_list *part) {
   eb_bin_sums *at = from.bins, *end = from.count ? at + from.count : at;
   int64_t kept = 0;

@@ -159,7 +159,7 @@ eb_split eb_search_list(const eb_tree *tree, int32_t id, const eb_bin_sums *list
   return s.best;
 }
 
-// One side of any split has only listed rows, so a column with too few of them is of no use to descendants either.
+// Each split has a side made only of listed rows. A column with fewer than min_rows of them can never split again.
 int64_t eb_prune_list(const eb_tree *tree, int32_t id, eb_bin_sums *list, int64_t count) {
   const eb_tree_params *params = &tree->job->params;
   const bool sampled = params->tree_features < params->features && id == 0;

@@ -24,7 +24,7 @@ __device__ void search_whole_task(const Grower &g, int turn, const Task &task, c
   }
 }
 
-// The last warp finds the next work while the first records a split, and looks the nodes up while the others sum rows.
+// The last warp fetches the next work while the first records a split, and loads the nodes while the others sum rows.
 template <bool ROOT, class Scratch>
 __device__ void build_dense(const Grower &g, const Step &step, const Load &load, Scratch scratch) {
   __shared__ WorkDistributor distributor;
@@ -49,8 +49,8 @@ __device__ void build_dense(const Grower &g, const Step &step, const Load &load,
   }
 }
 
-// From the last block down, since the first ones have other work in the same phase. The roots are not planned yet, but
-// have the first slot.
+// Zeroes the histograms of shared tasks. The last blocks do it, since the first have other work in the same kernel. A
+// root has no task yet, and always gets slot 0.
 template <int BLOCK, bool ROOT> __device__ void clear_shared_tasks(const Grower &g, int turn, int tasks) {
   constexpr int PLANES = sizeof(Histogram) / sizeof(int32_t) / CELLS;
   const int work = tasks * g.pooled_groups * PLANES;

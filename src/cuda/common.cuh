@@ -68,8 +68,8 @@ void chain(eb_device *device, void (*kernel)(Parameters...), dim3 blocks, int th
   cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
-// From Hopper on, a chained kernel starts while the last one runs, and the one before that has ended. Up to this call
-// it must neither read what the last one writes nor write what that uses. Every block calls this at least once.
+// Programmatic dependent launch, from Hopper on: a chained kernel starts while the previous one still runs. Before this
+// call it must not read what that one writes, or write what it uses. Every block calls this at least once.
 __device__ inline void await_last_kernel() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");

@@ -13,7 +13,7 @@ namespace eb {
 constexpr int FEW_BINS = EB_BINS / WARPS;
 static_assert(FEW_BINS == WARPS);
 
-// Of the cell's g, in bytes.
+// The byte offset of a cell's g in shared memory.
 __device__ inline uint32_t cell_address(int bin, int pos) { return (2 * bin * BLOCK_COLUMNS + pos) * sizeof(int32_t); }
 
 template <int PLANES> struct Addend {
@@ -33,23 +33,23 @@ template <int PLANES> struct Addend {
   }
 };
 
-// A bit for each position whose column, or the one that it copies, has few bins.
+// A bit for each of the group's columns that has few bins. A copy of a column counts as the column.
 __device__ inline uint32_t columns_to_spread(int bins, int width) {
   return __ballot_sync(ALL_LANES, __shfl_sync(ALL_LANES, bins, lane_id() & (width - 1)) < FEW_BINS);
 }
 
-// The bits to set in four bins, so that those of the spread ones among four `columns` go to the warp's own copy.
+// The bits to OR into four bins, which send those of columns with few bins to this warp's own copy.
 __device__ inline uint32_t own_copies(uint32_t columns) {
   return ((columns & 15) * 0x204081 & 0x01010101) * FEW_BINS * warp_id();
 }
 
-// Exact up to packed_rows, and never more than that. It works because 255 is -1 modulo F.
+// A cell's count: exact up to packed_rows, and never above that. It works because 255 is -1 modulo F.
 __device__ inline uint32_t count_in(const Grower &g, NarrowSums words) {
   const uint32_t rest = words.h % 255;
   return rest + 255 * (rest - words.g & g.packing_factor - 1);
 }
 
-// Whether the cells, which hold `done` rows, are likely to hold all of them.
+// Whether no cell is likely to overflow with all `rows`, judging from the `done` rows that they hold.
 __device__ inline bool will_hold(const Grower &g, int top_bin, uint32_t spread, int done, int rows) {
   uint32_t most = 0;
 #pragma unroll 4

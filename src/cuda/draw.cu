@@ -39,7 +39,7 @@ int64_t tile_width(int64_t columns) {
   return (columns - 1) / EB_GROUP * EB_GROUP + eb_group_width((columns - 1) % EB_GROUP + 1);
 }
 
-// The most columns that any draw has: each feature with its first, and all the further ones.
+// The most columns that a tree can draw: one for each drawn feature, plus the further columns of all wide features.
 int64_t max_drawn(eb_device *device, const eb_bins &bins, const eb_tree_params &params) {
   auto *seen = static_cast<bool *>(eb_host_alloc(device, params.features, sizeof(bool)));
   int64_t further = 0;

@@ -26,7 +26,7 @@ template <class T> __device__ T warp_prefix(T value) {
   return value;
 }
 
-// Takes the first of the `factors` that fit the block off that mask of lanes. `own` is the lane's column.
+// Assigns warps to as many `factors`, a mask of lanes, as fit the block, and clears their bits. `own` is the lane's.
 __device__ inline FactorPart next_turn(uint32_t &factors, ColumnInfo own) {
   const int warps = factors >> lane_id() & 1 ? own.bins / WARP + 1 : 0, end = warp_prefix(warps);
   const bool fits = warps && end <= WARPS;

@@ -30,7 +30,7 @@ bool has_known_steps(const eb_grow_job &job) {
 
 bool recording(eb_device *device, cudaError_t error) { return check(device, error, "recording the grower's graph"); }
 
-// A step after the trees are done does nothing, and costs less than the loop would on every step.
+// Records max_depth steps in a row. A step after the trees are done does nothing, and costs less than a loop would.
 bool record_known_steps(eb_device *device, const Launcher &launcher) {
   WorkQueue &queue = queue_of(device);
   if (!recording(device, cudaStreamBeginCapture(queue.stream, cudaStreamCaptureModeRelaxed))) return false;
@@ -114,8 +114,8 @@ int reserve_shared(eb_device *device, Kernel kernel, int threads, int words) {
   return EB_MAX(resident, 1) * attribute(device, cudaDevAttrMultiProcessorCount);
 }
 
-// Routing, and sorting sparse entries, keep a count for each new node in shared memory. What the blocks leave of it is
-// the cache, which holds the loads in flight.
+// Routing and the sort of sparse entries keep a count for each new node in shared memory. Shared memory that blocks do
+// not take serves as L1 cache, which the loads in flight need.
 void size_shared_memory(eb_device *device, Launcher &launcher) {
   const int leaves = launcher.g.job.params.max_leaves, max_words = int(shared_limit(device) / WORD);
   const bool factors = launcher.g.job.level_sets;
@@ -130,8 +130,8 @@ void size_shared_memory(eb_device *device, Launcher &launcher) {
   }
 }
 
-// A chained kernel's blocks land wherever there is room first, often two on one processor while others idle. Little
-// data therefore asks for more than half of a processor's shared memory.
+// A chained kernel's blocks start wherever there is room first, often two on one multiprocessor while others idle. On
+// small data each block therefore asks for more than half of the shared memory.
 void keep_blocks_apart(eb_device *device, Launcher &launcher) {
   const int processors = attribute(device, cudaDevAttrMultiProcessorCount);
   const int words = int(attribute(device, cudaDevAttrMaxSharedMemoryPerMultiprocessor) / WORD / 2);
@@ -156,7 +156,7 @@ void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host
     g.build_blocks = reserve_shared(device, build, THREADS, launcher->build_words);
   keep_blocks_apart(device, *launcher);
   prepare_grower(device, *launcher);
-  // Leaves that wait can take further steps, which are whole passes over the pages of a staged grower.
+  // Deferred leaves can add steps, which a staged grower would pay for with passes over all pages.
   if (!g.staged && !has_known_steps(*job)) g.cutoffs = allocate<float>(device, job->trees);
   if (g.staged) queue_of(device).chains = false;
   if (g.sparse_groups) reserve_shared(device, kernels.build_sparse, THREADS, launcher->build_words);

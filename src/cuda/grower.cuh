@@ -26,8 +26,8 @@ constexpr int BANDS = 8; // the runs of a group's bins that different blocks may
 // 32-bit cells hold this many rows of 16 bits: see math/quantize.h.
 constexpr int MAX_NARROW_ROWS = 65535;
 
-// One node's sums over one group: a plane of counts, then those of g and h, in 32 bits if the node has few enough rows
-// and otherwise in 64. Bin 0 holds its own rows; every other bin holds all value bins up to it.
+// One node's histogram of one group: a plane of counts, then those of g and h, in 32 bits if the node has few enough
+// rows and otherwise in 64. Bin 0 is for missing values; the other bins are cumulative.
 struct alignas(16) Histogram {
   int32_t words[5 * CELLS];
 };
@@ -36,7 +36,7 @@ struct alignas(16) Histogram {
 // few.
 struct Slice {
   const uint8_t *tile;  // NULL if they are sparse; for paged bins, in the first buffer
-  int32_t width, pitch; // the bytes of a row that are theirs, and that lead to the next row
+  int32_t width, pitch; // the bytes of a row that belong to the slice, and the row's stride
 };
 
 // What the search needs of a group's column, in one load.
@@ -53,8 +53,8 @@ EB_INLINE ColumnInfo column_info_for(const eb_column *columns, int32_t column, u
   return {column, own->feature, first_cell, int16_t(eb_column_bins(own)), own->is_factor, own->zero_bin};
 }
 
-// A node to sum from its rows. Its sibling, if named, is its parent minus it.
-// A slot is twice a histogram's position in the pool, plus one if it has 64 bits.
+// A node whose histogram is built from its rows. Its sibling's, if named, is the parent's minus it. A slot is twice a
+// histogram's index in the pool, plus one if it has 64 bits.
 struct alignas(16) Task {
   int32_t tree, node, sibling;
   int32_t slot, sibling_slot, parent_slot;
@@ -71,7 +71,7 @@ struct alignas(16) Route {
 };
 enum RouteFlag { LIST_LEFT = 1, LIST_RIGHT = 2, MISSING_LEFT = 4, FACTOR = 8, SPARSE = 16 };
 
-// What routing has code for. Each kind takes all that those before it do, and is slower.
+// The kinds of column that a routing kernel handles. Each handles more than the one before, and is slower.
 enum Routing { NUMBERS, DENSE, GENERAL };
 
 // What a block's threads share while they search factors. Sums of any width go in `sums` and `totals`.
@@ -90,11 +90,11 @@ struct alignas(8) ListedRow {
 struct alignas(16) TreeState {
   int32_t first_split, first_new, nodes;
   bool from_root, lists, finished;
-  float defer_below; // leaves of a lower priority wait until there are no others: see Planner::hope()
+  float defer_below; // leaves of a lower priority wait until there are no others
   eb_limits limits;
 };
 
-// A task is *whole*, with one block for each group, or *shared* by the blocks whose stretches of the line it lies in.
+// A task is *whole* if one block sums all of its rows for a group, and *shared* if several do: see work.cuh.
 struct Load {
   int32_t large_tasks, small_tasks; // the whole ones, from either end of their array
   int32_t shared_tasks;
@@ -159,7 +159,7 @@ struct Grower {
   Control *control;
   Task *whole_tasks, *shared_tasks;
   Histogram *pool; // [turn][tree][slot][pooled group]: a histogram is only ever used in the next step
-  float *cutoffs;  // [output]: the least gain that its last tree kept; NULL where no leaf waits
+  float *cutoffs;  // [output]: the least gain that its last tree kept; NULL if none is deferred
 
   TreeState *states;
   eb_node *nodes;     // [tree][node_capacity], and likewise:

@@ -15,8 +15,8 @@ int slices_of(const Grower &g, const eb_group &group) {
   return int(eb_divide_up(group.width, block_columns_for(g, group)));
 }
 
-// One block does all of a sparse slice's work, so few groups are cut finer. Among ranks each slice would need room in
-// the pool.
+// One block does all of a sparse slice's work, so with few sparse groups the slices are made narrower. Not in a
+// distributed fit, where each slice needs room in the pool.
 void choose_sparse_columns(Grower &g, const eb_bins &bins) {
   int64_t columns = 0;
   for (int k = 0; k < bins.group_count; k++) columns += bins.groups[k].tile ? 0 : bins.groups[k].width;
@@ -79,8 +79,8 @@ void send_groups(eb_device *device, Launcher &launcher, const eb_bins &bins) {
   g.entry_starts = send_new(device, starts + g.dense_groups, g.sparse_groups);
 }
 
-// The largest factor with which 32-bit cells hold as many rows as their remainders can count: see counts.cuh. A block
-// then gives each warp fewer rows than even the least such factor counts.
+// Chooses F of counts.cuh: the largest with which 32-bit cells hold as many rows as their remainders can count. A chunk
+// gives each warp fewer rows than even the smallest F can count.
 void choose_packing(Grower &g) {
   constexpr int MIN_FACTOR = 16;
   const int64_t largest_g = eb_largest_g(g.job.precision), largest_h = eb_largest_h(g.job.precision);
@@ -140,7 +140,7 @@ void size_staged_pool(eb_device *device, Grower &g, double free_bytes) {
   if (g.slots < enough) g.max_splits = g.slots / 2;
 }
 
-// All that does not depend on the rows of a page. It returns the bytes taken.
+// Allocates all that does not depend on the rows of a page, and returns the bytes taken.
 double allocate_trees(eb_device *device, Grower &g, const eb_bins &bins) {
   double bytes = 0;
   const auto take = [&](auto *&memory, int64_t count) {

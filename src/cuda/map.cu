@@ -38,7 +38,7 @@ template <class Args> __device__ auto job_in(Args &args, int) -> decltype(&args.
 template <class Args> __device__ auto job_in(Args &args, int) -> decltype(&args.guessed, &args) { return &args; }
 template <class Args> __device__ eb_gradient_job *job_in(Args &, long) { return nullptr; }
 
-// Returns false where the earlier pass was right, and its sums then stand.
+// Sets the job's scales. Returns false if the earlier pass guessed them, and then keeps that pass's sums.
 __device__ inline bool set_scales(eb_gradient_job &job, int64_t segment, eb_accum *accs) {
   const eb_packing &packing = job.packing;
   job.scales = eb_scales_for(packing.precision, packing.peaks + segment);
@@ -90,7 +90,7 @@ EB_OPS(EB_DEFINE_OP)
 
 } // namespace
 
-// Code that was compiled for an older GPU does not wait, whatever GPU runs it.
+// Whether await_last_kernel() is compiled in. In code for an older GPU it is empty, whatever GPU runs that code.
 bool can_chain_kernels() {
   cudaFuncAttributes built{};
   return cudaFuncGetAttributes(&built, map_kernel<quantize_op>) == cudaSuccess && built.ptxVersion >= 90;

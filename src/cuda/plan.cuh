@@ -1,7 +1,7 @@
 // The plan phase: one block takes one tree a step further.
 //
-// It splits every leaf that is wanted so far, so a tree takes as many steps as it is deep. A later find can push a
-// split node out, and it is then dropped when the tree is written.
+// It splits every leaf that is among the max_leaves - 1 best so far ("wanted"), so a tree takes as many steps as it is
+// deep. Better splits found later can displace a node, which is then dropped when the tree is written.
 #pragma once
 
 #include "cuda/schedule.cuh"
@@ -27,7 +27,8 @@ struct Planner {
 
   __device__ uint64_t *sets(int id) const { return g.sets + (by_node(g, tree) + id) * g.job.params.set_words; }
 
-  // Most splits that end up dropped are weaker than the weakest that the last tree kept, so such leaves wait.
+  // The gain under which a leaf is deferred. Most splits that end up dropped are weaker than all that the last tree
+  // kept.
   __device__ float defer_below(eb_scales scales) const {
     return g.cutoffs ? DEFER_SHARE * g.cutoffs[launch.first_tree + tree] * scales.g / scales.h * scales.g : 0;
   }
@@ -68,8 +69,8 @@ struct Planner {
     }
   }
 
-  // Returns NO_NODE if all wanted leaves can be split. Where that might leave too few ids to finish the tree, it
-  // returns the first of them, which is sure to stay.
+  // Returns NO_NODE if all wanted leaves can be split. If that might use up the node ids, it returns only the best of
+  // them, which is sure to be kept.
   __device__ int ration_ids(const uint32_t *marks, int count, Totals &totals) {
     const int leaves = g.job.params.max_leaves, room = g.job.node_capacity - (2 * leaves - 1) - count;
     if (room >= leaves) return NO_NODE;
@@ -148,7 +149,7 @@ struct Planner {
     return route;
   }
 
-  // A tree that is not full had room for any split.
+  // Records the least gain that the tree kept, or 0 if it has fewer than max_leaves leaves.
   __device__ void note_cutoff(const uint32_t *marks, int marked, bool full) {
     __shared__ uint32_t least;
     if (thread_id() == 0) least = full ? eb_float_bits(INFINITY) : 0;
@@ -195,8 +196,8 @@ struct Planner {
     }
   }
 
-  // While the tree has room for all nodes of at least the `defer_below`, and some are leaves, it leaves just those
-  // marked and returns true. That also spares the selection.
+  // Keeps only the marks of nodes that reach `defer_below` and returns true, provided that they all fit the tree and
+  // some are leaves. No selection is needed then.
   __device__ bool mark_strong(uint32_t *marks, int count, uint32_t defer_below) const {
     if (!defer_below) return false;
     int strong = 0;

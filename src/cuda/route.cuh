@@ -13,7 +13,7 @@ struct Router {
   int tree, first_split, window, first_new, new_nodes;
   bool lists, from_root, near;
 
-  // Both by id - first_new. Only `near` routes leave room to keep them apart.
+  // Both are indexed by id - first_new. They share memory unless the routes are `near`, which means in shared memory.
   __device__ int32_t *counts() const { return shared_words; }
   __device__ int32_t *starts() const { return shared_words + (near ? new_nodes : 0); }
   // Both by id - first_split. The route after the window leads nowhere.
@@ -117,7 +117,7 @@ struct Router {
   }
 };
 
-// Each block takes an equal run of all the trees' rows, counted in lines of a row a thread.
+// Each block takes an equal part of all the trees' rows, in units of ROUTE_THREADS rows.
 template <Routing KIND> __device__ inline void route_rows(const Grower &g, const Step &step) {
   const int64_t rows = step.page.rows, lines = eb_divide_up(rows, ROUTE_THREADS);
   const int64_t share = eb_divide_up(lines * launch.trees, gridDim.x);

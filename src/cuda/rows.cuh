@@ -30,8 +30,8 @@ template <int WORDS> struct alignas(4 * WORDS) RowBins {
 };
 
 // A lane takes some words of a row. Lanes with the same columns go through their bytes in different orders, so a warp's
-// atomics fall in 32 different positions of a bin, which are 32 different banks whatever the data. A narrow group fills
-// the positions with copies of its columns, unless `column_mask` folds them.
+// atomics hit 32 different columns, and so 32 different banks, whatever the data. A narrow group is widened with copies
+// of its columns, unless `column_mask` prevents it.
 template <int WORDS> struct LaneOrder {
   int swap;
   uint32_t picks[4], offsets[WORDS], copies[WORDS];
@@ -39,7 +39,7 @@ template <int WORDS> struct LaneOrder {
   __device__ LaneOrder(int column_mask, uint32_t spread) {
     const int alike = lane_id() / (EB_GROUP / 4 / WORDS);
     swap = alike % WORDS;
-    // The position's offset, then the bin, then twice the offset's sign, which is zero.
+    // Selectors for prmt: the column's offset, the bin, and then the offset's sign twice, which is zero.
     for (int step = 0; step < 4; step++) picks[step] = 0xcc04 + 0x11 * (step + alike / WORDS & 3);
     for (int k = 0; k < WORDS; k++) {
       const int first = (lane_id() * 4 * WORDS & column_mask) + 4 * (k ^ swap);

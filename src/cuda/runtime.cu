@@ -44,7 +44,7 @@ constexpr size_t POOLED_BYTES = 32 << 20;
 // What the pool keeps for the next call once it is unused.
 constexpr uint64_t IDLE_POOL_BYTES = 128 << 20;
 
-// What takes milliseconds to make, so that each GPU keeps it for as long as the process lives.
+// The resources that take milliseconds to make, which each GPU therefore keeps for the life of the process.
 struct Gpu {
   std::mutex lock; // held from `stage` to `send`
   cudaMemPool_t pool;

@@ -5,7 +5,7 @@
 
 namespace eb {
 
-// The most rows of a whole task: so few that one block is done with it about when the GPU is done with the step.
+// The most rows of a whole task, chosen so that one block takes about as long over it as the GPU over the step.
 __device__ inline int max_whole_rows(const Grower &g, float copies, int tasks, int listed) {
   const float per_block = (float(listed) + float(tasks) * SEARCH_ROWS) * copies / float(g.build_blocks);
   const int rows = max(int(fminf(per_block - SEARCH_ROWS, MAX_NARROW_ROWS)), MIN_CHUNK);
@@ -20,8 +20,8 @@ __device__ inline Task &whole_task(const Grower &g, bool large, int index) {
   return g.whole_tasks[large ? index : g.trees_at_once * g.job.params.max_leaves - 1 - index];
 }
 
-// In a planned task, a slot is WIDE or not, and KEPT if the node's children will be searched and are large enough that
-// subtracting beats summing both.
+// Until a task is scheduled, its slots hold these flags. WIDE: it needs 64 bits. KEPT: the node's children will be
+// searched, and are large enough that subtracting beats summing both.
 enum SlotRequest { WIDE = 1, KEPT = 2 };
 
 __device__ inline int slot_request(const Grower &g, const eb_node &node) {
@@ -45,7 +45,7 @@ __device__ inline void schedule_tasks(const Grower &g, int turn, int first_new, 
   for (int k = thread_id(); k < tasks; k += THREADS) {
     Task task = planned[k];
     const int chunk = max_whole_rows(g, copies, tasks, listed);
-    // With processors to spare, they search a node and its sibling, or large factors, sooner than one block would.
+    // If most blocks would idle, the search kernel handles a pair of siblings, or large factors, sooner than one block.
     const bool idle = 2 * tasks <= g.slots && float(tasks) * copies <= float(g.build_blocks) / 4;
     const bool shared = g.staged || task.rows > chunk || (idle && (task.sibling != NO_NODE || g.has_large_factors));
     const int reserved = idle ? tasks : min(tasks, listed / chunk);

@@ -64,11 +64,11 @@ __device__ inline void break_ties(const eb_node *nodes, uint32_t *marks, const u
   __syncthreads();
 }
 
-// On entry marks[id] has the bits of each node's priority; on return it is above zero for wanted nodes alone.
-// The marks begin PLAN_WORDS_PER_NODE words for each node.
+// On entry marks[id] has the bits of each node's priority; on return it is above zero for wanted nodes alone. `marks`
+// has room for PLAN_WORDS_PER_NODE words a node.
 //
-// The nodes that tie at the cutoff are nearly always one subtree, whose top has the weakest split. Below that top the
-// same question is asked again, until few ties are left.
+// The nodes that tie at the cutoff are nearly always one subtree, whose top has the weakest split. The selection is
+// repeated below that top, until few ties are left.
 __device__ inline void mark_wanted(const eb_node *nodes, uint32_t *marks, int count, int wanted) {
   __shared__ int listed, tops, top;
   uint32_t *priorities = marks + count, *tied = priorities + count;

@@ -1,6 +1,6 @@
 // The build phase for sparse groups. A block takes a group, sorts its stored entries by node, and sums and searches
-// each node in turn. The rows that a column does not store are the node's total minus the rest. Nothing is kept,
-// but among ranks, where the sums go to the pool and are searched like dense ones.
+// each node in turn. The rows that a column does not store are the node's total minus the rest. Only a distributed fit
+// keeps the sums: they go to the pool, and are searched like dense ones.
 #pragma once
 
 #include <cub/block/block_scan.cuh>
@@ -133,7 +133,7 @@ __device__ inline void build_sparse(const Grower &g, int turn) {
       }
       for (int k = 0, begin = 0; !g.distributed && k < nodes; begin = ends[k++]) {
         const eb_node &node = g.nodes[by_node(g, tree) + first_new + k];
-        // One side of any split holds stored entries alone.
+        // Each split has a side made only of stored entries.
         if (ends[k] - begin < g.job.params.min_rows || !eb_worth_searching(&g.job.params, node.sums.n, node.depth))
           continue;
         search_entries(g, tree, first_new + k, lane, entries + begin, ends[k] - begin);

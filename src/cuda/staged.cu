@@ -16,7 +16,7 @@ Page page_in(const Launcher &launcher, int page, int buffer) {
   return {first, EB_MIN(launcher.g.page_rows, launcher.bins.rows - first), buffer * launcher.pages.buffer_bytes};
 }
 
-// It starts once the work that is queued now has ended, and overlaps what is queued later.
+// The copy starts after the work that is queued now, and overlaps what is queued later.
 void load_page(eb_device *device, const Launcher &launcher, int number, int buffer) {
   const WorkQueue &queue = queue_of(device);
   const Page page = page_in(launcher, number, buffer);

@@ -24,7 +24,7 @@ template <bool ROOT> __device__ void share_page(const Grower &g, const Step &ste
   if (thread_id() == 0) queue.line = line;
 }
 
-// The queue's order differs from rank to rank, but trees and node ids do not.
+// A task's index in an order that all ranks agree on. Their queues differ, but trees and node ids do not.
 __device__ inline int agreed_index(const Grower &g, const Task &task, int tasks) {
   int before = 0;
   for (int base = 0; base < tasks; base += THREADS) {

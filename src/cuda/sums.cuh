@@ -1,4 +1,4 @@
-// The positions that a node's cumulative sums can be read from. Each is called with a bin and a position in the group.
+// The sources of a node's cumulative sums. Each is called with a bin and a column of the group.
 #pragma once
 
 #include "cuda/context.cuh"

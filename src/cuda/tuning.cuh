@@ -18,9 +18,9 @@ constexpr int MIN_ROUTED = 512;
 // The most shared memory that routing takes for its table, which leaves the rest as cache.
 constexpr int ROUTE_WORDS = 8192;
 
-// The shortest stretch of the line. 512 is no faster on "small", and 2,048 is slower.
+// The fewest rows of shared tasks that a block takes. 512 is no faster on "small", and 2,048 is slower.
 constexpr int MIN_CHUNK = 1024;
-// In the time of so many rows, a block hands in its sums of a shared task, or searches those of a whole one.
+// Fixed costs, in rows: of adding a block's sums to a shared histogram, and of searching a whole task.
 constexpr int TASK_GAP = 2048, SEARCH_ROWS = 3072;
 // The fewest rows in a node that is stored for subtraction. Its histogram has the bytes of 3,072 rows of a tile, and is
 // both written and read. With 8,192, "wide" at depth 10 takes 5% longer.
@@ -32,12 +32,12 @@ constexpr int FEW_ROWS = 2048;
 constexpr int MAX_LISTED_STEPS = 10;
 // The steps in one turn of a graph's loop, an even number. A turn costs about as much as a step with nothing to do.
 constexpr int STEPS_PER_LOOP = 4;
-// The share of the last tree's weakest gain under which a leaf waits. Without waiting, 255 leaves take up to 14%
-// longer.
+// A leaf is deferred if its gain is under this share of the last tree's weakest. Without that, 255 leaves take up to
+// 14% longer.
 constexpr float DEFER_SHARE = 0.9F;
 
-// A tree's columns are gathered where that leaves at most this share of the tiles, and saves so many cells. A round's
-// several trees then grow one after another, which takes more to pay.
+// A tree's columns are gathered if that leaves at most this share of the tiles, and saves this many cells. With several
+// trees a round the saving must be larger, since they then grow one after another.
 constexpr double MAX_DRAWN_SHARE = 0.65, MIN_SAVED_CELLS = 1 << 22, MIN_SAVED_CELLS_APART = 1 << 26;
 
 } // namespace eb

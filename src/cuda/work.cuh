@@ -1,7 +1,8 @@
-// Deals a step's dense work out to the blocks, so that all of them end together.
+// Divides a step's dense work among the blocks, so that all of them finish together.
 //
-// The shared tasks' rows lie along a line, once for each group. The first blocks each take an equal stretch of that.
-// Whole tasks go to the other blocks and then to any that is free, the large ones first.
+// The rows of the shared tasks are laid end to end, which is called the line, and the line is repeated for each group.
+// The first blocks each take an equal stretch of that. Whole tasks go to the other blocks and then to any that is free,
+// the large ones first.
 #pragma once
 
 #include "cuda/histogram.cuh"
@@ -18,20 +19,20 @@ struct Work {
   int16_t bins[EB_GROUP];
 };
 
-// One warp of a block calls the methods, of a copy in shared memory.
+// It lives in shared memory, and one warp of the block calls its methods.
 struct WorkDistributor {
   int64_t end;         // of the block's stretch, counted over all groups' lines
   uint32_t offset;     // where the rest of the stretch starts, on the line of
   int32_t group;       // this group
   int32_t own_item;    // the whole task and group that the block starts on, if it has no stretch
   int32_t free_blocks; // how many have none
-  bool done;           // there is surely no more, so that a short step does not wait for the asking
+  bool done;           // no work is left, so a short step need not wait for the atomic counter
 
   __device__ static int whole_items(const Grower &g, const Load &load) {
     return (load.large_tasks + load.small_tasks) * g.dense_groups;
   }
 
-  // A narrow group's rows take half the time, and so half the room.
+  // A narrow group costs half as much a row, so its rows count half when blocks are balanced.
   __device__ static int cost_shift(const Grower &g, int group) { return g.ends_narrow && group == g.dense_groups - 1; }
 
   __device__ void open(const Grower &g, const Load &load) {

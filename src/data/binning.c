@@ -116,7 +116,7 @@ static void bin_numbers(binner *b, const eb_chunk_source *load) {
   share_failure(b->dataset);
 }
 
-// Only paged bins are within the host's reach, so it cannot stand in for the GPU otherwise.
+// The host can stand in for a full GPU only if the bins are paged, since it cannot write to the GPU's memory.
 static binner plan(eb_dataset *dataset, const eb_chunk_source *load, double resident_bytes) {
   eb_device *device = &dataset->device;
   return (binner){.dataset = dataset,
@@ -169,7 +169,7 @@ static eb_transfer *list_transfers(eb_dataset *dataset) {
   return transfers;
 }
 
-// The least that building takes. Tiles come after the workspace is gone.
+// Fails unless the memory for building is free. Tiles are allocated after the workspace is freed.
 static bool require_room(eb_dataset *dataset, eb_device *worker, double workspace) {
   const eb_bin_bytes bytes = eb_dataset_bytes(dataset, 2);
   if (!dataset->paged) {

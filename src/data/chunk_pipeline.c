@@ -1,9 +1,9 @@
 #include "data/chunk_pipeline.h"
 
-// The most that any user takes for a cell, with a segment's cuts or summary, and for a chunk of any size.
+// Bounds on the memory of binning or sketching: for each value of a chunk, and for a chunk of any size.
 static const double MAX_CELL_BYTES = 104, CHUNK_BYTES = 2 << 20;
 
-// Values in flight and a bin; to sort, a key and a run; then a weight and a running sum.
+// Bytes a value: its buffers and its bin; for sorting, a key and a run; with weights, a weight and a running sum.
 static double cell_bytes(int buffers, bool sorts, bool weighted) {
   return 8 * buffers + 2 + (sorts ? 16 : 0) + (weighted ? 12 : 0);
 }
@@ -15,7 +15,7 @@ double eb_chunk_source_bytes(const eb_chunk_source *load) {
     if (input->levels || load->transfers[f] == EB_SKIPPED) continue;
     longest = EB_MAX(longest, load->transfers[f] == EB_SPARSE ? input->stored + 1 : load->table->rows);
   }
-  // A sort needs a second position for what it moves, and a sparse column one for its rows.
+  // A sort needs a second buffer for what it moves, and a sparse column needs one for its rows.
   const double spare = 4 + (load->sorts ? 9 : 0) + (load->weights ? 4 : 0);
   const double row_weights = load->weights ? 4.0 * load->table->rows : 0;
   return longest * (cell_bytes(2, load->sorts, load->weights) + spare) + row_weights + CHUNK_BYTES;
@@ -31,7 +31,7 @@ eb_pipeline eb_pipeline_plan(eb_device *device, eb_device *host, const eb_chunk_
   return pipeline;
 }
 
-// On the CPU nothing travels while work goes on.
+// Two buffers let a transfer overlap the work. The CPU makes no transfer.
 static int buffers_of(const eb_pipeline *pipeline) {
   return EB_MIN(pipeline->chunks.count, eb_traits(pipeline->device)->in_place ? 1 : 2);
 }

@@ -1,4 +1,4 @@
-// Takes a table's numeric features through a device, a chunk at a time.
+// Streams a table's numeric features through a device, a chunk of columns at a time.
 #ifndef EB_DATA_CHUNK_PIPELINE_H
 #define EB_DATA_CHUNK_PIPELINE_H
 
@@ -24,7 +24,7 @@ typedef struct {
   int64_t *unstored_weights;
 } eb_pipeline;
 
-// The device memory that the longest column takes on its way.
+// The device memory that the longest column takes in the pipeline.
 double eb_chunk_source_bytes(const eb_chunk_source *load);
 
 // Plans chunks for `device`, of which `kept` bytes will be taken meanwhile. If that leaves a GPU no room for the

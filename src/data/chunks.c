@@ -9,8 +9,8 @@ static int longest_first(const void *first, const void *second) {
   return a->input->stored != b->input->stored ? b->input->stored - a->input->stored : a->feature - b->feature;
 }
 
-// Leaves equal weights out. Otherwise the largest becomes 2^31, so a sum over all rows fits 62 bits, or 1 if the rest
-// are zero, so that the cuts are those of the rows that count. Returns that sum.
+// Converts weights to integers, unless all are equal, and returns their sum. The largest becomes 2^31, so that sums fit
+// 62 bits. If all others equal it or are zero it becomes 1, which gives the cuts of the rows that have weight.
 static int64_t fix_weights(eb_device *device, eb_chunks *chunks, const double *weights, int32_t rows) {
   double least = INFINITY, min_counted = INFINITY, most = 0;
   for (int32_t row = 0; weights && row < rows; row++) {

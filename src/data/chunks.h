@@ -5,7 +5,7 @@
 #include "data/table.h"
 #include "runtime/device.h"
 
-// How a numeric feature travels: with every row, with its stored values alone, or not at all.
+// What is sent of a numeric feature: every row, its stored values alone, or nothing.
 typedef enum { EB_DENSE, EB_SPARSE, EB_SKIPPED } eb_transfer;
 
 typedef struct {
@@ -13,8 +13,8 @@ typedef struct {
   int32_t feature;
 } eb_chunk_column;
 
-// A dense chunk has every row of each segment. A sparse one has a segment's stored values, then one zero that stands
-// for the other rows, then NaN.
+// A segment is one column. A dense chunk has every row of each. A sparse chunk has a column's stored values, then one
+// zero that stands for the other rows, then NaN as padding.
 typedef struct {
   const eb_chunk_column *segment;
   int32_t segments, items;

@@ -4,8 +4,7 @@
 #include "math/ops.h"
 #include "runtime/switches.h"
 
-// What a plain fit keeps for each row, and what any fit may need beside its rows: a grower's least, and a batch of
-// trees.
+// Estimates of a fit's memory: for each row, and beside the rows for the smallest grower and a batch of trees.
 static const double FIT_ROW_BYTES = 30, FIT_BYTES = 144 << 20;
 
 int32_t eb_columns_for(int32_t feature_bins) {
@@ -132,7 +131,7 @@ static void release_tables(eb_device *device, const eb_layout *layout) {
   EB_RELEASE(device, layout->host.columns, layout->host.groups, layout->device.columns, layout->device.groups);
 }
 
-// A failure leaves the dataset as it was. So that an interrupt cannot leave it in between, none is looked for.
+// Moves the bins between the GPU and the host. A failure leaves them as they were, and interrupts are held off.
 static void move_bins(eb_dataset *dataset, eb_status *status) {
   eb_device *device = &dataset->device;
   eb_feature *old = dataset->features;
@@ -166,7 +165,7 @@ void eb_dataset_make_room(eb_dataset *train, eb_dataset *validation, double fit_
   if (!eb_device_enter(device)) return;
   const double needed = fit_bytes + FIT_BYTES;
   if (train->paged) {
-    // With bins on the GPU a fit takes more, for its list of rows, and that must not send them off again.
+    // A fit on resident bins needs more, for its row list. Allow for that, or the bins would be paged again.
     const double back = resident_bytes(train, 0) + fit_bytes;
     if (!eb_always_paged() && eb_gpu_room(device, 0) >= needed + back) move_bins(train, status);
   }

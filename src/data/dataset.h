@@ -35,7 +35,7 @@ typedef struct {
   eb_layout layout; // the columns of every feature that has no `codes`
 } eb_dataset;
 
-// The caller opens dataset->device, starts the dataset, describes its features (all but their pointers), positions and
+// The caller opens dataset->device, starts the dataset, describes its features (all but their pointers), places and
 // allocates the bins, fills them and finishes. data/binning.h does most of that. Closing frees it at any stage.
 bool eb_dataset_start(eb_dataset *dataset, int32_t rows, int32_t features);
 // Sets `paged` unless the GPU has room for the bins beside a plain fit, and beside `workspace` bytes while it is
@@ -58,9 +58,8 @@ typedef struct {
 // What the bins take, with `max_bins` as in eb_dataset_place().
 eb_bin_bytes eb_dataset_bytes(const eb_dataset *dataset, int32_t max_bins);
 
-// Pages the bins of `validation`, and then of `train`, as far as it takes to leave `fit_bytes` and a grower's least
-// free on the GPU, or brings those of `train` back if there is room. Nothing may be using either. They can be the
-// same.
+// Pages the bins of `validation`, and then of `train`, until the GPU has room for `fit_bytes` and a grower. If there is
+// room to spare, it brings those of `train` back. Nothing may be using either. They can be the same.
 void eb_dataset_make_room(eb_dataset *train, eb_dataset *validation, double fit_bytes, eb_status *status);
 
 #endif

@@ -3,8 +3,8 @@
 #include "math/ops.h"
 #include "runtime/switches.h"
 
-// A copy pays where a column stores one row in SHARE. Emptier ones are copied too if that leaves none, and they are
-// few and short enough to cost less than the sparse kernel's launches.
+// A dense copy pays for a column that stores at least one row in SHARE. Where the sparse columns are few and short, all
+// are copied, which saves the sparse kernel's launches.
 enum { SHARE = 256, FEW_COLUMNS = 1 << 12, FEW_CELLS = 1 << 28 };
 static const double HISTOGRAM_BYTES = 32 << 10; // what a grower keeps for a dense column, beside its bins
 

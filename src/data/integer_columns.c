@@ -11,7 +11,8 @@ enum {
 
 // ---- Choosing ----
 
-// The lowest number of a window around the sample, which reaches little below zero unless the sample does.
+// Guesses from a sample a window of 255 integers that holds the column. It starts at -1 or above unless the sample has
+// negative values. False if the sample does not suit.
 static bool guess_window(const eb_input *input, int32_t rows, int32_t max_bins, int32_t *lowest) {
   double low = INFINITY, high = -INFINITY;
   for (int64_t k = 0; k < SAMPLE; k++) {
@@ -62,7 +63,7 @@ static bool code_integers(const int32_t *values, int64_t count, int32_t lowest, 
   return all < EB_BINS;
 }
 
-// Adding 1.5 * 2^52 leaves a whole number in the low bits, and anything else does not survive taking it off again.
+// Adding 1.5 * 2^52 leaves an integer in the low bits. Subtracting it again restores the value only if that was whole.
 static bool code_doubles(const double *values, int64_t count, int32_t lowest, uint8_t *codes) {
   const double shift = 0x1.8p52, missing = lowest - 1.0;
   const uint64_t zero_code = eb_double_bits(shift + missing);
@@ -108,7 +109,7 @@ static int32_t count_seen(const uint8_t *seen) {
   return count;
 }
 
-// Cuts between all the values that were seen, and turns `table` from whether each code was into its bin.
+// Cuts between all the values that were seen. `table` says which codes were, and on return gives each code's bin.
 static eb_cuts cut_between_seen(uint8_t *table, int32_t lowest, double *points) {
   int32_t count = 0, last = 0;
   for (int code = 1; code < EB_BINS; code++) {

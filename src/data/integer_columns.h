@@ -13,12 +13,12 @@ typedef struct {
   int32_t *lowest; // of each one's window
 } eb_integer_columns;
 
-// The dense features of which a sample suggests it. Their `transfers` become EB_SKIPPED.
+// Finds the dense features that look like such columns in a sample, and sets their `transfers` to EB_SKIPPED.
 eb_integer_columns eb_find_integer_columns(eb_device *device, const eb_table *table, int32_t max_bins,
                                            eb_transfer *transfers);
 
-// Allocates their bins, and fills those and the cuts with the work of `worker`. Where the sample misled, the bins stay
-// empty, the way is EB_DENSE again, and the result is false. `weights` is NULL, or zero for the rows that do not count.
+// Allocates and fills their bins and cuts, on `worker`. If the sample misled about a feature, its bins stay empty, its
+// transfer is EB_DENSE again, and the result is false. `weights` is NULL, or zero for rows that do not count.
 bool eb_bin_integer_columns(eb_dataset *dataset, eb_device *worker, const eb_integer_columns *integers,
                             const uint32_t *weights, eb_transfer *transfers);
 

@@ -52,7 +52,7 @@ eb_layout eb_layout_regroup(eb_device *device, const eb_layout *base, const eb_c
   bool *grouped = eb_host_alloc(device, total, sizeof *grouped);
   if (!eb_ok(device)) return *base;
 
-  // A dense group with room is packed again, since one more group would cost a whole pass.
+  // A dense group that is not full is packed again, since one more group would cost a whole pass.
   for (const eb_group *group = old->groups; group != old->groups + old->group_count; group++) {
     if (!group->tile || group->column[EB_GROUP - 1] < 0) continue;
     for (int32_t k = 0; k < EB_GROUP; k++) grouped[group->column[k]] = true;

@@ -23,7 +23,7 @@ static inline int32_t eb_group_width(int64_t columns) {
   return columns > 16 ? 32 : columns > 8 ? 16 : columns > 4 ? 8 : 4;
 }
 
-// Of one row, over all dense groups. The tables of `bins` are on the host.
+// The bytes of one row, over all dense groups. The tables of `bins` are on the host.
 int64_t eb_tile_bytes(const eb_bins *bins);
 
 EB_END_C

@@ -58,8 +58,8 @@ static int32_t choose_coded(learner *l) {
   return EB_MIN(filled, MAX_CODE_TABLES * CODES);
 }
 
-// Statistics serve levels with too few rows for codes alone, and more of them where the levels' means clearly differ.
-// Elsewhere they do harm: trees take a level's bin in each fold for its name, and its bin from all rows is another.
+// Target statistics are added if 1% of the rows are in levels too thin for codes alone. Otherwise they do harm: trees
+// learn to know a level by its out-of-fold bins, and prediction uses another bin, from all rows.
 static bool needs_statistics(const learner *l, int32_t coded) {
   const int64_t enough = l->stats.prior_rows < 100 ? 30 : 10;
   int64_t thin_rows = l->stats.all.n;

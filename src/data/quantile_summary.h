@@ -10,7 +10,7 @@
 
 enum {
   EB_GAPS_PER_BIN = 10,   // no gap is wider than the weight over this many times max_bins
-  EB_EXACT_PER_BIN = 16,  // with up to this many values for each of max_bins, all are marked and there are no gaps
+  EB_EXACT_PER_BIN = 16,  // with up to this many values a bin, all are kept and there are no gaps
   EB_ENTRIES_PER_BIN = 20 // of one batch, whose narrower gaps leave pruning room to work in
 };
 
@@ -24,7 +24,7 @@ bool eb_summary_merge(eb_quantile_summary *summary, const eb_summary_entry *entr
                       int32_t max_bins);
 void eb_summary_scale(eb_quantile_summary *summary, double scale);
 
-// Writes the marked values, each with its own weight and half of that in the gaps beside it. With `counts`, weights
+// Writes the entries' values, each with its own weight and half of that in the gaps beside it. With `counts`, weights
 // are numbers of rows, which are kept as they are.
 void eb_summary_write(const eb_quantile_summary *summary, bool counts, double *values, uint32_t *weights);
 

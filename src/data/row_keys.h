@@ -1,4 +1,4 @@
-// Hashes a dataset's rows, for R/copies.R.
+// Hashes a dataset's rows, so that R can find duplicates.
 #ifndef EB_DATA_ROW_KEYS_H
 #define EB_DATA_ROW_KEYS_H
 

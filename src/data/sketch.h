@@ -1,5 +1,5 @@
-// Cuts for rows that are never all in one position. A device sorts and summarizes each batch, and the host merges the
-// summaries of batches and of ranks. The result is the same on every device.
+// Cuts for data that comes in batches or lies on several ranks. A device sorts and summarizes each batch, and the host
+// merges the quantile summaries. The result is the same on every device.
 #ifndef EB_DATA_SKETCH_H
 #define EB_DATA_SKETCH_H
 
@@ -22,8 +22,7 @@ void eb_sketch_close(eb_sketch *sketch);
 // `weights` is NULL, or finite, not negative and not all zero.
 bool eb_sketch_add(eb_sketch *sketch, const eb_table *table, const double *weights);
 
-// Each feature's cuts, over the rows of all ranks of sketch->device.communicator, in the sketch's memory; NULL after a
-// failure.
+// Each feature's cuts, over the rows of all ranks of sketch->device.comm, in the sketch's memory; NULL after a failure.
 const eb_cuts *eb_sketch_cuts(eb_sketch *sketch);
 
 #endif

@@ -6,7 +6,7 @@
 
 EB_BEGIN_C
 
-// Missing is NaN, INT32_MIN and INT64_MIN. The last two are bins, of one byte or four, that stand for `meanings`.
+// Missing is NaN, INT32_MIN or INT64_MIN. EB_BIN8 and EB_BIN32 are bins that stand for the values in `meanings`.
 typedef enum { EB_DOUBLE, EB_INT32, EB_INT64, EB_BIN8, EB_BIN32 } eb_type;
 
 typedef struct {

@@ -5,11 +5,11 @@
 #include "data/cuts.h"
 #include "math/level_ops.h"
 
-// Memory for the factor with the most levels, and the sums of the one in hand.
+// Workspace for the factor with the most levels, and the sums of the current one.
 typedef struct {
   int64_t levels;
   eb_level_sums all;
-  double prior_rows; // of the mean, added to each level's own: from 1 where levels differ greatly, to 1,000
+  double prior_rows; // smoothing, in rows at the mean: from 1 where levels differ greatly, to 1,000
   eb_level_sums *sums, *host_sums;
   eb_accum *acc;
   double *values, *host_values;

@@ -1,4 +1,4 @@
-// The totals that a map gathers over the items of one segment. Integers and maxima do not depend on the order.
+// The sums and maxima ("peaks") that a map reduces over the items of one segment. Neither depends on the order.
 #ifndef EB_MATH_ACCUMULATOR_H
 #define EB_MATH_ACCUMULATOR_H
 

@@ -58,7 +58,7 @@ EB_INLINE int64_t eb_run_start(const uint64_t *keys, int64_t last) {
   return start;
 }
 
-// Puts each distinct value's whole weight at the end of its run, and zero elsewhere. Accumulates weight and values.
+// Puts each distinct value's whole weight at the end of its run, and zero elsewhere. Sums weights, and counts values.
 typedef struct {
   eb_chunk chunk;
   const uint64_t *keys;
@@ -80,7 +80,7 @@ EB_INLINE void eb_cut_runs_op(const eb_cut_runs_args *a, int64_t segment, int64_
   acc->sum[1] += weight > 0;
 }
 
-// Some of a column's cuts may go to rare codes, where it has bins enough: see sentinel_ops.h.
+// With enough bins, some of a column's cuts are reserved for sentinel values: see sentinel_ops.h.
 enum { EB_SENTINEL_CUTS = 10 };
 EB_INLINE int32_t eb_max_sentinel_cuts(int32_t max_bins) { return max_bins >= 60 ? EB_SENTINEL_CUTS : 0; }
 
@@ -181,7 +181,8 @@ EB_INLINE int32_t eb_insert_cut(double *cuts, int32_t count, double cut) {
   return count + 1;
 }
 
-// Items are columns. A cut whose gap is taken moves to the next one, so that no bin goes unused. Then the codes' join.
+// Items are columns. A repeated cut moves to the next gap, so that no bin goes unused. Then the sentinel cuts are
+// added.
 EB_INLINE void eb_cut_finish_op(const eb_cutting *a, int64_t segment, int64_t item, eb_accum *acc) {
   const eb_sorted s = eb_sorted_column(a, item);
   double *cuts = a->cuts + item * (a->max_bins - 1), last = NAN;

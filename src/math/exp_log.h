@@ -1,5 +1,5 @@
-// Our own exp and log, which give the same bits on every device. Each is within about two units in the last position,
-// and has no branch, so that loops over it vectorize.
+// Our own exp and log, which give the same bits on every device. Each is within about two units in the last place, and
+// has no branch, so that loops over it vectorize.
 #ifndef EB_MATH_EXP_LOG_H
 #define EB_MATH_EXP_LOG_H
 

@@ -11,8 +11,8 @@ typedef struct {
   int64_t rows;
   int64_t first_row, all_rows; // among the rows of all ranks, by which random numbers are keyed
   float *scores;               // [outputs][rows]
-  // NULL, or likewise what the floats leave out of each score, less what they leave out of an identity link's label.
-  // Without it, small leaf values would be lost on a large score, and later trees would add them again and again.
+  // NULL, or [outputs][rows]: each score's rounding error as a float, minus its label's under an identity link. Without
+  // it, small leaf values would be lost on a large score, and later trees would add them again and again.
   float *remainders;
   const float *y;          // output k's labels begin at y + k * y_stride; a class counts from 0; 1 for a Cox event
   int64_t y_stride;        // 0 where the outputs share their labels
@@ -82,7 +82,7 @@ EB_INLINE float eb_safe_curvature(const eb_gradient_job *job, float g, float h) 
   return EB_MAX(h, least);
 }
 
-// A GPU's thread would wait for each row's loads in turn, so an item is up to this many rows, `items` apart.
+// A GPU thread would wait for each row's loads in turn, so it takes up to this many rows, `items` apart.
 enum { EB_GPU_GRADIENT_RUN = 4 };
 #ifdef __CUDA_ARCH__
 enum { EB_GRADIENT_RUN = EB_GPU_GRADIENT_RUN };
@@ -123,7 +123,7 @@ EB_INLINE void eb_pointwise_gradient(const eb_gradient_job *job, int32_t loss, b
   }
 }
 
-// Each loss has an operation for equal weights, and one after it for others, so that neither loop has a branch.
+// Each loss has one operation for equal weights and one for others, so that neither loop has a branch.
 #define EB_DEFINE_POINTWISE_OPS(name, ...)                                                                            \
   typedef eb_gradient_job eb_##name##_gradient_args, eb_##name##_weighted_args;                                       \
   EB_INLINE void eb_##name##_gradient_op(const eb_gradient_job *job, int64_t output, int64_t item, eb_accum *peaks) { \
@@ -151,7 +151,7 @@ typedef struct {
   eb_softmax_row *softmax;
 } eb_softmax_rows_args, eb_softmax_gradient_args;
 
-// An item takes so many rows: on the CPU, enough that the loops over them vectorize.
+// The rows of one item: on the CPU, enough that the loops over them vectorize.
 #ifdef __CUDA_ARCH__
 enum { EB_SOFTMAX_RUN = 1 };
 #else

@@ -105,7 +105,7 @@ EB_INLINE void eb_add_pairs(const eb_ranked *ranked, eb_ranked own, int64_t from
     float g[EB_PAIRS_AT_ONCE], h[EB_PAIRS_AT_ONCE], pull[EB_PAIRS_AT_ONCE];
     const bool whole = at + (EB_PAIRS_AT_ONCE - 1) * stride < end;
     const int64_t count = whole ? (int64_t)EB_PAIRS_AT_ONCE : eb_divide_up(end - at, stride);
-    // Next to each other, the rows past the end are there to read, and a loop of fixed length is the faster.
+    // With a stride of 1 the padding makes reads past the end safe, and a loop of fixed length is faster.
     for (int64_t i = 0; i < (stride == 1 ? (int64_t)EB_PAIRS_AT_ONCE : count); i++) {
       const eb_pair_sums terms = eb_pair_terms(own, ranked + at + i * stride, (float)stride, scored);
       g[i] = terms.g;

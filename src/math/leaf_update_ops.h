@@ -22,15 +22,15 @@ typedef struct {
   uint32_t bits;
 } eb_selection;
 
-// Over a node's rows: g and h, or for quantiles its leaves' values times their rows, and the rows. For Huber's loss,
-// h holds the curvatures and `weight` the hessians that shaped the tree.
+// A node's sums. For Newton steps: g and h, and for Huber's loss the curvatures in h and the hessians in `weight`. For
+// quantiles: g sums its leaves' values times their rows, and h the rows.
 typedef struct {
   int64_t g, h, weight;
 } eb_node_sums;
 enum { EB_NODE_SUMS = 3 };
 
-// Rows add to one of several copies of a table, so that few meet at an address. An item takes `run` rows in turn: a
-// few on a GPU, and on the CPU so many that it has a copy to itself and needs no atomics.
+// Rows add to one of several copies of a table, to spread the atomics. An item takes `run` rows: a few on a GPU, and on
+// the CPU so many that it has a copy to itself and needs no atomics.
 typedef struct {
   eb_scored scored;
   eb_grown grown;
@@ -163,7 +163,7 @@ EB_INLINE void eb_fold_digits_op(const eb_leaf_update_job *a, int64_t tree, int6
   if (weights->digits[digit]) eb_atomic_add(weights->blocks + digit / EB_DIGIT_BLOCK, weights->digits[digit]);
 }
 
-// The first of 16 weights at which their running sum reaches `wanted`, which then loses those before it.
+// Returns the first of 16 weights at which their running sum reaches `wanted`, and subtracts the earlier ones from it.
 EB_INLINE uint32_t eb_pass_weights(const int64_t *weights, int64_t *wanted) {
   int64_t sum = 0, passed = 0;
   uint32_t pos = 0;
@@ -221,7 +221,8 @@ EB_INLINE double eb_free_value(const eb_leaf_update_job *a, int64_t tree, int32_
   const eb_node_sums sums = a->sums[tree * a->capacity + node];
   const double step = a->params.max_step;
   if (!a->selections) {
-    // Far rows have next to no curvature under Huber's loss, so l2 shrinks in step with it. It would hold them back.
+    // Far rows have almost no curvature under Huber's loss, and the full l2 would swamp it. So l2 is scaled down with
+    // it.
     eb_tree_params params = a->params;
     if (sums.weight) params.l2 *= (double)sums.h / (double)sums.weight;
     return eb_leaf_value(&params, (double)sums.g / eb_sum_scale(a, tree, 0), (double)sums.h / eb_sum_scale(a, tree, 1),

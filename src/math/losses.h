@@ -91,7 +91,7 @@ EB_INLINE eb_terms eb_squared_terms(eb_point p) {
   return eb_terms_of(excess * excess / 2, excess, 1);
 }
 
-// The parameter is the quantile. The gradient only shapes the tree: leaves are renewed from the residuals.
+// The parameter is the quantile. The gradient only shapes the tree: leaf values then come from the residuals.
 EB_INLINE eb_terms eb_quantile_terms(eb_point p) {
   const float excess = eb_excess(p);
   const float slope = (float)(excess > 0) - (float)(excess != 0) * p.parameter;

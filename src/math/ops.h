@@ -1,7 +1,7 @@
 // Every operation that eb_map() can run. An operation NAME is a struct and a function of one item:
 //
 //   typedef struct { ... } eb_NAME_args;
-//   EB_INLINE void eb_NAME_op(const eb_NAME_args *a, int64_t segment, int64_t item, eb_accum *accumulator);
+//   EB_INLINE void eb_NAME_op(const eb_NAME_args *a, int64_t segment, int64_t item, eb_accum *acc);
 //
 // Each back end makes a loop or a kernel of it. Items run in any order and at once.
 #ifndef EB_MATH_OPS_H

@@ -37,8 +37,8 @@ EB_INLINE int32_t eb_largest_h(eb_precision precision) {
   return precision.unit_hessian ? 1 : (1 << precision.hessian_bits) - 1;
 }
 
-// The floor keeps the scales finite when all values are zero. With fine steps the peak goes up to three significant
-// bits, so that most rounds have the last one's scales: see eb_objective_pack().
+// The value that the largest integer stands for; never zero. With fine steps the peak is rounded up to three
+// significant bits, so that most rounds keep the last one's scales: see eb_objective_pack().
 EB_INLINE float eb_full_scale(eb_precision precision, const eb_accum *peaks, int which) {
   const uint32_t dropped = precision.bits >= EB_FINE_BITS ? 0x1fffff : 0, largest_finite = 0x7f7fffff;
   const uint32_t slack = dropped & 15; // so that a peak of 1/4, give or take its rounding, stays there
@@ -65,7 +65,7 @@ EB_INLINE int32_t eb_round_at_random(float value, uint32_t noise, int32_t larges
 typedef struct {
   uint32_t *packed;        // [tree][rows]
   const eb_accum *peaks;   // [tree]: what to scale by
-  int64_t rows, first_row; // the first is so far into the rows of all ranks
+  int64_t rows, first_row; // this rank's rows, and its first among those of all ranks
   eb_precision precision;
   uint32_t seed;
   int32_t round;
@@ -98,7 +98,7 @@ EB_INLINE void eb_quantize_op(const eb_quantize_args *a, int64_t tree, int64_t r
   eb_pack_row(p, eb_scales_for(p->precision, p->peaks + tree), tree, row, a->gradients[tree * p->rows + row], acc);
 }
 
-// Accumulates the squares of the packed gradients, and the rows whose gradient or hessian has hardly any steps.
+// Sums the squares of the packed gradients, and counts the rows whose gradient or hessian rounds to 2 or less.
 enum { EB_SQUARES, EB_COARSE_GRADIENTS, EB_COARSE_HESSIANS };
 typedef struct {
   const uint32_t *packed;

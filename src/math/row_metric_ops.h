@@ -24,8 +24,8 @@ EB_INLINE eb_point eb_point_of(const eb_scores *s, int32_t round, int32_t output
                      scored->remainders ? scored->remainders[cell] : 0);
 }
 
-// Predictions of several quantiles are sorted, so an output stands for the quantile of its rank. Outputs are compared
-// by their excess over the label, since each has its own centre and offset taken out of both.
+// Predictions of several quantiles are sorted, so the kth smallest output stands for the kth quantile. Outputs are
+// compared by their excess over the label, since each has its own centre and offset taken out of both.
 EB_INLINE int32_t eb_outputs_below(const eb_scores *s, int32_t round, int32_t output, int64_t row, float excess) {
   int32_t below = 0;
   for (int32_t other = 0; other < s->scored.outputs; other++) {

@@ -6,7 +6,9 @@
 
 #include "math/gradient_ops.h"
 
-// A row's size is |g| * g + h * h + least.
+// The coefficients of a row's size:
+// gradient
+//  * g + hessian * h + least.
 typedef struct {
   float g, h, least;
 } eb_sizing;

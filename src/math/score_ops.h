@@ -38,7 +38,7 @@ EB_INLINE int64_t eb_leaf_of_row(const eb_binned_trees *trees, int64_t root, int
 typedef struct {
   eb_binned_trees trees;
   const eb_tree_span *spans;
-  const int32_t *row_ids; // each row's position in the columns, from 1; NULL where the rows are all of theirs
+  const int32_t *row_ids; // NULL for all of the columns' rows, or the chosen ones, from 1
   float *values;          // [tree][row]
   int64_t rows;
 } eb_walk_trees_args;

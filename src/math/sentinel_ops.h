@@ -1,5 +1,5 @@
-// Cuts around rare values that are likely to be codes, such as -99999 for "missing". Quantiles alone would put them in
-// one bin with ordinary values. Segments are columns, sorted as in cut_ops.h.
+// Cuts around rare values that are likely to be sentinels, such as -99999 for "missing". Quantiles alone would put them
+// in one bin with ordinary values. Segments are columns, sorted as in cut_ops.h.
 #ifndef EB_MATH_SENTINEL_OPS_H
 #define EB_MATH_SENTINEL_OPS_H
 
@@ -39,7 +39,7 @@ EB_INLINE void eb_cut_end(const eb_sorted *s, bool high, double *cuts) {
   }
 }
 
-// A zero at either end is that end's to cut.
+// Cuts on both sides of a repeated zero. A zero at either end is left to eb_cut_end().
 EB_INLINE void eb_cut_zero(const eb_sorted *s, double *cuts) {
   const int64_t first = eb_first_from(s, 0);
   if (first == 0 || first == s->items || s->keys[first] != eb_sort_key(0) || !eb_is_repeated(s, first)) return;

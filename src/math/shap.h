@@ -68,7 +68,7 @@ typedef struct {
   int64_t *sums; // [group of EB_SHAP_LANES rows][output][cell][row of the group], added to
 } eb_shap_job;
 
-// A player paired with itself holds its SHAP value.
+// A player is a feature that the forest uses. The cell of a player with itself holds its SHAP value.
 EB_INLINE int64_t eb_pair_cell(int32_t i, int32_t j) {
   const int64_t high = EB_MAX(i, j);
   return high * (high + 1) / 2 + EB_MIN(i, j);

@@ -9,8 +9,8 @@ typedef struct {
   double value, before, through;
 } eb_summary_entry;
 
-// Items are entries, at even steps of the capped weight from the first value to the last. A value may be marked several
-// times, and an empty segment's entries are NaN. The pointers are those that eb_sort_and_weigh() filled.
+// Items are entries, at even steps of the capped weight from the first value to the last. A value may be repeated, and
+// an empty segment's entries are NaN. The pointers are those that eb_sort_and_weigh() filled.
 typedef struct {
   eb_chunk chunk;
   const uint64_t *keys;

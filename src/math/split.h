@@ -28,7 +28,7 @@ EB_INLINE eb_sums eb_sums_subtract(eb_sums a, eb_sums b) { return eb_sums_of(a.g
 typedef struct {
   int32_t max_depth, max_leaves, min_rows; // at least 1, 2 and 1
   double learning_rate, min_hessian, min_gain, l1, l2, max_step;
-  int32_t features, tree_features, node_features; // how many there are, a tree draws, and a node draws of those
+  int32_t features, tree_features, node_features; // in all, drawn by a tree, and drawn from those by a node
   bool extra_trees;
   double copies;                // the rows that are copies of an average row, itself included
   const int8_t *monotone;       // -1, 0 or 1 for each feature; NULL for none
@@ -171,7 +171,7 @@ typedef struct {
 EB_INLINE eb_split eb_split_for(uint64_t key, eb_sums total, eb_sums values, eb_sums missing) {
   const eb_sums left = eb_key_missing_left(key) ? eb_sums_add(values, missing) : values;
   const uint32_t last_left = values.n + missing.n == total.n ? EB_BINS - 1 : (uint32_t)eb_key_position(key);
-  // What the node has not seen follows its larger child, or its missing values if it has some.
+  // If the node has no missing values, later ones follow its larger child.
   const bool missing_left = missing.n ? eb_key_missing_left(key) : values.n > total.n - values.n;
   const eb_split split = {key, left, last_left, missing_left, 0, {{0, 0, 0, 0, 0, 0, 0, 0}}};
   return split;

@@ -137,8 +137,8 @@ EB_INLINE eb_node eb_child(const eb_grow_job *job, eb_scales scales, const eb_no
   return child;
 }
 
-// Of two nodes with splits, whether `a` is split first. Below the node where their paths part, the path whose weakest
-// split is the stronger is finished first.
+// Whether `a` is split before `b`; both have splits. Below their common ancestor, the path with the larger minimum gain
+// goes first.
 EB_INLINE bool eb_node_precedes(const eb_node *nodes, int32_t a, int32_t b) {
   if (nodes[a].priority != nodes[b].priority) return nodes[a].priority > nodes[b].priority;
   float weakest_a = INFINITY, weakest_b = INFINITY;

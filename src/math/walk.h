@@ -9,7 +9,7 @@
 
 enum { EB_TILE = 256, EB_STEP_MISSING_RIGHT = 1, EB_STEP_FACTOR = 2, EB_STEP_LEAF = 4, EB_STEP_FLAG_BITS = 3 };
 
-// A node. Where missing values go right, codes are taken less 1, which wraps 0 round to 255. A leaf sends every
+// A node. Where missing values go right, 1 is subtracted from codes, which wraps 0 round to 255. A leaf sends every
 // code to itself, so that rows can step together.
 typedef struct __attribute__((aligned(8))) {
   uint32_t test; // column * EB_TILE + the last code that goes left or, for a set, the column's largest

@@ -1,7 +1,7 @@
 // Sums across MPI's ranks, without ever waiting inside MPI.
 //
-// Each reduction begins with a roll call, a small one in which the ranks compare what they are about to do. A rank that
-// has failed answers the next roll call with that news. So the others learn the cause, and no operation is left open.
+// Each reduction begins with a handshake: a small all-reduce in which the ranks compare what they are about to do. A
+// rank that has failed reports it in the next handshake. So the others learn the cause, and no operation is left open.
 #define _POSIX_C_SOURCE 200809L // NOLINT(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): asks for POSIX
 
 #include "mpi/module.h"
@@ -12,7 +12,7 @@
 #include <signal.h>
 #include <time.h>
 
-// The roll call takes the largest of each. A negated copy gives the smallest.
+// The handshake takes the maximum of each. A negated copy gives the minimum.
 enum { TASK, NEGATED_TASK, REPORTER, STAYING, ANSWERS };
 enum { STAGED_VALUES = 1 << 20 };
 
@@ -23,7 +23,7 @@ static struct {
   MPI_Request request;
   int rank, ranks;
   bool joined;
-  bool all_here; // the last roll call is over
+  bool all_here; // the last handshake is over
   bool waiting;  // stays set if a wait is given up, after which the ranks are out of step for good
   bool told;     // every rank knows that the current communicator has failed
   int64_t answers[ANSWERS];
@@ -47,8 +47,8 @@ static bool succeeds(eb_device *device, int code) {
   return eb_fail(&device->status, EB_ERROR_COMM, "MPI failed, perhaps because a rank was killed: %.400s", text);
 }
 
-// Data moves only while MPI is polled, so a rank spins through an exchange that all have come to. One that waits for
-// others to come soon takes naps instead, each a fiftieth of its wait so far.
+// Data moves only while MPI is polled, so a rank spins once all ranks have arrived. While it waits for them to arrive
+// it sleeps instead, each time for a fiftieth of its wait so far.
 static void rest(double waited) {
   if (waited < (world.all_here ? 0.1 : 1e-4)) {
     sched_yield();
@@ -90,7 +90,7 @@ static bool all_reduce(eb_device *device, int64_t *values, int count, MPI_Op op)
   return completes(device, MPI_Iallreduce(MPI_IN_PLACE, values, count, MPI_INT64_T, op, world.comm, &world.request));
 }
 
-// Whether all ranks are here for the same `task`. Of those with a `failure`, the first that is staying tells it.
+// Whether all ranks are here for the same `task`. The first failed rank that is `staying` broadcasts its failure.
 static bool handshake(eb_device *device, int64_t task, const eb_status *failure, bool staying) {
   int64_t *answers = world.answers;
   answers[TASK] = task;

@@ -6,7 +6,7 @@
 #include "comm/communicator.h"
 
 typedef struct {
-  // Opens device->communicator, whose timeout is set, on all of MPI_COMM_WORLD. It starts MPI if nothing has.
+  // Opens device->comm, whose timeout is set, on all of MPI_COMM_WORLD. It starts MPI if nothing has.
   void (*open)(eb_device *device, double (*seconds)(void));
   // For the end of the process. Ends MPI if `open` started it.
   void (*finish)(void);

@@ -49,8 +49,8 @@ static void choose_location(eb_device *device, eb_objective *objective, const eb
   objective->unit = objective->label_unit = eb_power_of_two(least + (most - least) / 2);
 }
 
-// Amounts are measured in the mean of those above zero, so that l2 means the same in any currency. Counts have a
-// natural unit, and keep it unless that mean shows that they are not counts.
+// Labels are divided by the mean of those above zero, so that l2 means the same in any currency. Counts are left as
+// they are, unless that mean is under 1 or over 2^20.
 static void choose_log_mean(eb_device *device, eb_objective *objective, const eb_labels *labels) {
   const eb_label_stats summary = eb_summarize(device, &(eb_series){.labels = labels});
   const double typical = summary.mean > 0 ? summary.mean / summary.positive_share : 1;
@@ -113,7 +113,7 @@ void eb_polish_base(eb_device *device, eb_objective *objective) {
   eb_gradient *gradients = eb_alloc(device, outputs * rows, sizeof *gradients);
   eb_accum *accs = eb_alloc(device, 2 * (int64_t)outputs, sizeof *accs);
   eb_accum *fetched = eb_host_alloc(device, 2 * (int64_t)outputs, sizeof *fetched);
-  // These steps are taken whole, so they are kept to 2, from where Newton's method cannot cycle on a logit.
+  // These steps have no learning rate, so they are limited to 2, within which Newton's method cannot cycle on a logit.
   eb_objective careful = *objective;
   careful.min_curvature = 0.5F;
   careful.flat = false;

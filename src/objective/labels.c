@@ -102,7 +102,7 @@ static double wide_value(wide_sum sum) { return (double)sum.high * 0x1p31 + (dou
 
 typedef struct {
   double low, high, heaviest;
-  int64_t rows; // of weight above zero; the others are over all ranks, but these are this one's
+  int64_t rows; // this rank's with weight; the three above are over all ranks
 } extent;
 
 static extent find_extent(eb_device *device, const eb_series *series) {
@@ -218,8 +218,8 @@ static int by_value_then_weight(const void *a, const void *b) {
   return (x->weight > y->weight) - (x->weight < y->weight);
 }
 
-// Looks round one of equal stretches of all ranks' rows, from a position that a hash picks, for the first row of this
-// rank's with weight and a finite value. Gives the positions that were left to try then, or 0 if there is no such row.
+// All ranks' rows are cut into equal stretches. This searches one, cyclically from a random start, for this rank's
+// first row with weight and a finite value. It returns the rows left to try, so the largest result wins, or 0.
 static int64_t draw_row(const eb_series *series, eb_rank_range range, int64_t stretch, int64_t stretches,
                         sampled *drawn) {
   const eb_labels *labels = series->labels;

@@ -1,4 +1,4 @@
-// The caller's labels on the host, and summaries of all ranks' labels that no count of threads or ranks can change.
+// The caller's labels on the host, and statistics of all ranks' labels that do not depend on threads or ranks.
 #ifndef EB_OBJECTIVE_LABELS_H
 #define EB_OBJECTIVE_LABELS_H
 

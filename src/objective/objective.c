@@ -5,7 +5,7 @@
 #include "objective/base_score.h"
 #include "objective/row_order.h"
 
-// Runs of rows pay once a GPU has more rows than threads. Each run starts on a cache line.
+// A GPU thread takes several rows only if there are more rows than threads. Each run starts on a cache line.
 enum { GPU_THREADS = 1 << 17, LINE_ROWS = 64 };
 
 // No round moves a score by more than this, under a link on which Newton steps can run away.

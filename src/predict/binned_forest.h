@@ -6,8 +6,8 @@
 #include "predict/forest.h"
 
 // Writes scores[output][row], base included, to host memory. The forest is a checked one, with the dataset's features.
-// `row_ids` is NULL for all of the dataset's `rows`, or lists that many, from 1.
-// Fails the device if one of its thresholds is not among the dataset's cuts.
+// `row_ids` is NULL for all of the dataset's `rows`, or lists that many, from 1. Fails the device if one of its
+// thresholds is not among the dataset's cuts.
 void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *row_ids,
                      int64_t rows, double *scores);
 

@@ -6,7 +6,7 @@
 
 enum { CELLS_PER_CUT = 8 };
 
-// It never falls as the value rises, whatever the rounding, which is all that the search relies on.
+// A value's cell in the grid. It is monotone whatever the rounding, which is all that the search relies on.
 EB_INLINE int32_t cell_of(const eb_code_column *column, double value) {
   const double pos = (value - column->low) * column->scale, last = column->cells - 1;
   const double above_zero = pos > 0 ? pos : 0;

@@ -32,8 +32,8 @@ static const char *node_problem(const eb_forest *forest, int64_t node) {
   return forest->input[node] == -1 && forest->left[node] == 0 ? NULL : "is neither a leaf nor a split";
 }
 
-// Breadth first, each split's children are the next two nodes that have no parent yet. That parameters out cycles,
-// shared children and orphans.
+// Breadth first, each split's children are the next two nodes that have no parent yet. That rules out cycles, shared
+// children and orphans.
 static bool check_tree(const eb_forest *forest, int32_t tree, eb_status *status) {
   const int64_t first = forest->tree_start[tree], count = forest->tree_start[tree + 1] - first;
   int64_t reached = 1;

@@ -5,10 +5,10 @@
 #include "comm/communicator.h"
 #include "r/glue.h"
 
-// A pointer, not yet protected, that owns a zeroed communicator for an engine to open. new_comm() in R takes it.
+// A pointer, not yet protected, that owns a zeroed communicator for an engine to open.
 SEXP r_new_comm(void);
 
-// The communicator behind a result of comm_pointer(), for eb_device.communicator: NULL for one process.
+// The communicator behind such a pointer, for eb_device.comm. R's NULL, for one process, gives NULL.
 eb_comm *r_comm(SEXP pointer);
 
 #endif

@@ -148,7 +148,7 @@ SEXP ffi_fit_open(SEXP pointer, SEXP dataset_pointer, SEXP labels, SEXP objectiv
   return R_NilValue;
 }
 
-// Each set comes from watched_set(); `validation` may be NULL.
+// Each set is a list with the `plans` of its metrics. `validation` may be NULL.
 SEXP ffi_fit_watch(SEXP pointer, SEXP train, SEXP validation) {
   evaluated_fit *w = r_entered_fit(pointer);
   keep_alive(pointer, train);
@@ -235,7 +235,7 @@ SEXP ffi_fits_advance(SEXP jobs, SEXP max_rounds, SEXP at_once) {
   return batches;
 }
 
-// The link scores of a set from watched_set(), after the last round.
+// The link scores of a set that was given to ffi_fit_watch(), after the last round.
 SEXP ffi_fit_scores(SEXP pointer, SEXP set) {
   evaluated_fit *w = r_entered_fit(pointer);
   eb_fit *fit = &w->fit;

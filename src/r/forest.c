@@ -1,4 +1,4 @@
-// A forest in R is a list of the vectors in forest.h. This makes one, and keeps a checked model for one.
+// A forest in R is a list of the vectors in predict/forest.h. This makes one, and keeps a checked model for one.
 #include "r/forest.h"
 
 #include <stddef.h>

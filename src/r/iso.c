@@ -2,7 +2,7 @@
 // whatever follows a match.
 #include "r/glue.h"
 
-// As iso_forms in R/iso_text.R.
+// As iso_forms in R.
 typedef enum { NOT_ISO, DAY, LOCAL_TIME, ZONED_TIME, CLOCK } iso_form;
 
 // Each of these moves `*at` past what it reads.

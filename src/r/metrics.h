@@ -1,4 +1,4 @@
-// Reads the plans that R/metrics.R makes.
+// Reads the plans of metrics that R makes.
 #ifndef EB_R_METRICS_H
 #define EB_R_METRICS_H
 

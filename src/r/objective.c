@@ -1,4 +1,4 @@
-// Reads the results of R/objective.R, and gives it the inverse link and summaries of labels.
+// Reads R's objectives and labels, and gives R the inverse link.
 #include "r/glue.h"
 
 #include "math/inverse_link.h"

@@ -1,4 +1,4 @@
-// Runs a prediction for R/predict.R, which has checked the model against the data and gives the result its shape.
+// Runs a prediction. R has checked the model against the data, and gives the result its shape.
 #include "r/forest.h"
 
 #include "predict/predict.h"

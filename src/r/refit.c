@@ -1,4 +1,4 @@
-// Runs a refit for R/refit.R, which finds the rows' leaves a few rounds at a time.
+// Runs a refit, for which R finds the rows' leaves a few rounds at a time.
 #include "r/forest.h"
 
 #include "train/refit.h"

@@ -1,4 +1,4 @@
-// Gives R/copies.R the keys of a dataset's rows.
+// Gives R the keys of a dataset's rows.
 #include "r/glue.h"
 
 #include "data/row_keys.h"

@@ -16,7 +16,7 @@ typedef struct eb_device eb_device;
 // The most that `stage` is asked for.
 #define EB_STAGE_BYTES ((size_t)16 << 20)
 
-// How the core should cut and position work for a back end. None of these changes a result.
+// How the core should size and arrange work for a back end. None of these changes a result.
 typedef struct {
   bool in_place;        // its memory is the host's, so the caller's vectors are read and written without copies
   bool host_threads;    // it works on the host's threads, and the sizes marked "per thread" are for each of them

@@ -18,7 +18,7 @@ struct eb_device {
   const eb_backend *backend;
   void *context; // the back end's own
   int index;
-  int threads;        // the user's wish, or 0 for all usable cores; ask eb_threads()
+  int threads;        // as the user asked, or 0 for all usable cores; see eb_threads()
   void (*poll)(void); // looks for an interrupt, and may not return; can be NULL
   eb_comm *comm;      // NULL for one process; set it after opening. See comm/communicator.h
   eb_status status;
@@ -103,8 +103,8 @@ void eb_send_filled(eb_device *device, void *to, int64_t count, size_t size, eb_
                     bool ahead);
 void eb_join(eb_device *device);
 
-// Runs an operation of math/ops.h on each item of each segment. Unless `accs` is NULL, each segment's totals are merged
-// into accumulators[segment], in device memory.
+// Runs an operation of math/ops.h on each of `items` items of each segment, such as the rows of each tree. Unless
+// `accs` is NULL, each segment's sums and peaks are merged into accs[segment], in device memory.
 void eb_map(eb_device *device, int op, const void *args, int64_t segments, int64_t items, eb_accum *accs);
 #define EB_MAP(device, name, segments, items, accs, ...) \
   eb_map(device, eb_##name##_id, &(const eb_##name##_args){__VA_ARGS__}, segments, items, accs)

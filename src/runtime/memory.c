@@ -8,7 +8,7 @@
 #include <omp.h>
 #endif
 
-// Asking what is free takes tens of microseconds, so less than this is taken on trust.
+// Asking what is free takes tens of microseconds, so smaller amounts are not checked.
 static const double TRUSTED_BYTES = 64 << 20;
 
 typedef enum { ON_DEVICE, ON_HOST, RESIDENT_BINS, PAGED_BINS } block_kind;
@@ -126,7 +126,7 @@ bool eb_require_host(eb_device *device, double bytes, const char *what) {
   return eb_ok(device) && (is_trusted(bytes) || require(device, bytes, true, what));
 }
 
-// A GPU refuses by itself what it does not have, but knows no cap.
+// A GPU refuses an allocation that it has no room for, so only the cap is checked there.
 static bool has_room(eb_device *device, size_t bytes, bool in_main_memory) {
   static int64_t trusted;
   const bool likely =

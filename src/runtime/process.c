@@ -13,8 +13,8 @@
 #include <omp.h>
 #endif
 
-// Below this many simple steps, threads cost more to wake than they save. Above it all are used, because libgomp ends
-// and restarts threads whenever a communicator shrinks.
+// Below this many simple steps, threads cost more to wake than they save. Above it all are used, because libgomp
+// restarts its threads whenever their number falls.
 enum { MIN_PARALLEL_WORK = 16384 };
 
 static long long loading_process;

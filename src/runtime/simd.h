@@ -9,7 +9,7 @@
 
 #include "runtime/device.h"
 
-// Before a loop whose turns do not read what other turns write.
+// Before a loop whose iterations do not depend on each other.
 #if defined(__clang__)
 #define EB_INDEPENDENT
 #else

@@ -20,7 +20,7 @@ typedef struct {
   float *snapshots, *remainders; // [validation.rounds_at_once][output][row]; the second as in eb_scored
 } eb_eval_sets;
 
-// `milestones` count this fit's rounds from 1. They and `dataset` outlive the watch.
+// `milestones` count this fit's rounds from 1. They and `dataset` outlive `evals`.
 void eb_evaluate_training(eb_eval_sets *evals, eb_fit *fit, const eb_metric_plan *plans, int32_t count,
                           const int32_t *milestones);
 // `row_ids` is NULL, or the dataset's rows, from 1, that `labels` speaks of.

@@ -22,8 +22,8 @@ static eb_tree_params device_params(eb_fit *fit) {
   return params;
 }
 
-// A class's hessian is at most a quarter of its largest gradient, so 12 bits give it steps about as fine as 16 give
-// that. They leave room to count rows in the same sums. Weights would spread the hessians too far.
+// A class's hessian is at most a quarter of its largest gradient, so 12 bits for it are about as fine as 16 for that.
+// The spare bits let the GPU count rows in the same sums. Weights would spread the hessians too far for this.
 static eb_precision precision_for(const eb_objective *objective, const eb_fit_settings *settings) {
   const int32_t loss = objective->scored.loss, bits = settings->gradient_bits;
   const bool classes = eb_loss_has(loss, EB_PROBABILITY_HESSIAN);
@@ -45,8 +45,8 @@ double eb_fit_bytes(const eb_dataset *dataset, int32_t outputs) {
   return dataset->rows * (outputs * per_tree + per_row + 2 * tables) + entries * sizeof(int32_t);
 }
 
-// Where tiles must travel in every step, room on the GPU is worth more to them than to scores and labels that are read
-// once a round. Other losses read them several times.
+// Whether scores and labels stay in host memory. With paged bins, GPU memory is better spent on tiles, which every step
+// reads, than on what a pointwise loss reads once a round.
 static bool pages_labels(eb_fit *fit) {
   const eb_bins *bins = &fit->dataset->layout.host;
   const eb_fit_settings *settings = &fit->settings;
@@ -56,7 +56,7 @@ static bool pages_labels(eb_fit *fit) {
   return eb_always_paged() || bytes > eb_available(&fit->device);
 }
 
-// Renewal reads the gradients after the grower is done, so they must not be the ones that it has for its own use.
+// The leaf update reads the gradients after the grower is done, so it cannot use the buffer that the grower overwrites.
 static void open_leaf_update(eb_fit *fit) {
   const eb_fit_settings *settings = &fit->settings;
   if (fit->leaf_update.table) return;
@@ -125,7 +125,7 @@ static void check_same_columns(eb_device *device, const eb_bins *bins) {
   }
 }
 
-// The columns depend on the first gradients.
+// Builds the fit's columns in its first round, since those of large factors depend on the first gradients.
 static void learn_columns(eb_fit *fit, const eb_accum *peaks) {
   eb_device *device = &fit->device;
   const eb_folding folding = {eb_random(fit->job.seed, EB_FOR_FOLDS), (uint32_t)fit->objective.scored.first_row,
@@ -191,7 +191,7 @@ static void pack_gradients(eb_fit *fit, int32_t round, int32_t slot) {
   eb_allreduce_totals(device, totals, job->trees);
 }
 
-// The search of factors needs the spread of the packed rows in every round, and the caps now and then.
+// Factor splits need the spread of the packed gradients in every round, and the caps need it now and then.
 static void review_gradients(eb_fit *fit, int32_t round, int32_t slot) {
   eb_device *device = &fit->device;
   const bool due = eb_caps_due(&fit->caps, fit->rounds + slot), was_active = fit->caps.active;
@@ -243,7 +243,7 @@ static void check_gradients(eb_fit *fit, int32_t rounds) {
   eb_release(device, accs);
 }
 
-// The host would idle while a GPU works, so it has the system map the pages that the batch's nodes will likely fill.
+// While a GPU works the host would idle, so it faults in the pages that the batch's nodes will likely fill.
 static int64_t reserve_nodes(eb_fit *fit, int32_t rounds, eb_tree_node **nodes) {
   if (!fit->device.backend->wait || !fit->rounds) return 0;
   const int64_t count = fit->nodes / fit->rounds * rounds * 9 / 8;

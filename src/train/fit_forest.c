@@ -1,4 +1,4 @@
-// Turns a fit's trees, which speak of columns and bins, into a forest, which speaks of the user's features.
+// Turns a fit's trees, which refer to columns and bins, into a forest, which refers to features and thresholds.
 #include "train/fit.h"
 
 // Whether the node's set goes into the forest's `sets`. Those of small factors fit in a threshold.

@@ -5,11 +5,12 @@
 
 enum { DEEPEST_LEVEL = 4, LONGEST_INTERVAL = 64 };
 
-// Rows are too coarse when these shares of them are. Most gradients may well be small, but a row's hessian is its say.
+// Caps start when these shares of the rows round to 2 steps or less. Small gradients are normal, but a hessian is a
+// row's weight in the tree.
 static const double COARSE_GRADIENTS = 0.9, COARSE_HESSIANS = 0.1;
 // Below this peak a step of the hessians is small beside the default l2, and rounding them changes no leaf much.
 static const float SMALL_PEAK_HESSIAN = 4096;
-// Between reviews a fit closes so much of its residuals, in rounds times the learning rate: they shrink about fivefold.
+// Rounds between reviews, times the learning rate. Residuals shrink about fivefold in that time.
 static const double REVIEW_DISTANCE = 1.6;
 
 // Without either trait, only weights can make a row stand out.

@@ -1,8 +1,8 @@
-// Keeps a few huge gradients from rounding all others away.
+// Keeps a few huge gradients from rounding all others to zero.
 //
-// A tree's rows share one scale, which its largest gradient sets. Now and then a fit looks at how many rows that leaves
-// with hardly any steps. While they are too many, leaf values come from unrounded gradients, and every second tree is
-// shaped with the large ones capped, so that the others get steps of their own.
+// A tree's rows share one scale, which its largest gradient sets. Every so often a fit counts the rows that round to
+// almost zero. While they are too many, leaf values come from unrounded gradients, and every second tree is shaped with
+// the large ones capped, which gives the others a finer scale.
 #ifndef EB_TRAIN_GRADIENT_CAPS_H
 #define EB_TRAIN_GRADIENT_CAPS_H
 

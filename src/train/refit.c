@@ -1,6 +1,6 @@
 #include "train/refit.h"
 
-// Renewal asks a node's column only for its feature, so each of the forest's inputs stands as a column.
+// The leaf update asks a node's column only for its feature, so each of the forest's inputs stands as a column.
 static const eb_column *send_inputs(eb_device *device, const eb_forest *forest) {
   const int32_t count = forest->features + forest->tables;
   eb_column *columns = eb_host_alloc(device, count, sizeof *columns);
