@@ -90,7 +90,13 @@ void eb_cpu_map(eb_device *device, int op, const void *args, int64_t segments, i
   held_accum held[MAX_HELD];
   const int holders = accs ? EB_MIN(threads, MAX_HELD) : 0;
   memset(held, 0, (size_t)holders * sizeof *held);
-  map_job job = {loops[op][eb_cpu_isa()], args, segments, items, parts, accs, held, 0};
+  map_job job = {.loop = loops[op][eb_cpu_isa()],
+                 .args = args,
+                 .segments = segments,
+                 .items = items,
+                 .parts = parts,
+                 .accs = accs,
+                 .held = held};
   if (work < WAVE_NANOSECONDS / 8) {
     eb_cpu_run(threads, parts, map_part, &job);
   } else {

@@ -82,16 +82,16 @@ struct Summing {
     const uint32_t spreading = packing && task.rows > g.packed_rows ? columns_to_spread(bins, whole.width) : 0;
     const int top = warp_max(uint32_t(bins));
     if (lane_id()) return;
-    *this = {g.job.packed + by_row(g, task.tree) + page.first,
-             {whole.tile + page.buffer, whole.width, whole.pitch},
-             task.begin,
-             task.rows,
-             (few ? whole.width : BLOCK_COLUMNS) - 1,
-             top,
-             spreading ? EB_BINS - 1 : top,
-             spreading,
-             packing,
-             !few && whole.width < BLOCK_COLUMNS};
+    *this = {.packed = g.job.packed + by_row(g, task.tree) + page.first,
+             .slice = {whole.tile + page.buffer, whole.width, whole.pitch},
+             .begin = task.begin,
+             .rows = task.rows,
+             .column_mask = (few ? whole.width : BLOCK_COLUMNS) - 1,
+             .top_bin = top,
+             .top_used = spreading ? EB_BINS - 1 : top,
+             .spread = spreading,
+             .packs = packing,
+             .folds = !few && whole.width < BLOCK_COLUMNS};
   }
 };
 

@@ -41,13 +41,28 @@ struct Planner {
     if (thread_id() == 0) {
       const eb_limits limits = eb_tree_limits(&g.job, &launch.round, launch.first_tree + tree);
       nodes[0] = root;
-      state = {0, 0, 1, false, false, false, defer_below(limits.scales), limits};
+      state = {.first_split = 0,
+               .first_new = 0,
+               .nodes = 1,
+               .from_root = false,
+               .lists = false,
+               .finished = false,
+               .defer_below = defer_below(limits.scales),
+               .limits = limits};
       g.best[by_new_node(g, tree)] = 0;
       g.slot_of[by_node(g, tree)] = NO_SLOT;
       scheduled = {};
     }
     for (int word = thread_id(); word < params.set_words; word += THREADS) sets(0)[word] = ~uint64_t{0};
-    const Task task{tree, 0, NO_NODE, slot_request(g, root), 0, NO_SLOT, 0, g.job.bins.rows, 0};
+    const Task task{.tree = tree,
+                    .node = 0,
+                    .sibling = NO_NODE,
+                    .slot = slot_request(g, root),
+                    .sibling_slot = 0,
+                    .parent_slot = NO_SLOT,
+                    .begin = 0,
+                    .rows = g.job.bins.rows,
+                    .start = 0};
     schedule_tasks(g, turn, 0, &task, searched, g.job.bins.rows, scheduled);
   }
 
@@ -135,15 +150,15 @@ struct Planner {
       if (subtracts ? side != (rows[1] < rows[0]) : !searched[side]) continue;
       const int begin = int(uint32_t(tree * g.page_rows) + atomicAdd(&totals.listed, rows[side]));
       g.cursors[by_new_node(g, tree) + left + side - first_new] = begin;
-      planned[atomicAdd(&totals.tasks, 1)] = {tree,
-                                              left + side,
-                                              subtracts ? left + !side : NO_NODE,
-                                              slot[side],
-                                              subtracts ? slot[!side] : 0,
-                                              parent_slot,
-                                              begin,
-                                              rows[side],
-                                              0};
+      planned[atomicAdd(&totals.tasks, 1)] = {.tree = tree,
+                                              .node = left + side,
+                                              .sibling = subtracts ? left + !side : NO_NODE,
+                                              .slot = slot[side],
+                                              .sibling_slot = subtracts ? slot[!side] : 0,
+                                              .parent_slot = parent_slot,
+                                              .begin = begin,
+                                              .rows = rows[side],
+                                              .start = 0};
       if (g.dense_groups) route.flags |= LIST_LEFT << side;
     }
     return route;
@@ -221,7 +236,8 @@ struct Planner {
     const int first_new = state.first_new, count = state.nodes;
     const bool finished = state.finished;
     const uint32_t defer_below = eb_float_bits(state.defer_below);
-    if (thread_id() == 0) totals = {count, 0, 0, 0, NO_NODE, {}};
+    if (thread_id() == 0)
+      totals = {.first_split = count, .tasks = 0, .listed = 0, .open = 0, .first_open = NO_NODE, .scheduled = {}};
     __syncthreads();
     await_last_kernel();
     if (finished) {

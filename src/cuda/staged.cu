@@ -53,9 +53,10 @@ void sum_own_rows(eb_device *device, Launcher &launcher, Step step, bool root, b
   const bool builds = any_tasks && g.dense_groups;
   for_each_page(device, launcher, [&](Page page, bool first) {
     step.page = page;
-    if (builds && !root) launcher.route(device, {step.turn, page, true, true});
+    if (builds && !root)
+      launcher.route(device, {.turn = step.turn, .page = page, .only_counts = true, .keeps_sums = true});
     if (builds) chain(device, launcher.kernels.share_page[root], 1, THREADS, 0, g, step);
-    if (!root) launcher.route(device, {step.turn, page, false, !first});
+    if (!root) launcher.route(device, {.turn = step.turn, .page = page, .only_counts = false, .keeps_sums = !first});
     if (builds) launcher.build_dense(device, step, root);
   });
   launcher.build_sparse(device, step);

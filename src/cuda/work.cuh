@@ -45,12 +45,12 @@ struct WorkDistributor {
     const int takers = int(eb_divide_up(length, stretch));
     const int first_group = first < length ? int(first / load.line) : g.dense_groups;
     if (lane_id() == 0) {
-      *this = {first + stretch,
-               uint32_t(first - int64_t{load.line} * first_group) << cost_shift(g, first_group),
-               first_group,
-               int(blockIdx.x) - takers,
-               int(gridDim.x) - takers,
-               false};
+      *this = {.end = first + stretch,
+               .offset = uint32_t(first - int64_t{load.line} * first_group) << cost_shift(g, first_group),
+               .group = first_group,
+               .own_item = int(blockIdx.x) - takers,
+               .free_blocks = int(gridDim.x) - takers,
+               .done = false};
     }
     __syncwarp();
   }

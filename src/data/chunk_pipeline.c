@@ -72,7 +72,8 @@ const int32_t *eb_pipeline_rows(eb_pipeline *pipeline, const eb_host_chunk *chun
 }
 
 static eb_chunk with_weights(eb_pipeline *pipeline, const eb_host_chunk *from, const double *values) {
-  eb_chunk chunk = {values, from->segments, from->items, pipeline->row_weights, 0, NULL};
+  eb_chunk chunk = {
+      .values = values, .segments = from->segments, .items = from->items, .weights = pipeline->row_weights};
   if (!from->sparse || !pipeline->sorts) return chunk;
   eb_send(pipeline->device, pipeline->unstored_weights, from->unstored_weights, from->segments, sizeof(int64_t));
   chunk.zero_weights = pipeline->unstored_weights;

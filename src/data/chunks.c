@@ -79,8 +79,12 @@ eb_chunks eb_plan_chunks(eb_device *device, const eb_table *table, const eb_tran
     const int64_t limit = EB_MIN(first + segments - uneven, sparse ? count : dense);
     end = first + 1;
     while (end < limit && (!sparse || segment[end].input->stored >= (items - 1) / 2)) end++;
-    chunks.chunk[chunks.count++] =
-        (eb_host_chunk){segment + first, end - first, items, sparse, chunks.row_weights, unstored + first};
+    chunks.chunk[chunks.count++] = (eb_host_chunk){.segment = segment + first,
+                                                   .segments = end - first,
+                                                   .items = items,
+                                                   .sparse = sparse,
+                                                   .row_weights = chunks.row_weights,
+                                                   .unstored_weights = unstored + first};
     chunks.max_segments = EB_MAX(chunks.max_segments, end - first);
     chunks.max_cells = EB_MAX(chunks.max_cells, (int64_t)(end - first) * items);
   }

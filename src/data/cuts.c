@@ -60,8 +60,14 @@ const eb_accum *eb_sort_and_weigh(eb_device *device, eb_cutter *cutter, const eb
 
 void eb_find_cuts(eb_device *device, eb_cutter *cutter, const eb_chunk *chunk) {
   const eb_accum *totals = eb_sort_and_weigh(device, cutter, chunk, cutter->max_bins);
-  const eb_cutting cutting = {cutter->keys, cutter->runs,   totals,       cutter->sentinel_cuts,
-                              cutter->cuts, cutter->counts, chunk->items, cutter->max_bins};
+  const eb_cutting cutting = {.keys = cutter->keys,
+                              .running = cutter->runs,
+                              .totals = totals,
+                              .sentinel_cuts = cutter->sentinel_cuts,
+                              .cuts = cutter->cuts,
+                              .counts = cutter->counts,
+                              .items = chunk->items,
+                              .max_bins = cutter->max_bins};
   eb_map(device, eb_cut_sentinels_id, &cutting, chunk->segments, EB_SENTINEL_SEARCHES, NULL);
   eb_map(device, eb_cut_choose_id, &cutting, chunk->segments, cutter->max_bins - 1, NULL);
   eb_map(device, eb_cut_finish_id, &cutting, 1, chunk->segments, NULL);

@@ -157,7 +157,9 @@ static void cut_summaries(eb_sketch *sketch, const eb_quantile_summary *summarie
   for (int32_t k = 0; k < count && eb_ok(host); k++) {
     eb_summary_write(&summaries[k], !sketch->uneven, values + k * items, weights + k * items);
   }
-  eb_find_cuts(host, &cutter, &(eb_chunk){values, count, items, weights, items, NULL});
+  eb_find_cuts(
+      host, &cutter,
+      &(eb_chunk){.values = values, .segments = count, .items = items, .weights = weights, .weight_stride = items});
   for (int32_t k = 0; k < count && eb_ok(host); k++) total += cutter.counts[k];
   double *kept = eb_ok(host) ? eb_host_alloc(&sketch->device, total, sizeof *kept) : NULL;
   for (int32_t k = 0; kept && k < count; kept += cuts[k++].count) {

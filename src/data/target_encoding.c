@@ -95,7 +95,8 @@ int64_t eb_level_rows_summed(const eb_target_encoder *stats, int64_t level) {
 
 int32_t eb_target_encoder_bin(eb_device *device, eb_target_encoder *stats, uint8_t *level_ranks) {
   compute_statistics(stats);
-  const eb_chunk chunk = {stats->values, 1, stats->levels * CELLS, stats->weights, 0, NULL};
+  const eb_chunk chunk = {
+      .values = stats->values, .segments = 1, .items = stats->levels * CELLS, .weights = stats->weights};
   eb_send(device, stats->values, stats->host_values, chunk.items, sizeof *stats->values);
   eb_send(device, stats->weights, stats->host_weights, chunk.items, sizeof *stats->weights);
   eb_find_cuts(device, &stats->cutter, &chunk);

@@ -132,8 +132,13 @@ typedef struct {
 
 EB_INLINE eb_sorted eb_sorted_column(const eb_cutting *a, int64_t segment) {
   const int64_t *running = a->running + segment * a->items, *totals = a->totals[segment].sum;
-  const eb_sorted sorted = {
-      a->keys + segment * a->items, running, a->items, segment ? running[-1] : 0, totals[0], totals[1], a->max_bins};
+  const eb_sorted sorted = {.keys = a->keys + segment * a->items,
+                            .running = running,
+                            .items = a->items,
+                            .start = segment ? running[-1] : 0,
+                            .total = totals[0],
+                            .distinct = totals[1],
+                            .max_bins = a->max_bins};
   return sorted;
 }
 

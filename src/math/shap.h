@@ -107,16 +107,16 @@ typedef struct {
 
 EB_INLINE eb_shap_walk eb_start_walk(const eb_shap_job *job, int32_t tree, int64_t row, void *stack) {
   const int64_t lane = row % EB_SHAP_LANES, output = row / EB_SHAP_LANES * job->outputs + tree % job->outputs;
-  eb_shap_walk walk = {job->splits + job->trees[tree].first_split,
-                       job->sets,
-                       job->points + job->trees[tree].first_point,
-                       job->codes + row / EB_TILE * EB_TILE * job->columns + row % EB_TILE,
-                       (double *)stack + lane,
-                       (uint8_t *)((double *)stack + eb_stack_doubles(job)) + lane,
-                       job->sums + output * job->cells * EB_SHAP_LANES + lane,
-                       1,
-                       0,
-                       job->pairs};
+  eb_shap_walk walk = {.splits = job->splits + job->trees[tree].first_split,
+                       .sets = job->sets,
+                       .points = job->points + job->trees[tree].first_point,
+                       .codes = job->codes + row / EB_TILE * EB_TILE * job->columns + row % EB_TILE,
+                       .stack = (double *)stack + lane,
+                       .sides = (uint8_t *)((double *)stack + eb_stack_doubles(job)) + lane,
+                       .sums = job->sums + output * job->cells * EB_SHAP_LANES + lane,
+                       .lanes = 1,
+                       .count = 0,
+                       .pairs = job->pairs};
   return walk;
 }
 

@@ -173,7 +173,12 @@ EB_INLINE eb_split eb_split_for(uint64_t key, eb_sums total, eb_sums values, eb_
   const uint32_t last_left = values.n + missing.n == total.n ? EB_BINS - 1 : (uint32_t)eb_key_position(key);
   // If the node has no missing values, later ones follow its larger child.
   const bool missing_left = missing.n ? eb_key_missing_left(key) : values.n > total.n - values.n;
-  const eb_split split = {key, left, last_left, missing_left, 0, {{0, 0, 0, 0, 0, 0, 0, 0}}};
+  const eb_split split = {.key = key,
+                          .left = left,
+                          .last_left = last_left,
+                          .missing_left = missing_left,
+                          .seen_levels = 0,
+                          .levels = {{0, 0, 0, 0, 0, 0, 0, 0}}};
   return split;
 }
 

@@ -78,8 +78,15 @@ EB_INLINE float eb_grown_value(const eb_grown *grown, int64_t tree, int64_t row)
 }
 
 EB_INLINE eb_node eb_new_node(eb_sums sums, float low, float high, uint32_t path, int32_t parent, int32_t depth) {
-  const eb_node node = {sums, {0, {0, 0, 0}, 0, false, 0, {{0, 0, 0, 0, 0, 0, 0, 0}}}, 0, low, high, path, parent, 0,
-                        depth};
+  const eb_node node = {.sums = sums,
+                        .split = {0, {0, 0, 0}, 0, false, 0, {{0, 0, 0, 0, 0, 0, 0, 0}}},
+                        .priority = 0,
+                        .low = low,
+                        .high = high,
+                        .path = path,
+                        .parent = parent,
+                        .left = 0,
+                        .depth = depth};
   return node;
 }
 

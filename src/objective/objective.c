@@ -192,8 +192,11 @@ static void map_rows(eb_device *device, const eb_objective *objective, const eb_
 
 void eb_objective_gradients(eb_device *device, eb_objective *objective, const eb_grown *pending, int32_t round,
                             eb_gradient *gradients, eb_accum *peaks) {
-  const eb_gradient_job job = {objective->scored, pending ? *pending : (eb_grown){0}, gradients,
-                               .min_curvature = objective->min_curvature, .flat = objective->flat};
+  const eb_gradient_job job = {.scored = objective->scored,
+                               .pending = pending ? *pending : (eb_grown){0},
+                               .gradients = gradients,
+                               .min_curvature = objective->min_curvature,
+                               .flat = objective->flat};
   switch (job.scored.loss) {
   case eb_cox_loss: eb_cox_gradients(device, &objective->cox, &objective->order, &job, peaks); break;
   case eb_lambdarank_loss: eb_ranking_gradients(device, &objective->ranking, &job, round, peaks); break;
@@ -209,8 +212,11 @@ bool eb_objective_can_pack(const eb_device *device, const eb_objective *objectiv
 
 void eb_objective_pack(eb_device *device, const eb_objective *objective, const eb_grown *pending,
                        const eb_packing *packing, const eb_accum *guess, eb_accum *peaks, eb_accum *totals) {
-  eb_gradient_job job = {objective->scored, *pending, .min_curvature = objective->min_curvature,
-                         .flat = objective->flat, .packing = *packing};
+  eb_gradient_job job = {.scored = objective->scored,
+                         .pending = *pending,
+                         .min_curvature = objective->min_curvature,
+                         .flat = objective->flat,
+                         .packing = *packing};
   job.packing.peaks = guess;
   map_rows(device, objective, &job, peaks);
   eb_allreduce_peaks(device, peaks, objective->outputs);

@@ -176,8 +176,14 @@ static void pack_gradients(eb_fit *fit, int32_t round, int32_t slot) {
   const eb_scored *scored = &fit->objective.scored;
   eb_accum *peaks = accums_of(fit, slot), *totals = peaks + job->trees;
   const double uniform_fraction = fit->settings.gradient_sampling ? 1 : fit->settings.row_fraction;
-  const eb_packing packing = {fit->packed,    peaks,     scored->rows, scored->first_row,
-                              job->precision, job->seed, round,        (uint32_t)(uniform_fraction * UINT32_MAX)};
+  const eb_packing packing = {.packed = fit->packed,
+                              .peaks = peaks,
+                              .rows = scored->rows,
+                              .first_row = scored->first_row,
+                              .precision = job->precision,
+                              .seed = job->seed,
+                              .round = round,
+                              .keep_up_to = (uint32_t)(uniform_fraction * UINT32_MAX)};
   if (fit->caps.active) {
     store_uncapped_gradients(fit, round);
     eb_caps_pack(device, &fit->caps, fit->gradients, &packing, peaks, totals);
@@ -218,8 +224,12 @@ static void queue_round(eb_fit *fit, int32_t slot) {
   if (!fit->grower) open_grower(fit);
   eb_range_begin(device, "grow");
   if (eb_ok(device)) device->backend->grow(device, fit->grower, &round);
-  fit->pending =
-      (eb_grown){job->node_of, job->leaf_of, job->nodes, round.spans, fit->dataset->rows, job->node_capacity};
+  fit->pending = (eb_grown){.node_of = job->node_of,
+                            .leaf_of = job->leaf_of,
+                            .nodes = job->nodes,
+                            .spans = round.spans,
+                            .rows = fit->dataset->rows,
+                            .node_capacity = job->node_capacity};
   if (fit->always_updates_leaves || fit->caps.active) {
     eb_update_leaves(device, &fit->leaf_update, &fit->pending, fit->caps.active ? fit->caps.peaks : peaks, round.round);
   }

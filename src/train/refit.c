@@ -43,8 +43,11 @@ bool eb_refit_open(eb_refit *refit, const eb_forest *forest, const eb_labels *la
   refit->leaf_update = eb_leaf_update_open(device, &refit->objective, &own);
   refit->leaf_update.columns = send_inputs(device, forest);
   refit->leaf_update.gradients = refit->gradients;
-  refit->pending =
-      (eb_grown){refit->node_of, send_identity(device, trees, capacity), refit->nodes, NULL, labels->rows, capacity};
+  refit->pending = (eb_grown){.node_of = refit->node_of,
+                              .leaf_of = send_identity(device, trees, capacity),
+                              .nodes = refit->nodes,
+                              .rows = labels->rows,
+                              .node_capacity = capacity};
   return eb_ok(device);
 }
 
