@@ -2,8 +2,7 @@
 //
 // Every rank makes the same calls in the same order. Where `device->comm` is NULL, as in one process, nothing is
 // exchanged. A failure, another rank's or a timeout, fails the device and ends the communicator.
-#ifndef EB_COMM_COMMUNICATOR_H
-#define EB_COMM_COMMUNICATOR_H
+#pragma once
 
 #include "runtime/device.h"
 
@@ -57,5 +56,3 @@ eb_rank_range eb_rank_range_of(eb_device *device, int64_t count);
 void *eb_allgather(eb_device *device, const void *block, int64_t bytes, eb_rank_range *range, int64_t *sizes);
 
 EB_END_C
-
-#endif

@@ -1,6 +1,5 @@
 // The engine that sums across ranks with NCCL, in the GPUs' own memory.
-#ifndef EB_COMM_NCCL_ENGINE_H
-#define EB_COMM_NCCL_ENGINE_H
+#pragma once
 
 #include "comm/communicator.h"
 #include "comm/nccl_library.h"
@@ -15,5 +14,3 @@ bool eb_nccl_new_id(const eb_nccl_library *library, eb_nccl_id *id, eb_status *s
 // Joins the other ranks. The caller has set all of the communicator's fields but `engine` and `context`.
 bool eb_nccl_open(eb_comm *comm, const eb_nccl_library *library, const eb_nccl_id *id, eb_comm_poll *poll,
                   eb_status *status);
-
-#endif

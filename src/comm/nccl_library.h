@@ -1,7 +1,6 @@
 // The few calls of NVIDIA's NCCL that a communicator needs, found at run time, so that building needs neither its
 // header nor its library. The types and numbers restate nccl.h, where they are the same in every version since 2.14.
-#ifndef EB_COMM_NCCL_LIBRARY_H
-#define EB_COMM_NCCL_LIBRARY_H
+#pragma once
 
 #include "runtime/status.h"
 
@@ -42,5 +41,3 @@ bool eb_nccl_load(eb_nccl_library *library, const char *path, eb_status *status)
 
 // For a communicator whose calls return at once, so that no wait for another rank is NCCL's own.
 eb_nccl_config eb_nccl_nonblocking(void);
-
-#endif

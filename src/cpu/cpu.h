@@ -1,6 +1,5 @@
 // What the CPU back end's files share. Include it first, since runtime/simd.h sets compiler options.
-#ifndef EB_CPU_H
-#define EB_CPU_H
+#pragma once
 
 #include "runtime/simd.h"
 
@@ -31,5 +30,3 @@ void *eb_cpu_open_grower(eb_device *device, const eb_grow_job *job, const eb_bin
 void eb_cpu_grow(eb_device *device, void *opened, const eb_grow_round *round);
 void eb_cpu_walk(eb_device *device, const eb_walk_job *job);
 void eb_cpu_explain(eb_device *device, const eb_shap_job *job);
-
-#endif

@@ -1,7 +1,6 @@
 // Carries histograms between ranks. Each rank adds its rows' sums to the cells, all ranks' cells are summed, and every
 // rank then searches the same histograms, so that they grow the same tree without a leader.
-#ifndef EB_CPU_EXCHANGE_H
-#define EB_CPU_EXCHANGE_H
+#pragma once
 
 #include "cpu/grower.h"
 #include "comm/communicator.h"
@@ -42,5 +41,3 @@ static inline eb_sums eb_cell_sums(const int64_t *cell, int64_t words) {
   if (words == 3) return eb_sums_of(cell[0], cell[1], (int32_t)cell[2]);
   return eb_sums_of(cell[0], cell[1] & (((int64_t)1 << EB_COUNT_SHIFT) - 1), (int32_t)(cell[1] >> EB_COUNT_SHIFT));
 }
-
-#endif

@@ -1,7 +1,6 @@
 // The CPU's tree grower. A step splits a batch of leaves: it moves their rows (rows.c), then sums and searches their
 // children, for dense columns (dense.c) and for sparse ones (sparse.c). grower.c chooses the batches.
-#ifndef EB_CPU_GROWER_H
-#define EB_CPU_GROWER_H
+#pragma once
 
 #include "cpu/cpu.h"
 
@@ -148,5 +147,3 @@ eb_sparse *eb_sparse_open(eb_device *device, const eb_tree *tree);
 void eb_sparse_search(eb_sparse *sparse, const eb_family *families, int count);
 void eb_sparse_forget(eb_sparse *sparse, int32_t id);
 void eb_sparse_end(eb_sparse *sparse);
-
-#endif

@@ -1,7 +1,6 @@
 // A panel is up to 16 dense columns that are summed and searched together. Its histograms lie bin after bin, with a
 // lane for each column, so that a search takes all the columns in one vector.
-#ifndef EB_CPU_PANEL_H
-#define EB_CPU_PANEL_H
+#pragma once
 
 #include "cpu/grower.h"
 #include "cpu/sum64.h"
@@ -78,5 +77,3 @@ EB_INLINE eb_sums eb_sum_lane(eb_histogram histogram, int lane, int32_t first, i
 // factor_search.c: improves on `best` from the factor in one lane.
 void eb_search_factor(const eb_tree *tree, int32_t id, const eb_search *search, int32_t column, eb_histogram histogram,
                       int lane, eb_split *best);
-
-#endif

@@ -1,8 +1,7 @@
 // A sum64 holds g, h and the count of fewer than 1,024 rows in one word, so that adding a row to a bin is one addition
 // and histograms fit the caches. From the top: 10 bits of count, 27 of h, and 27 of g + 32,768 a row. Each of the last
 // two gains under 2^16 a row, so only the count can overflow: the 1,024th row carries out of the word.
-#ifndef EB_CPU_SUM64_H
-#define EB_CPU_SUM64_H
+#pragma once
 
 #include "math/split.h"
 
@@ -30,5 +29,3 @@ EB_INLINE int32_t eb_sum64_g(uint64_t sum64, int32_t rows) {
 EB_INLINE eb_sums eb_sum64_sums(uint64_t sum64, int32_t rows) {
   return eb_sums_of(eb_sum64_g(sum64, rows), eb_sum64_h(sum64), rows);
 }
-
-#endif

@@ -1,6 +1,5 @@
 // Fills a dataset's bins: from one table, or from a run of rows at a time. Its device is open beforehand.
-#ifndef EB_DATA_BINNING_H
-#define EB_DATA_BINNING_H
+#pragma once
 
 #include "data/dataset.h"
 
@@ -20,5 +19,3 @@ typedef struct {
 bool eb_dataset_open(eb_dataset *dataset, const eb_dataset_shape *shape);
 // Bins the next rows; eb_dataset_finish() follows the last. Rows that do not fit the shape fail the device.
 bool eb_dataset_add(eb_dataset *dataset, const eb_table *table);
-
-#endif

@@ -1,6 +1,5 @@
 // Streams a table's numeric features through a device, a chunk of columns at a time.
-#ifndef EB_DATA_CHUNK_PIPELINE_H
-#define EB_DATA_CHUNK_PIPELINE_H
+#pragma once
 
 #include "data/chunks.h"
 #include "data/cuts.h"
@@ -40,5 +39,3 @@ void eb_pipeline_run(eb_pipeline *pipeline, eb_chunk_step *queue, eb_chunk_step 
 
 // The rows of a sparse chunk's values, as [segments][items] on the device.
 const int32_t *eb_pipeline_rows(eb_pipeline *pipeline, const eb_host_chunk *chunk);
-
-#endif

@@ -1,6 +1,5 @@
 // Cuts a table's numeric features into rectangular chunks, and moves each to the device without a copy on the host.
-#ifndef EB_DATA_CHUNKS_H
-#define EB_DATA_CHUNKS_H
+#pragma once
 
 #include "data/table.h"
 #include "runtime/device.h"
@@ -49,5 +48,3 @@ const double *eb_values_in_place(const eb_host_chunk *chunk);
 void eb_send_values(eb_device *device, const eb_host_chunk *chunk, double *to, bool ahead);
 void eb_send_stored_weights(eb_device *device, const eb_host_chunk *chunk, uint32_t *to);
 void eb_send_stored_rows(eb_device *device, const eb_host_chunk *chunk, int32_t *to);
-
-#endif

@@ -1,6 +1,5 @@
 // Weighted quantile cuts of all rows, and the bins that they give, for a chunk of columns at a time.
-#ifndef EB_DATA_CUTS_H
-#define EB_DATA_CUTS_H
+#pragma once
 
 #include "math/cut_ops.h"
 #include "runtime/device.h"
@@ -31,5 +30,3 @@ const eb_accum *eb_sort_and_weigh(eb_device *device, eb_cutter *cutter, const eb
 void eb_find_cuts(eb_device *device, eb_cutter *cutter, const eb_chunk *chunk);
 // Sets `bins` from `cuts` and `counts`.
 void eb_find_bins(eb_device *device, const eb_cutter *cutter, const eb_chunk *chunk);
-
-#endif

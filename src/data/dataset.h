@@ -1,6 +1,5 @@
 // Features, binned once on a device. Labels stay with the caller and reach the core with each fit.
-#ifndef EB_DATA_DATASET_H
-#define EB_DATA_DATASET_H
+#pragma once
 
 #include "data/layout.h"
 #include "data/table.h"
@@ -61,5 +60,3 @@ eb_bin_bytes eb_dataset_bytes(const eb_dataset *dataset, int32_t max_bins);
 // Pages the bins of `validation`, and then of `train`, until the GPU has room for `fit_bytes` and a grower. If there is
 // room to spare, it brings those of `train` back. Nothing may be using either. They can be the same.
 void eb_dataset_make_room(eb_dataset *train, eb_dataset *validation, double fit_bytes, eb_status *status);
-
-#endif

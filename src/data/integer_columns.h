@@ -1,7 +1,6 @@
 // Columns of whole numbers that lie within 255 of each other, such as flags, counts and grades. Each of their values
 // gets a bin, so they need no sort, and they travel as the bytes that become their bins.
-#ifndef EB_DATA_INTEGER_COLUMNS_H
-#define EB_DATA_INTEGER_COLUMNS_H
+#pragma once
 
 #include "data/chunks.h"
 #include "data/dataset.h"
@@ -21,5 +20,3 @@ eb_integer_columns eb_find_integer_columns(eb_device *device, const eb_table *ta
 // transfer is EB_DENSE again, and the result is false. `weights` is NULL, or zero for rows that do not count.
 bool eb_bin_integer_columns(eb_dataset *dataset, eb_device *worker, const eb_integer_columns *integers,
                             const uint32_t *weights, eb_transfer *transfers);
-
-#endif

@@ -1,6 +1,5 @@
 // Arranges byte columns in the groups that growers read.
-#ifndef EB_DATA_LAYOUT_H
-#define EB_DATA_LAYOUT_H
+#pragma once
 
 #include "runtime/device.h"
 
@@ -27,5 +26,3 @@ static inline int32_t eb_group_width(int64_t columns) {
 int64_t eb_tile_bytes(const eb_bins *bins);
 
 EB_END_C
-
-#endif

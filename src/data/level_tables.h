@@ -2,8 +2,7 @@
 //
 //   codes       give each of up to 255 well-filled levels a bin of its own, and are split like any factor
 //   statistics  order all levels by their first gradients, and are split like a number: see data/target_encoding.h
-#ifndef EB_DATA_LEVEL_TABLES_H
-#define EB_DATA_LEVEL_TABLES_H
+#pragma once
 
 #include "data/dataset.h"
 #include "math/level_ops.h"
@@ -29,5 +28,3 @@ eb_layout eb_level_tables_apply(eb_device *device, const eb_level_tables *tables
 
 // The factors that need tables. Each gets at least one.
 int32_t eb_large_factors(const eb_dataset *dataset);
-
-#endif

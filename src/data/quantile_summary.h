@@ -3,8 +3,7 @@
 // The gap between two neighbours, the second's `before` less the first's `through`, bounds the weight of the values
 // that lie between them, and so the error in the rank of any cut there. Merging adds gaps, and pruning widens none past
 // a set share of the weight. That share therefore bounds every gap after any merges in any order.
-#ifndef EB_DATA_QUANTILE_SUMMARY_H
-#define EB_DATA_QUANTILE_SUMMARY_H
+#pragma once
 
 #include "math/sketch_ops.h"
 
@@ -27,5 +26,3 @@ void eb_summary_scale(eb_quantile_summary *summary, double scale);
 // Writes the entries' values, each with its own weight and half of that in the gaps beside it. With `counts`, weights
 // are numbers of rows, which are kept as they are.
 void eb_summary_write(const eb_quantile_summary *summary, bool counts, double *values, uint32_t *weights);
-
-#endif

@@ -1,7 +1,6 @@
 // Cuts for data that comes in batches or lies on several ranks. A device sorts and summarizes each batch, and the host
 // merges the quantile summaries. The result is the same on every device.
-#ifndef EB_DATA_SKETCH_H
-#define EB_DATA_SKETCH_H
+#pragma once
 
 #include "data/dataset.h"
 #include "data/quantile_summary.h"
@@ -24,5 +23,3 @@ bool eb_sketch_add(eb_sketch *sketch, const eb_table *table, const double *weigh
 
 // Each feature's cuts, over the rows of all ranks of sketch->device.comm, in the sketch's memory; NULL after a failure.
 const eb_cuts *eb_sketch_cuts(eb_sketch *sketch);
-
-#endif

@@ -1,6 +1,5 @@
 // The caller's features, read in place whatever their type.
-#ifndef EB_DATA_TABLE_H
-#define EB_DATA_TABLE_H
+#pragma once
 
 #include "math/portable.h"
 
@@ -34,5 +33,3 @@ void eb_input_read_rows(const eb_input *input, int64_t first, int64_t count, dou
 void eb_input_codes(const eb_input *input, int64_t first, int64_t count, int32_t *out);
 
 EB_END_C
-
-#endif

@@ -1,6 +1,5 @@
 // Target statistics: orders a factor's levels by the smoothed mean of a fit's first gradients.
-#ifndef EB_DATA_TARGET_ENCODING_H
-#define EB_DATA_TARGET_ENCODING_H
+#pragma once
 
 #include "data/cuts.h"
 #include "math/level_ops.h"
@@ -29,5 +28,3 @@ int64_t eb_level_rows_summed(const eb_target_encoder *stats, int64_t level); // 
 // Bins the statistics of those sums, and returns how many bins there are. `level_ranks` gets each level's bin from all
 // rows. `cutter.bins` gets it without each fold, for the fold's own rows, so that no row's bin gives away its label.
 int32_t eb_target_encoder_bin(eb_device *device, eb_target_encoder *stats, uint8_t *level_ranks);
-
-#endif

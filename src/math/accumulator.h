@@ -1,6 +1,5 @@
 // The sums and maxima ("peaks") that a map reduces over the items of one segment. Neither depends on the order.
-#ifndef EB_MATH_ACCUMULATOR_H
-#define EB_MATH_ACCUMULATOR_H
+#pragma once
 
 #include "math/portable.h"
 
@@ -17,5 +16,3 @@ EB_INLINE void eb_accum_peak(eb_accum *acc, int which, float value) {
 }
 
 EB_INLINE float eb_peak(const eb_accum *acc, int which) { return eb_bits_float(acc->peak[which]); }
-
-#endif

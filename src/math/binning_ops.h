@@ -1,6 +1,5 @@
 // From values and cuts to byte columns, and from those to a group's tile.
-#ifndef EB_MATH_BINNING_OPS_H
-#define EB_MATH_BINNING_OPS_H
+#pragma once
 
 #include "math/bins.h"
 #include "math/accumulator.h"
@@ -157,5 +156,3 @@ EB_INLINE void eb_bin_tile_op(const eb_bin_tile_args *a, int64_t segment, int64_
 }
 
 #define EB_BINNING_OPS(X) X(bin_values) X(bin_narrow) X(bin_seen) X(bin_look_up) X(bin_zeros) X(bin_stored) X(bin_tile)
-
-#endif

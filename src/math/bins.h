@@ -1,6 +1,5 @@
 // How binned data lies in a device's memory.
-#ifndef EB_MATH_BINS_H
-#define EB_MATH_BINS_H
+#pragma once
 
 #include "math/bisect.h"
 
@@ -63,5 +62,3 @@ EB_INLINE void eb_set_put(eb_bin_set *set, uint32_t bin, bool has) {
 EB_INLINE bool eb_number_goes_left(uint32_t bin, uint32_t last_left, bool missing_left) {
   return bin ? bin <= last_left : missing_left;
 }
-
-#endif

@@ -1,6 +1,5 @@
 // Binary search, for each type that needs it.
-#ifndef EB_MATH_BISECT_H
-#define EB_MATH_BISECT_H
+#pragma once
 
 #include "math/portable.h"
 
@@ -21,5 +20,3 @@
 EB_DEFINE_BISECTION(eb_find_row, int32_t)
 EB_DEFINE_BISECTION(eb_first_reaching, int64_t)
 EB_DEFINE_BISECTION(eb_first_key_from, uint64_t)
-
-#endif

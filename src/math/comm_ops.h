@@ -1,6 +1,5 @@
 // Lays out what ranks exchange as plain 64-bit integers.
-#ifndef EB_MATH_COMM_OPS_H
-#define EB_MATH_COMM_OPS_H
+#pragma once
 
 #include "math/accumulator.h"
 
@@ -25,5 +24,3 @@ EB_INLINE void eb_move_accums_op(const eb_move_accums_args *a, int64_t segment, 
 }
 
 #define EB_COMM_OPS(X) X(move_accums)
-
-#endif

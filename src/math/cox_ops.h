@@ -2,8 +2,7 @@
 //
 // A row's risk is exp(score). An event's hazard is its weight over the weighted risk of all rows that last as long.
 // A row expects its risk times the hazards up to its time, and its gradient is that less its own event.
-#ifndef EB_MATH_COX_OPS_H
-#define EB_MATH_COX_OPS_H
+#pragma once
 
 #include "math/gradient_ops.h"
 #include "math/order_ops.h"
@@ -98,5 +97,3 @@ EB_INLINE void eb_cox_gradient_op(const eb_cox_gradient_args *a, int64_t segment
 }
 
 #define EB_COX_OPS(X) X(cut_limbs) X(cox_risk) X(cox_hazard) X(cox_gradient)
-
-#endif

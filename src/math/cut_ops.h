@@ -1,6 +1,5 @@
 // The steps that find weighted quantile cuts for several columns at once. Segments are columns. See data/cuts.c.
-#ifndef EB_MATH_CUT_OPS_H
-#define EB_MATH_CUT_OPS_H
+#pragma once
 
 #include "math/bisect.h"
 #include "math/accumulator.h"
@@ -212,5 +211,3 @@ EB_INLINE void eb_cut_finish_op(const eb_cutting *a, int64_t segment, int64_t it
 }
 
 #define EB_CUT_OPS(X) X(cut_keys) X(cut_widen) X(cut_runs) X(cut_cap) X(cut_choose) X(cut_finish)
-
-#endif

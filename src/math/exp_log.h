@@ -1,7 +1,6 @@
 // Our own exp and log, which give the same bits on every device. Each is within about two units in the last place, and
 // has no branch, so that loops over it vectorize.
-#ifndef EB_MATH_EXP_LOG_H
-#define EB_MATH_EXP_LOG_H
+#pragma once
 
 #include "math/portable.h"
 
@@ -69,5 +68,3 @@ EB_INLINE int32_t eb_exponent(double x) {
   const int32_t k = (int32_t)(eb_double_bits(x) >> 52 & 0x7ff) - 1023;
   return EB_CLAMP(k, -900, 900);
 }
-
-#endif

@@ -3,8 +3,7 @@
 // Sorting levels by their gradients finds a gain even in pure noise, and the more so the more levels there are. Left
 // alone, a large factor would crowd out the features that matter. So its gains pay a toll of about what chance gives.
 // A toll also leaves a real effect short by about that much, so it falls for a column whose splits have beaten chance.
-#ifndef EB_MATH_FACTOR_SPLIT_H
-#define EB_MATH_FACTOR_SPLIT_H
+#pragma once
 
 #include "math/order_ops.h"
 #include "math/split.h"
@@ -45,5 +44,3 @@ EB_INLINE float eb_tolled_gain(const eb_search *s, float gain, float rate, int32
   const float left_over = gain - rate * (eb_chance_gain(left_levels, levels) - EB_NUMBER_CHANCE);
   return left_over > s->limits.min_gain ? left_over : 0;
 }
-
-#endif

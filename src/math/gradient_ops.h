@@ -1,6 +1,5 @@
 // Scores to gradients, for the losses that look at one row at a time. Segments are outputs and items are rows.
-#ifndef EB_MATH_GRADIENT_OPS_H
-#define EB_MATH_GRADIENT_OPS_H
+#pragma once
 
 #include "math/losses.h"
 #include "math/tree.h"
@@ -247,5 +246,3 @@ EB_INLINE void eb_shift_scores_op(const eb_shift_scores_args *a, int64_t segment
   EB_POINTWISE_LOSSES_WITH(EB_POINTWISE_OP_PAIR, X) \
   X(advance_scores) X(softmax_rows) X(softmax_gradient) X(given_gradient) X(sum_gradients) X(shift_scores)
 // clang-format on
-
-#endif

@@ -1,6 +1,5 @@
 // From scores to predictions, in the user's units.
-#ifndef EB_MATH_INVERSE_LINK_H
-#define EB_MATH_INVERSE_LINK_H
+#pragma once
 
 #include "math/losses.h"
 
@@ -29,5 +28,3 @@ EB_INLINE void eb_inverse_link(int32_t loss, double *scores, int64_t stride, int
   if (link == EB_SOFTMAX) eb_softmax(scores, stride, outputs);
   if (loss == eb_quantile_loss) eb_uncross(scores, stride, outputs);
 }
-
-#endif

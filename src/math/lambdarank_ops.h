@@ -1,7 +1,6 @@
 // LambdaRank: a logistic loss on pairs of a group's rows, each weighted by what swapping the two would do to NDCG.
 // Items are positions: a group keeps its run of them, and each round sorts the run by descending score.
-#ifndef EB_MATH_LAMBDARANK_OPS_H
-#define EB_MATH_LAMBDARANK_OPS_H
+#pragma once
 
 #include "math/gradient_ops.h"
 #include "math/order_ops.h"
@@ -155,5 +154,3 @@ EB_INLINE void eb_ranking_gradient_op(const eb_ranking_gradient_args *a, int64_t
 
 #define EB_RANKING_OPS(X) \
   X(mark_groups) X(ranking_keys) X(ranking_gather) X(ranking_best) X(ranking_pairs) X(ranking_gradient)
-
-#endif

@@ -1,7 +1,6 @@
 // New values for the nodes of grown trees: quantiles of the residuals, or Newton steps from unrounded gradients.
 // Segments are trees.
-#ifndef EB_MATH_LEAF_UPDATE_OPS_H
-#define EB_MATH_LEAF_UPDATE_OPS_H
+#pragma once
 
 #include "math/gradient_ops.h"
 #include "math/order_ops.h"
@@ -253,5 +252,3 @@ EB_INLINE void eb_settle_nodes_op(const eb_leaf_update_job *a, int64_t tree, int
 
 #define EB_LEAF_UPDATE_OPS(X) \
   X(sum_leaves) X(fold_sums) X(count_digits) X(fold_digits) X(pick_digit) X(lift_sums) X(settle_nodes)
-
-#endif

@@ -1,6 +1,5 @@
 // The passes over rows that turn a factor with many levels into columns. See data/level_tables.h.
-#ifndef EB_MATH_LEVEL_OPS_H
-#define EB_MATH_LEVEL_OPS_H
+#pragma once
 
 #include "math/quantize.h"
 
@@ -76,5 +75,3 @@ EB_INLINE void eb_level_bin_op(const eb_level_bin_args *a, int64_t segment, int6
 }
 
 #define EB_LEVEL_OPS(X) X(level_sum) X(level_bin)
-
-#endif

@@ -1,7 +1,6 @@
 // The table of losses, and their formulas. A pointwise loss NAME is a row of the table and a function eb_NAME_terms().
 // Its gradients, base score, metric and refits all follow. The compiler drops the terms that a caller does not use.
-#ifndef EB_MATH_LOSSES_H
-#define EB_MATH_LOSSES_H
+#pragma once
 
 #include "math/exp_log.h"
 
@@ -197,5 +196,3 @@ EB_INLINE eb_terms eb_pointwise_terms(int32_t loss, eb_point p) {
   EB_POINTWISE_LOSSES(EB_LOSS_TERMS)
   return eb_terms_of(0, 0, 0);
 }
-
-#endif

@@ -4,8 +4,7 @@
 //   EB_INLINE void eb_NAME_op(const eb_NAME_args *a, int64_t segment, int64_t item, eb_accum *acc);
 //
 // Each back end makes a loop or a kernel of it. Items run in any order and at once.
-#ifndef EB_MATH_OPS_H
-#define EB_MATH_OPS_H
+#pragma once
 
 #include "math/binning_ops.h"
 #include "math/comm_ops.h"
@@ -46,5 +45,3 @@
 
 #define EB_OP_ID(name) eb_##name##_id,
 typedef enum { EB_OPS(EB_OP_ID) EB_OP_COUNT } eb_op;
-
-#endif

@@ -2,8 +2,7 @@
 //
 // Each row has a tier, which its label alone decides. A segment is sorted by tier and then by score, so tier t always
 // lies at positions starts[t] to starts[t + 1] - 1. Each row carries an amount, such as its weight, through the sort.
-#ifndef EB_MATH_ORDER_METRIC_OPS_H
-#define EB_MATH_ORDER_METRIC_OPS_H
+#pragma once
 
 #include "math/row_metric_ops.h"
 
@@ -173,5 +172,3 @@ EB_INLINE void eb_sum_lists_op(const eb_sum_lists_args *a, int64_t segment, int6
 }
 
 #define EB_ORDER_METRIC_OPS(X) X(tier_keys) X(tier_amounts) X(count_pairs) X(sum_precisions) X(sum_lists)
-
-#endif

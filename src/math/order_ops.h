@@ -1,6 +1,5 @@
 // Rows in an order that stays through a fit: by descending time for "cox", and by group for "lambdarank".
-#ifndef EB_MATH_ORDER_OPS_H
-#define EB_MATH_ORDER_OPS_H
+#pragma once
 
 #include "math/accumulator.h"
 
@@ -59,5 +58,3 @@ EB_INLINE void eb_find_runs_op(const eb_find_runs_args *a, int64_t segment, int6
 }
 
 #define EB_ORDER_OPS(X) X(number_rows) X(find_runs)
-
-#endif

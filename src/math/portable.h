@@ -1,7 +1,6 @@
 // What lets one formula compile as C and as CUDA and give the same bits in both. Include it before any other code.
 // Formulas may use + - * /, sqrt and conversions, which IEEE 754 fixes, and nothing else from <math.h> that rounds.
-#ifndef EB_MATH_PORTABLE_H
-#define EB_MATH_PORTABLE_H
+#pragma once
 
 // A fused multiply-add rounds once where two operations round twice. nvcc gets --fmad=false instead.
 #if defined(__CUDACC__)
@@ -57,5 +56,3 @@ EB_INLINE int64_t eb_atomic_add(int64_t *to, int64_t amount) {
   return __atomic_fetch_add(to, amount, __ATOMIC_RELAXED);
 #endif
 }
-
-#endif

@@ -2,8 +2,7 @@
 //
 // With b bits each, |g| <= 2^(b-1) - 1 and 0 <= h <= 2^b - 1. So 32-bit sums hold 65,535 rows at 16 bits, and 64-bit
 // sums hold every dataset (under 2^31 rows).
-#ifndef EB_MATH_QUANTIZE_H
-#define EB_MATH_QUANTIZE_H
+#pragma once
 
 #include "math/random.h"
 #include "math/accumulator.h"
@@ -144,5 +143,3 @@ EB_INLINE void eb_quantize_capped_op(const eb_capping *a, int64_t tree, int64_t 
 }
 
 #define EB_QUANTIZE_OPS(X) X(quantize) X(packed_spread) X(capped_peaks) X(quantize_capped)
-
-#endif

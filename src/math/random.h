@@ -1,6 +1,5 @@
 // Stateless random numbers. Each is a hash of what it is for, so no device, thread count or order can change it.
-#ifndef EB_MATH_RANDOM_H
-#define EB_MATH_RANDOM_H
+#pragma once
 
 #include "math/portable.h"
 
@@ -44,5 +43,3 @@ EB_INLINE uint32_t eb_shuffled(uint32_t key, uint32_t index, uint32_t count) {
   } while (index >= count);
   return index;
 }
-
-#endif

@@ -1,7 +1,6 @@
 // A hash of each row's bins, by which copies of a row are found. It is the sum of a hash for each feature's column, and
 // a zero adds nothing, so it is the same however the columns are stored.
-#ifndef EB_MATH_ROW_KEY_OPS_H
-#define EB_MATH_ROW_KEY_OPS_H
+#pragma once
 
 #include "math/bins.h"
 #include "math/accumulator.h"
@@ -77,5 +76,3 @@ EB_INLINE void eb_key_sample_op(const eb_key_sample_args *a, int64_t segment, in
 }
 
 #define EB_ROW_KEY_OPS(X) X(key_dense) X(key_sparse) X(key_codes) X(key_sample)
-
-#endif

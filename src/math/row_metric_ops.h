@@ -1,6 +1,5 @@
 // Metrics that are a weighted mean over rows. Items are rows, and each segment's accumulator gets a wide sum.
-#ifndef EB_MATH_ROW_METRIC_OPS_H
-#define EB_MATH_ROW_METRIC_OPS_H
+#pragma once
 
 #include "math/cox_ops.h"
 #include "math/score_ops.h"
@@ -132,5 +131,3 @@ EB_INLINE void eb_sum_cox_op(const eb_sum_cox_args *a, int64_t segment, int64_t 
   EB_POINTWISE_LOSSES_WITH(EB_LOSS_SUM_OP, X) \
   X(sum_distances) X(sum_class_losses) X(sum_errors) X(round_risks) X(sum_cox)
 // clang-format on
-
-#endif

@@ -1,8 +1,7 @@
 // Gradient sampling. A row is kept with probability min(1, size / threshold), and then divided by that probability, so
 // every sum is unbiased. A few Newton steps on a probe of the rows find the threshold that keeps the wanted share.
 // Segments are trees.
-#ifndef EB_MATH_SAMPLING_OPS_H
-#define EB_MATH_SAMPLING_OPS_H
+#pragma once
 
 #include "math/gradient_ops.h"
 
@@ -106,5 +105,3 @@ EB_INLINE void eb_sample_rows_op(const eb_sample_rows_args *a, int64_t tree, int
 }
 
 #define EB_SAMPLING_OPS(X) X(probe_means) X(probe_threshold) X(fix_chances) X(sample_rows)
-
-#endif

@@ -1,6 +1,5 @@
 // The scores that metrics read, for several rounds at once.
-#ifndef EB_MATH_SCORE_OPS_H
-#define EB_MATH_SCORE_OPS_H
+#pragma once
 
 #include "math/gradient_ops.h"
 
@@ -110,5 +109,3 @@ EB_INLINE void eb_find_leaves_op(const eb_find_leaves_args *a, int64_t tree, int
 }
 
 #define EB_SCORE_OPS(X) X(walk_trees) X(add_rounds) X(add_forest) X(find_leaves)
-
-#endif

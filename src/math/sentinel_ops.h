@@ -1,7 +1,6 @@
 // Cuts around rare values that are likely to be sentinels, such as -99999 for "missing". Quantiles alone would put them
 // in one bin with ordinary values. Segments are columns, sorted as in cut_ops.h.
-#ifndef EB_MATH_SENTINEL_OPS_H
-#define EB_MATH_SENTINEL_OPS_H
+#pragma once
 
 #include "math/cut_ops.h"
 
@@ -63,5 +62,3 @@ EB_INLINE void eb_cut_sentinels_op(const eb_cutting *a, int64_t segment, int64_t
 }
 
 #define EB_SENTINEL_OPS(X) X(cut_sentinels)
-
-#endif

@@ -15,8 +15,7 @@
 // A pair's interaction is the integral of the mixed derivative, which comes from the splits that lie on one path.
 //
 // Terms are summed in fixed point, so neither the device nor the order of the trees changes a result.
-#ifndef EB_MATH_SHAP_H
-#define EB_MATH_SHAP_H
+#pragma once
 
 #include "math/walk.h"
 
@@ -119,5 +118,3 @@ EB_INLINE eb_shap_walk eb_start_walk(const eb_shap_job *job, int32_t tree, int64
                        .pairs = job->pairs};
   return walk;
 }
-
-#endif

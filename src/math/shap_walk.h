@@ -1,7 +1,6 @@
 // The walk that math/shap.h describes. `current` holds, for each point and lane, the chance of arriving on the way
 // down, and the expected score of the subtree just finished on the way up.
-#ifndef EB_MATH_SHAP_WALK_H
-#define EB_MATH_SHAP_WALK_H
+#pragma once
 
 #include "math/shap.h"
 
@@ -172,5 +171,3 @@ EB_INLINE void eb_walk_shap(const eb_shap_walk w, int32_t splits) {
     eb_take_branch(w, split, first, current);
   }
 }
-
-#endif

@@ -1,6 +1,5 @@
 // Summarizes sorted columns for a quantile sketch. Segments are columns. See data/sketch.c.
-#ifndef EB_MATH_SKETCH_OPS_H
-#define EB_MATH_SKETCH_OPS_H
+#pragma once
 
 #include "math/cut_ops.h"
 
@@ -46,5 +45,3 @@ EB_INLINE void eb_sketch_entries_op(const eb_sketch_entries_args *a, int64_t seg
 }
 
 #define EB_SKETCH_OPS(X) X(sketch_entries)
-
-#endif

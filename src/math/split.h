@@ -4,8 +4,7 @@
 // only the position from eb_random_position(), if it lies in the column). A number's positions are its bins, from 1.
 // A factor's are the levels that have rows in the node, from 1, by ascending eb_level_key(): see factor_split.h.
 // Everything up to the position goes left. Missing values go right, and are tried left too if the node has any.
-#ifndef EB_MATH_SPLIT_H
-#define EB_MATH_SPLIT_H
+#pragma once
 
 #include "math/bins.h"
 #include "math/quantize.h"
@@ -211,5 +210,3 @@ EB_INLINE int32_t eb_random_position(uint32_t path, const eb_column *column, int
   const int32_t position = 1 + (int32_t)eb_below(random, (uint32_t)EB_MAX(positions - 1, 1)) - column->first_bin;
   return position >= 1 && position <= EB_COLUMN_CUTS ? position : 0;
 }
-
-#endif

@@ -3,8 +3,7 @@
 // Growth is best-first: max_leaves - 1 times, split the leaf with the largest gain, the leftmost of equals.
 // eb_node_precedes() tells that order for any two nodes, so a grower may split many at once and drop the surplus.
 // A node's priority, the smallest gain on its path from the root, settles most pairs.
-#ifndef EB_MATH_TREE_H
-#define EB_MATH_TREE_H
+#pragma once
 
 #include "math/factor_split.h"
 
@@ -200,5 +199,3 @@ EB_INLINE void eb_finish_node(const eb_grow_job *job, const eb_limits *limits, i
   out.missing_left = left && node->split.missing_left;
   job->nodes[at] = out;
 }
-
-#endif

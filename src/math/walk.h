@@ -2,8 +2,7 @@
 //
 // Values become one-byte codes first: 0 for a missing value, and otherwise a position among the thresholds that the
 // forest uses, a factor's level, or a level's rank. Codes lie in tiles, as codes[tile][column][row of the tile].
-#ifndef EB_MATH_WALK_H
-#define EB_MATH_WALK_H
+#pragma once
 
 #include "math/bins.h"
 
@@ -56,5 +55,3 @@ typedef struct {
   double *scores;  // [outputs][stride], or NULL
   int32_t *leaves; // [trees][stride], counting from 1, or NULL
 } eb_walk_job;
-
-#endif

@@ -2,8 +2,7 @@
 //
 // Each integer takes `bits` of every term, which leaves it room for all the terms. Together they span from 2^64 down
 // to 2^(64 - 3 bits): 2^-74 for 50,000 terms, 2^-50 for ten million and 2^-29 for 2^31.
-#ifndef EB_MATH_WIDE_SUM_H
-#define EB_MATH_WIDE_SUM_H
+#pragma once
 
 #include "math/accumulator.h"
 
@@ -47,5 +46,3 @@ EB_INLINE double eb_wide_total(eb_wide wide, const eb_accum *acc) {
   for (int i = EB_ACCUM_SUMS - 1; i >= 0; i--) total = (total + (double)acc->sum[i]) / wide.radix;
   return total * 0x1p64;
 }
-
-#endif

@@ -1,6 +1,5 @@
 // Measures one set of rows, for many rounds at once. A metric leaves exact sums, which R divides and combines.
-#ifndef EB_METRIC_METRICS_H
-#define EB_METRIC_METRICS_H
+#pragma once
 
 #include "math/order_metric_ops.h"
 #include "objective/objective.h"
@@ -54,5 +53,3 @@ void eb_evaluator_measure(eb_device *device, eb_evaluator *evaluator, const eb_s
 
 // Writes the sums of the first `rounds` slots, in the user's units, to sums[width][rounds], and empties those slots.
 void eb_evaluator_read(eb_device *device, eb_evaluator *evaluator, int32_t rounds, double *sums);
-
-#endif

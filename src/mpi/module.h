@@ -1,7 +1,6 @@
 // The MPI engine is a shared object of its own, which mpicc builds and R loads at the first collective call. So the
 // package loads where the MPI library is absent, and without what that library does to a process as it is loaded.
-#ifndef EB_MPI_MODULE_H
-#define EB_MPI_MODULE_H
+#pragma once
 
 #include "comm/communicator.h"
 
@@ -13,5 +12,3 @@ typedef struct {
 } eb_mpi_module;
 
 __attribute__((visibility("default"))) const eb_mpi_module *eb_mpi_module_entry(void);
-
-#endif

@@ -1,6 +1,5 @@
 // Where an objective starts: its units, and the constant score that fits best.
-#ifndef EB_OBJECTIVE_BASE_SCORE_H
-#define EB_OBJECTIVE_BASE_SCORE_H
+#pragma once
 
 #include "objective/objective.h"
 
@@ -13,5 +12,3 @@ bool eb_choose_base(eb_device *device, eb_objective *objective, const eb_loss_se
 
 // Moves the base and the scores of an open objective to the least loss, by Newton steps.
 void eb_polish_base(eb_device *device, eb_objective *objective);
-
-#endif

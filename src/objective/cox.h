@@ -1,6 +1,5 @@
 // The gradients of Cox's partial likelihood.
-#ifndef EB_OBJECTIVE_COX_H
-#define EB_OBJECTIVE_COX_H
+#pragma once
 
 #include "math/cox_ops.h"
 #include "runtime/device.h"
@@ -14,5 +13,3 @@ eb_cox eb_cox_open(eb_device *device, int32_t rows);
 void eb_scan_running_sums(eb_device *device, const eb_running_sums *sums);
 void eb_cox_gradients(eb_device *device, const eb_cox *cox, const eb_order *order, const eb_gradient_job *job,
                       eb_accum *peaks);
-
-#endif

@@ -1,6 +1,5 @@
 // The caller's labels on the host, and statistics of all ranks' labels that do not depend on threads or ranks.
-#ifndef EB_OBJECTIVE_LABELS_H
-#define EB_OBJECTIVE_LABELS_H
+#pragma once
 
 #include "runtime/device.h"
 
@@ -56,5 +55,3 @@ void eb_class_shares(eb_device *device, const eb_labels *labels, int32_t classes
 enum { EB_SAMPLE_ROWS = 1 << 15 };
 double eb_sample_quantiles(eb_device *device, const eb_series *series, const double *levels, int32_t count,
                            double *quantiles);
-
-#endif

@@ -1,6 +1,5 @@
 // The gradients of LambdaRank.
-#ifndef EB_OBJECTIVE_LAMBDARANK_H
-#define EB_OBJECTIVE_LAMBDARANK_H
+#pragma once
 
 #include "math/lambdarank_ops.h"
 #include "runtime/device.h"
@@ -13,5 +12,3 @@ typedef struct {
 eb_ranking eb_ranking_open(eb_device *device, const eb_scored *scored, const eb_order *order);
 void eb_ranking_gradients(eb_device *device, const eb_ranking *ranking, const eb_gradient_job *job, int32_t round,
                           eb_accum *peaks);
-
-#endif

@@ -1,6 +1,5 @@
 // A loss and the scores of one set of rows: all that the boosting loop knows about labels.
-#ifndef EB_OBJECTIVE_OBJECTIVE_H
-#define EB_OBJECTIVE_OBJECTIVE_H
+#pragma once
 
 #include "objective/cox.h"
 #include "objective/labels.h"
@@ -72,5 +71,3 @@ bool eb_objective_fetch_scores(eb_device *device, const eb_objective *objective,
 
 // Sets the next round's gradients of a "custom" objective, before weights.
 void eb_objective_give(eb_device *device, eb_objective *objective, const double *gradient, const double *hessian);
-
-#endif

@@ -1,6 +1,5 @@
 // Runs a finished forest over a dataset, of which only the bins are left. Continued fits and folds need these scores.
-#ifndef EB_PREDICT_BINNED_FOREST_H
-#define EB_PREDICT_BINNED_FOREST_H
+#pragma once
 
 #include "data/dataset.h"
 #include "predict/forest.h"
@@ -13,5 +12,3 @@ void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_fore
 
 // leaves[trees][rows], counting a tree's nodes from 1.
 void eb_binned_leaves(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, int32_t *leaves);
-
-#endif

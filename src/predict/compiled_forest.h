@@ -1,6 +1,5 @@
 // A checked forest, with the forms of it that prediction and SHAP read. Each form is built when it is first needed.
-#ifndef EB_PREDICT_COMPILED_FOREST_H
-#define EB_PREDICT_COMPILED_FOREST_H
+#pragma once
 
 #include "data/table.h"
 #include "math/walk.h"
@@ -53,5 +52,3 @@ void eb_set_cuts(eb_device *host, eb_code_column *column, const double *cuts, in
 // Sends the codes of `rows` rows from `first` on, in whole tiles. See eb_send_filled() for `ahead`.
 void eb_send_codes(eb_device *device, const eb_compiled_forest *model, const eb_table *table, int32_t first,
                    int32_t rows, uint8_t *to, bool ahead);
-
-#endif

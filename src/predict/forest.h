@@ -1,6 +1,5 @@
 // A finished model, as plain host vectors that R owns. All indices count from 0.
-#ifndef EB_PREDICT_FOREST_H
-#define EB_PREDICT_FOREST_H
+#pragma once
 
 #include "math/bins.h"
 
@@ -60,5 +59,3 @@ static inline eb_bin_set eb_left_codes(const eb_forest *forest, int64_t node) {
   eb_set_put(&set, 0, forest->missing_left[node]);
   return set;
 }
-
-#endif

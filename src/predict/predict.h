@@ -1,6 +1,5 @@
 // Predictions and explanations from a model, on either device. Rows go through in batches, so any number of them fit.
-#ifndef EB_PREDICT_PREDICT_H
-#define EB_PREDICT_PREDICT_H
+#pragma once
 
 #include "predict/compiled_forest.h"
 
@@ -31,5 +30,3 @@ int32_t eb_batch_rows(eb_device *device, const eb_request *request, int64_t byte
 static inline const void *eb_on_device(eb_device *device, const void *host, int64_t count, size_t size) {
   return eb_traits(device)->in_place ? host : eb_send_new(device, host, count, size);
 }
-
-#endif

@@ -1,6 +1,5 @@
 // A model's trees as math/shap.h walks them.
-#ifndef EB_PREDICT_SHAP_PLAN_H
-#define EB_PREDICT_SHAP_PLAN_H
+#pragma once
 
 #include "predict/compiled_forest.h"
 
@@ -16,5 +15,3 @@ typedef struct eb_shap_plan {
 
 // The model's plan, which is built on first use. NULL if the device has failed.
 const eb_shap_plan *eb_plan_shap(eb_device *device, eb_compiled_forest *model);
-
-#endif

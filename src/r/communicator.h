@@ -1,6 +1,5 @@
 // Communicators behind external pointers.
-#ifndef EB_R_COMMUNICATOR_H
-#define EB_R_COMMUNICATOR_H
+#pragma once
 
 #include "comm/communicator.h"
 #include "r/glue.h"
@@ -10,5 +9,3 @@ SEXP r_new_comm(void);
 
 // The communicator behind such a pointer, for eb_device.comm. R's NULL, for one process, gives NULL.
 eb_comm *r_comm(SEXP pointer);
-
-#endif

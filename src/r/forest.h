@@ -1,6 +1,5 @@
 // Forests between R and the core.
-#ifndef EB_R_FOREST_H
-#define EB_R_FOREST_H
+#pragma once
 
 #include "predict/compiled_forest.h"
 #include "r/glue.h"
@@ -13,5 +12,3 @@ eb_forest r_forest(SEXP list);
 
 // The model behind a result of forest_pointer().
 eb_compiled_forest *r_model(SEXP pointer);
-
-#endif

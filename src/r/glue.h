@@ -1,6 +1,5 @@
 // What every file of the .Call glue shares. Any function here may raise an R error, and so not return.
-#ifndef EB_R_GLUE_H
-#define EB_R_GLUE_H
+#pragma once
 
 #include "data/dataset.h"
 #include "objective/objective.h"
@@ -55,5 +54,3 @@ eb_loss_settings r_loss_settings(SEXP objective);
 int32_t r_loss(SEXP objective); // its eb_loss
 // The settings that decide the values of leaves, which are all that a refit has. They last until the .Call returns.
 eb_tree_params r_leaf_params(SEXP settings, int32_t features);
-
-#endif

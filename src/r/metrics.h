@@ -1,6 +1,5 @@
 // Reads the plans of metrics that R makes.
-#ifndef EB_R_METRICS_H
-#define EB_R_METRICS_H
+#pragma once
 
 #include "metric/metrics.h"
 #include "r/glue.h"
@@ -10,5 +9,3 @@ const eb_metric_plan *r_metric_plans(SEXP plans);
 
 // The evaluator's sums, with a row for each of `rounds`.
 SEXP r_read_evaluator(eb_device *device, eb_evaluator *evaluator, int32_t rounds);
-
-#endif

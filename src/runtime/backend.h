@@ -1,7 +1,6 @@
 // What a back end provides. The core calls these through runtime/device.h, which skips them once the device has failed.
 // Work runs in the order of the calls; only `wait` waits for it.
-#ifndef EB_RUNTIME_BACKEND_H
-#define EB_RUNTIME_BACKEND_H
+#pragma once
 
 #include "math/accumulator.h"
 #include "math/shap.h"
@@ -94,5 +93,3 @@ int eb_cuda_count_gpus(eb_status *problem);
 void eb_cuda_describe_gpu(int index, eb_gpu *gpu);
 
 EB_END_C
-
-#endif

@@ -3,8 +3,7 @@
 // A dataset, a fit and a prediction each open their own. Closing it frees all that was allocated through it, so code
 // that uses one never needs to unwind. After a failure every call here does nothing and allocations return NULL:
 // check eb_ok() before the host reads or writes memory, not after each call.
-#ifndef EB_RUNTIME_DEVICE_H
-#define EB_RUNTIME_DEVICE_H
+#pragma once
 
 #include "runtime/backend.h"
 
@@ -119,5 +118,3 @@ void eb_range_begin(const eb_device *device, const char *name);
 void eb_range_end(const eb_device *device);
 
 EB_END_C
-
-#endif

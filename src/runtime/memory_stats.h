@@ -1,6 +1,5 @@
 // The core's count of its memory, and the faults that tests inject.
-#ifndef EB_RUNTIME_MEMORY_STATS_H
-#define EB_RUNTIME_MEMORY_STATS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -13,5 +12,3 @@ extern struct eb_memory_stats {
   int64_t failing; // 0, or the allocation that is to fail
   int64_t limit;   // 0, or a cap on `bytes` that stands in for the size of the memory
 } eb_memory_stats;
-
-#endif

@@ -1,6 +1,5 @@
 // Compiles loops for several instruction sets, of which one is chosen at run time. Include it first.
-#ifndef EB_RUNTIME_SIMD_H
-#define EB_RUNTIME_SIMD_H
+#pragma once
 
 // R's -O2 leaves most loops scalar, and gcc turns no branch into a select while it could trap. Neither changes a value.
 #if defined(__GNUC__) && !defined(__clang__)
@@ -40,6 +39,4 @@ eb_isa eb_cpu_isa(void);
 #define EB_FOR_EACH_ISA(name, parameters, arguments)     \
   static void name##_base parameters { name arguments; } \
   static __typeof__(name##_base) *const name##_for[] = {name##_base};
-#endif
-
 #endif

@@ -1,6 +1,5 @@
 // How the core reports failure. The glue alone turns it into an R error.
-#ifndef EB_RUNTIME_STATUS_H
-#define EB_RUNTIME_STATUS_H
+#pragma once
 
 #include "math/portable.h"
 
@@ -18,5 +17,3 @@ typedef struct {
 bool eb_fail(eb_status *status, eb_code code, const char *format, ...) __attribute__((format(printf, 3, 4)));
 
 EB_END_C
-
-#endif

@@ -1,6 +1,5 @@
 // The environment variables that change how the core works. Tests set them between calls, so they are read each time.
-#ifndef EB_RUNTIME_SWITCHES_H
-#define EB_RUNTIME_SWITCHES_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdlib.h>
@@ -25,5 +24,3 @@ static inline const char *eb_shared_kb(void) { return getenv("EMBERBOOST_SHARED_
 static inline bool eb_isa_capped_at(const char *name) { return eb_switch_is("EMBERBOOST_CPU_ISA", name); }
 // Main memory is taken to be unlimited.
 static inline bool eb_skip_memory_check(void) { return eb_switch_is("EMBERBOOST_CHECK_MEMORY", "false"); }
-
-#endif

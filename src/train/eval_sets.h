@@ -2,8 +2,7 @@
 //
 // Training rows are measured after each round, from the leaves that the grower left. Validation rows wait for the end
 // of the batch: they then walk many rounds' trees at once, so that a launch or a sort serves all of those rounds.
-#ifndef EB_TRAIN_EVAL_SETS_H
-#define EB_TRAIN_EVAL_SETS_H
+#pragma once
 
 #include "metric/metrics.h"
 #include "train/fit.h"
@@ -29,5 +28,3 @@ void eb_evaluate_validation(eb_eval_sets *evals, const eb_dataset *dataset, cons
 
 // Queues the measuring of the validation rows through the batch that the fit grew last.
 void eb_evaluate_batch(eb_eval_sets *evals);
-
-#endif

@@ -1,6 +1,5 @@
 // The boosting loop. R asks for rounds a batch at a time, and between batches shows progress and decides to stop.
-#ifndef EB_TRAIN_FIT_H
-#define EB_TRAIN_FIT_H
+#pragma once
 
 #include "data/level_tables.h"
 #include "objective/objective.h"
@@ -78,5 +77,3 @@ bool eb_fit_advance(eb_fit *fit, int32_t rounds);
 void eb_fit_measure_forest(const eb_fit *fit, int32_t rounds, eb_forest *forest, int64_t *nodes, int64_t *level_ranks);
 // Fills the vectors that the caller has since allocated.
 void eb_fit_write_forest(const eb_fit *fit, eb_forest *forest);
-
-#endif

@@ -3,8 +3,7 @@
 // A tree's rows share one scale, which its largest gradient sets. Every so often a fit counts the rows that round to
 // almost zero. While they are too many, leaf values come from unrounded gradients, and every second tree is shaped with
 // the large ones capped, which gives the others a finer scale.
-#ifndef EB_TRAIN_GRADIENT_CAPS_H
-#define EB_TRAIN_GRADIENT_CAPS_H
+#pragma once
 
 #include "objective/objective.h"
 
@@ -36,5 +35,3 @@ void eb_caps_review(eb_device *device, eb_caps *caps, const eb_accum *accs);
 // As the quantize operation, under the caps. It first fills in packing->peaks, which are zero.
 void eb_caps_pack(eb_device *device, const eb_caps *caps, const eb_gradient *gradients, const eb_packing *packing,
                   eb_accum *peaks, eb_accum *totals);
-
-#endif

@@ -1,6 +1,5 @@
 // Recomputes the values of trees that have been grown, within max_step and the monotone constraints.
-#ifndef EB_TRAIN_LEAF_UPDATE_H
-#define EB_TRAIN_LEAF_UPDATE_H
+#pragma once
 
 #include "math/leaf_update_ops.h"
 #include "objective/objective.h"
@@ -14,5 +13,3 @@ eb_leaf_update_job eb_leaf_update_open(eb_device *device, const eb_objective *ob
 // The scores do not hold the `grown` trees yet, and `peaks` are those of the gradients. It only queues work.
 void eb_update_leaves(eb_device *device, const eb_leaf_update_job *leaf_update, const eb_grown *grown,
                       const eb_accum *peaks, int32_t round);
-
-#endif

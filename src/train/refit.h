@@ -1,6 +1,5 @@
 // New values for a forest's trees, a round at a time, from other rows than those that they were grown on.
-#ifndef EB_TRAIN_REFIT_H
-#define EB_TRAIN_REFIT_H
+#pragma once
 
 #include "predict/forest.h"
 #include "train/leaf_update.h"
@@ -29,5 +28,3 @@ bool eb_refit_open(eb_refit *refit, const eb_forest *forest, const eb_labels *la
 // Rounds go in order. `leaves` is [outputs][rows], counting a tree's nodes from 1. Writes the round's part of `values`,
 // which is as long as the forest's.
 bool eb_refit_round(eb_refit *refit, int32_t round, const int32_t *leaves, double *values);
-
-#endif

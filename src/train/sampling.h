@@ -1,6 +1,5 @@
 // Draws each tree's rows by the size of their gradients.
-#ifndef EB_TRAIN_SAMPLING_H
-#define EB_TRAIN_SAMPLING_H
+#pragma once
 
 #include "math/sampling_ops.h"
 #include "runtime/device.h"
@@ -18,5 +17,3 @@ eb_sampler eb_sampler_open(eb_device *device, const eb_scored *scored, double fr
 // Leaves rows out of gradients[trees][rows], scales up the others, and replaces `peaks` by theirs. It only queues work.
 void eb_sample_gradients(eb_device *device, const eb_sampler *sampler, int32_t round, eb_gradient *gradients,
                          eb_accum *peaks);
-
-#endif
