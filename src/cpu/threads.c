@@ -38,7 +38,7 @@ typedef struct {
 } task_queue;
 
 // A thread starts on its own range of the tasks, whose data it probably has in its cache, and then steals from others.
-static void run_in_parallel(int threads, int64_t count, eb_task *run, void *context) {
+static void run_in_parallel(int threads, int64_t first, int64_t count, eb_task *run, void *context) {
   task_queue queues[MAX_QUEUES];
   const int used = EB_MIN(threads, MAX_QUEUES);
   for (int i = 0; i < used; i++)
@@ -53,7 +53,7 @@ static void run_in_parallel(int threads, int64_t count, eb_task *run, void *cont
       task_queue *queue = &queues[(thread + i) % used];
       while (__atomic_load_n(&queue->next, __ATOMIC_RELAXED) < queue->end) {
         const int64_t task = eb_atomic_add(&queue->next, 1);
-        if (task < queue->end) run(context, task, thread);
+        if (task < queue->end) run(context, first + task, thread);
       }
     }
     if (thread == 0) worked = eb_seconds() - began;
@@ -64,30 +64,21 @@ static void run_in_parallel(int threads, int64_t count, eb_task *run, void *cont
 
 #endif
 
-void eb_cpu_run(int threads, int64_t count, eb_task *run, void *context) {
+static void run_range(int threads, int64_t first, int64_t count, eb_task *run, void *context) {
 #ifdef _OPENMP
   if (threads > 1 && count > 1) {
-    run_in_parallel(threads, count, run, context);
+    run_in_parallel(threads, first, count, run, context);
     return;
   }
 #endif
-  for (int64_t task = 0; task < count; task++) run(context, task, 0);
+  for (int64_t task = first; task < first + count; task++) run(context, task, 0);
 }
 
-typedef struct {
-  eb_task *run;
-  void *context;
-  int64_t first;
-} later_tasks;
-
-static void run_later(void *context, int64_t task, int thread) {
-  const later_tasks *tasks = context;
-  tasks->run(tasks->context, tasks->first + task, thread);
-}
+void eb_cpu_run(int threads, int64_t count, eb_task *run, void *context) { run_range(threads, 0, count, run, context); }
 
 void eb_cpu_run_waves(const eb_device *device, int threads, int64_t count, int64_t wave, eb_task *run, void *context) {
-  for (later_tasks tasks = {run, context, 0}; tasks.first < count; tasks.first += wave) {
-    eb_cpu_run(threads, EB_MIN(wave, count - tasks.first), run_later, &tasks);
+  for (int64_t first = 0; first < count; first += wave) {
+    run_range(threads, first, EB_MIN(wave, count - first), run, context);
     eb_poll(device);
   }
 }
