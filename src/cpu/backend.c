@@ -1,39 +1,11 @@
 // The CPU back end's table, with its memory and its scan.
-#define _DEFAULT_SOURCE // NOLINT(bugprone-reserved-identifier): for madvise()
 #include "cpu/cpu.h"
 
+#include "math/gradient_ops.h"
+
 #include <stdlib.h>
-#ifdef __linux__
-#include <sys/mman.h>
-#endif
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20, SMALL_START = 1 << 20, SCAN_PARTS = 64 };
-
-eb_isa eb_cpu_isa(void) {
-#ifdef EB_HAS_ISAS
-  const char *cap = getenv("EMBERBOOST_CPU_ISA");
-  if ((cap && !strcmp(cap, "base")) || !__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2")) {
-    return EB_ISA_BASE;
-  }
-  const bool wide = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-                    __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl");
-  return wide && !(cap && !strcmp(cap, "avx2")) ? EB_ISA_AVX512 : EB_ISA_AVX2;
-#else
-  return EB_ISA_BASE;
-#endif
-}
-
-// Rows are read in scattered order, which small pages make slow. It is only advice, so a refusal does not matter.
-// The start is left out, since some blocks are sized for the worst case and little more than that is ever touched.
-void eb_ask_for_huge_pages(char *memory, size_t bytes) {
-#ifdef MADV_HUGEPAGE
-  const size_t skip = SMALL_START + -((uintptr_t)memory + SMALL_START) % HUGE_PAGE;
-  if (bytes >= skip + HUGE_PAGE) madvise(memory + skip, (bytes - skip) / HUGE_PAGE * HUGE_PAGE, MADV_HUGEPAGE);
-#else
-  (void)memory;
-  (void)bytes;
-#endif
-}
+enum { CACHE_LINE = 64, SCAN_PARTS = 64 };
 
 void eb_cpu_fail_memory(eb_status *status, size_t bytes) {
   eb_fail(status, EB_ERROR_MEMORY, "Could not allocate %.0f bytes of main memory.", (double)bytes);
@@ -91,7 +63,7 @@ static void *stage(eb_device *device, void *to, size_t bytes) {
 typedef struct {
   int64_t *values;
   int64_t count, parts;
-  uint64_t before[SCAN_PARTS + 1]; // unsigned, so that sums may wrap as they do on a card
+  uint64_t before[SCAN_PARTS + 1]; // unsigned, so that sums may wrap as they do on a GPU
 } scan_job;
 
 static void sum_part(void *context, int64_t part, int thread) {
@@ -115,14 +87,29 @@ static void scan_part(void *context, int64_t part, int thread) {
 }
 
 static void scan(eb_device *device, int64_t *values, int64_t count) {
-  const int threads = eb_cpu_team(device, count / 4);
+  const int threads = eb_cpu_threads(device, count / 4);
   scan_job job = {.values = values, .count = count, .parts = EB_MIN(threads, SCAN_PARTS)};
   eb_cpu_run(threads, job.parts - 1, sum_part, &job);
   for (int64_t part = 1; part < job.parts; part++) job.before[part] += job.before[part - 1];
   eb_cpu_run(threads, job.parts, scan_part, &job);
 }
 
-const eb_backend eb_cpu_backend = {.allocate = allocate,
+const eb_backend eb_cpu_backend = {.traits = {.in_place = true,
+                                              .host_threads = true,
+                                              .cells_per_item = 1024,
+                                              .items_per_sparse_column = 1,
+                                              .gradient_run = EB_GRADIENT_RUN,
+                                              .softmax_run = EB_SOFTMAX_RUN,
+                                              .sparse_ratio = 6,
+                                              .chunk_cells = 1 << 16, // what a core's cache holds
+                                              .batch_nodes = 1 << 14, // tens of milliseconds
+                                              .batch_nodes_with_factors = 1 << 14,
+                                              .metric_cells = 1 << 17,  // they stay in the cache
+                                              .predict_bytes = 4 << 20, // likewise, or nearly
+                                              .predict_steps = 1 << 25,
+                                              .predict_chunk_rows = INT32_MAX,
+                                              .walks_per_poll = 1 << 22},
+                                   .allocate = allocate,
                                    .release = release,
                                    .clear = clear,
                                    .copy = copy,
@@ -133,5 +120,6 @@ const eb_backend eb_cpu_backend = {.allocate = allocate,
                                    .scan = scan,
                                    .open_grower = eb_cpu_open_grower,
                                    .grow = eb_cpu_grow,
+
                                    .walk = eb_cpu_walk,
                                    .explain = eb_cpu_explain};

@@ -1,7 +1,6 @@
 // The CPU's tree grower. A step splits a batch of leaves: it moves their rows (rows.c), then sums and searches their
 // children, for dense columns (dense.c) and for sparse ones (sparse.c). grower.c chooses the batches.
-#ifndef EB_CPU_GROWER_H
-#define EB_CPU_GROWER_H
+#pragma once
 
 #include "cpu/cpu.h"
 
@@ -20,12 +19,12 @@ typedef struct {
   int32_t begin, end;
 } eb_range;
 
-// Where in the list a node's rows of one shard are.
+// The ranges of the row list that hold one node's rows of one shard.
 typedef struct {
   eb_range drawn, left_out;
 } eb_stretch;
 
-// Two nodes to search, of which `small` has no more rows. The root comes as a `small` with no parent and no `large`.
+// Two siblings to search; `small` has no more rows than `large`. The root is a `small` with no parent or sibling.
 typedef struct {
   int32_t parent, small, large;
 } eb_family;
@@ -60,28 +59,28 @@ typedef struct {
   eb_stretch *stretches; // [shard][node]
 } eb_tree;
 
-static inline int eb_tree_team(const eb_tree *tree, int64_t work) {
+static inline int eb_tree_threads(const eb_tree *tree, int64_t work) {
   return tree->threads > 1 && eb_cpu_worth_threads(work) ? tree->threads : 1;
 }
 
 static inline bool eb_needs_search(const eb_tree *tree, int32_t id) {
-  return id >= 0 && eb_worth_searching(&tree->job->rules, tree->nodes[id].sums.n, tree->nodes[id].depth);
+  return id >= 0 && eb_worth_searching(&tree->job->params, tree->nodes[id].sums.n, tree->nodes[id].depth);
 }
 
 static inline bool eb_children_need_search(const eb_tree *tree, int32_t id) {
-  return eb_worth_searching(&tree->job->rules, tree->nodes[id].sums.n, tree->nodes[id].depth + 1);
+  return eb_worth_searching(&tree->job->params, tree->nodes[id].sums.n, tree->nodes[id].depth + 1);
 }
 
 // Whether the tree drew the column's feature, and whether one of its nodes may split on it.
 static inline bool eb_tree_may_use(const eb_tree *tree, int32_t column) {
-  eb_rules rules = tree->job->rules;
-  rules.node_features = rules.tree_features;
-  rules.set_words = 0;
-  return eb_may_use(&rules, tree->feature_key, 0, tree->sets, tree->job->bins.columns[column].feature);
+  eb_tree_params params = tree->job->params;
+  params.node_features = params.tree_features;
+  params.set_words = 0;
+  return eb_may_use(&params, tree->feature_key, 0, tree->sets, tree->job->bins.columns[column].feature);
 }
 static inline bool eb_node_may_use(const eb_tree *tree, int32_t id, int32_t column) {
-  const eb_rules *rules = &tree->job->rules;
-  return eb_may_use(rules, tree->feature_key, tree->nodes[id].path, tree->sets + (int64_t)id * rules->set_words,
+  const eb_tree_params *params = &tree->job->params;
+  return eb_may_use(params, tree->feature_key, tree->nodes[id].path, tree->sets + (int64_t)id * params->set_words,
                     tree->job->bins.columns[column].feature);
 }
 
@@ -90,7 +89,7 @@ static inline eb_search eb_node_search(const eb_tree *tree, int32_t id) {
 }
 
 static inline float eb_direction(const eb_tree *tree, int32_t column) {
-  const int8_t *monotone = tree->job->rules.monotone;
+  const int8_t *monotone = tree->job->params.monotone;
   return monotone ? (float)monotone[tree->job->bins.columns[column].feature] : 0;
 }
 
@@ -107,7 +106,7 @@ int32_t eb_own_rows(const eb_tree *tree, int32_t id);
 void eb_open_rows(eb_device *device, eb_tree *tree, int64_t workspace); // of which there are at most job->trees
 void eb_list_rows(eb_tree *tree);
 void eb_move_rows(eb_tree *tree, const eb_family *families, int count);
-// Writes to job->node_of the place that each row's node has in `leaves`.
+// Writes to job->node_of the position that each row's node has in `leaves`.
 void eb_label_rows(const eb_tree *tree, const int32_t *leaves);
 
 // search.c
@@ -126,7 +125,7 @@ EB_INLINE const eb_bin_sums *eb_first_bin_from(const eb_bin_sums *bin, const eb_
   return bin;
 }
 
-// Improves on `best` from one number's bins that have rows in the node, ascending.
+// Replaces `best` if a numeric column has a better split. `bins` are those that have rows in the node, ascending.
 void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, const eb_bin_sums *bins, int count,
                       eb_split *best);
 
@@ -148,5 +147,3 @@ eb_sparse *eb_sparse_open(eb_device *device, const eb_tree *tree);
 void eb_sparse_search(eb_sparse *sparse, const eb_family *families, int count);
 void eb_sparse_forget(eb_sparse *sparse, int32_t id);
 void eb_sparse_end(eb_sparse *sparse);
-
-#endif

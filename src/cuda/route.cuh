@@ -13,7 +13,7 @@ struct Router {
   int tree, first_split, window, first_new, new_nodes;
   bool lists, from_root, near;
 
-  // Both by id - first_new. Only `near` routes leave room to keep them apart.
+  // Both are indexed by id - first_new. They share memory unless the routes are `near`, which means in shared memory.
   __device__ int32_t *counts() const { return shared_words; }
   __device__ int32_t *starts() const { return shared_words + (near ? new_nodes : 0); }
   // Both by id - first_split. The route after the window leads nowhere.
@@ -88,9 +88,8 @@ struct Router {
   template <int EACH>
   __device__ void list_rows(uint32_t row, const uint32_t (&node)[EACH], const uint32_t (&packed)[EACH], bool moves) {
     int32_t *cursors = (moves ? g.cursors : g.counts) + by_new_node(g, tree);
-    uint32_t place[EACH];
-    for (int k = 0; k < EACH; k++)
-      place[k] = packed[k] != EB_LEFT_OUT ? atomicAdd(counts() - first_new + node[k], 1) : 0;
+    uint32_t pos[EACH];
+    for (int k = 0; k < EACH; k++) pos[k] = packed[k] != EB_LEFT_OUT ? atomicAdd(counts() - first_new + node[k], 1) : 0;
     __syncthreads();
 #pragma unroll 1
     for (int k = threadIdx.x; k < new_nodes; k += ROUTE_THREADS) {
@@ -101,8 +100,7 @@ struct Router {
     __syncthreads();
     const int32_t *start_of = starts() - first_new;
     for (int k = 0; k < EACH; k++) {
-      if (moves && packed[k] != EB_LEFT_OUT)
-        g.list[start_of[node[k]] + place[k]] = {row + k * ROUTE_THREADS, packed[k]};
+      if (moves && packed[k] != EB_LEFT_OUT) g.list[start_of[node[k]] + pos[k]] = {row + k * ROUTE_THREADS, packed[k]};
     }
     if (near) return;
     __syncthreads();
@@ -110,7 +108,7 @@ struct Router {
   }
 
   template <Routing KIND> __device__ void route_all(const Route *routes, int first, int end) {
-    constexpr int MANY = ROUTED_A_THREAD, FEW = MANY / 2;
+    constexpr int MANY = ROUTED_PER_THREAD, FEW = MANY / 2;
     int left = end - first;
 #pragma unroll 1
     for (; left >= MANY * ROUTE_THREADS; left -= MANY * ROUTE_THREADS) route<KIND, MANY, true>(routes, end - left, end);
@@ -119,7 +117,7 @@ struct Router {
   }
 };
 
-// Each block takes an equal run of all the trees' rows, counted in lines of a row a thread.
+// Each block takes an equal part of all the trees' rows, in units of ROUTE_THREADS rows.
 template <Routing KIND> __device__ inline void route_rows(const Grower &g, const Step &step) {
   const int64_t rows = step.page.rows, lines = eb_divide_up(rows, ROUTE_THREADS);
   const int64_t share = eb_divide_up(lines * launch.trees, gridDim.x);

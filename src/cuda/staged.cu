@@ -1,12 +1,13 @@
 // Leads a staged grower. Each step sums this process's rows a page at a time, then adds the other ranks' sums.
 #include "cuda/launcher.cuh"
-#include "layout.h"
-#include "team.h"
+#include "data/layout.h"
+#include "comm/communicator.h"
+#include "runtime/switches.h"
 
 namespace eb {
 namespace {
 
-constexpr int LEAST_PAGE_ROWS = 1024; // and a multiple, which keeps the buffers aligned
+constexpr int MIN_PAGE_ROWS = 1024; // and a multiple, which keeps the buffers aligned
 
 bool paging(eb_device *device, cudaError_t error) { return check(device, error, "paging bins"); }
 
@@ -15,7 +16,7 @@ Page page_in(const Launcher &launcher, int page, int buffer) {
   return {first, EB_MIN(launcher.g.page_rows, launcher.bins.rows - first), buffer * launcher.pages.buffer_bytes};
 }
 
-// It starts once the work that is queued now has ended, and overlaps what is queued later.
+// The copy starts after the work that is queued now, and overlaps what is queued later.
 void load_page(eb_device *device, const Launcher &launcher, int number, int buffer) {
   const WorkQueue &queue = queue_of(device);
   const Page page = page_in(launcher, number, buffer);
@@ -52,9 +53,10 @@ void sum_own_rows(eb_device *device, Launcher &launcher, Step step, bool root, b
   const bool builds = any_tasks && g.dense_groups;
   for_each_page(device, launcher, [&](Page page, bool first) {
     step.page = page;
-    if (builds && !root) launcher.route(device, {step.turn, page, true, true});
+    if (builds && !root)
+      launcher.route(device, {.turn = step.turn, .page = page, .only_counts = true, .keeps_sums = true});
     if (builds) chain(device, launcher.kernels.share_page[root], 1, THREADS, 0, g, step);
-    if (!root) launcher.route(device, {step.turn, page, false, !first});
+    if (!root) launcher.route(device, {.turn = step.turn, .page = page, .only_counts = false, .keeps_sums = !first});
     if (builds) launcher.build_dense(device, step, root);
   });
   launcher.build_sparse(device, step);
@@ -62,9 +64,10 @@ void sum_own_rows(eb_device *device, Launcher &launcher, Step step, bool root, b
 
 void add_other_ranks(eb_device *device, const Launcher &launcher, const Step &step, int tasks) {
   const Grower &g = launcher.g;
-  if (!g.sharded || !tasks) return;
+  if (!g.distributed || !tasks) return;
   chain(device, launcher.kernels.exchange[false], launcher.search_blocks, THREADS, 0, g, step);
-  if (check_launch(device, "growing trees")) eb_sum_across(device, g.exchange, tasks * g.column_cells * planes_of(g));
+  if (check_launch(device, "growing trees"))
+    eb_allreduce_sum(device, g.exchange, tasks * g.column_cells * planes_of(g));
   if (eb_ok(device)) chain(device, launcher.kernels.exchange[true], launcher.search_blocks, THREADS, 0, g, step);
 }
 
@@ -83,9 +86,9 @@ void open_pages(eb_device *device, Launcher &launcher, double bytes) {
   const bool forced = eb_always_paged(), all_fit = !forced && bins.rows * (double(width) + listed) <= bytes;
   // Where paging is forced, as in tests, there are more pages than buffers.
   const double fitting = forced ? bins.rows / (PAGE_BUFFERS + 3.0) : bytes / (PAGE_BUFFERS * double(width) + listed);
-  const int64_t most = INT32_MAX / g.trees_at_once / LEAST_PAGE_ROWS;
-  const int64_t units = all_fit ? eb_divide_up(bins.rows, LEAST_PAGE_ROWS) : int64_t(fitting) / LEAST_PAGE_ROWS;
-  g.page_rows = int32_t(EB_CLAMP(units, 1, most) * LEAST_PAGE_ROWS);
+  const int64_t most = INT32_MAX / g.trees_at_once / MIN_PAGE_ROWS;
+  const int64_t units = all_fit ? eb_divide_up(bins.rows, MIN_PAGE_ROWS) : int64_t(fitting) / MIN_PAGE_ROWS;
+  g.page_rows = int32_t(EB_CLAMP(units, 1, most) * MIN_PAGE_ROWS);
   pages.count = int32_t(eb_divide_up(bins.rows, g.page_rows));
   pages.buffers = EB_MIN(pages.count, PAGE_BUFFERS);
   pages.buffer_bytes = width * g.page_rows;

@@ -1,6 +1,5 @@
 // How binned data lies in a device's memory.
-#ifndef EB_MATH_BINS_H
-#define EB_MATH_BINS_H
+#pragma once
 
 #include "math/bisect.h"
 
@@ -8,7 +7,7 @@ enum {
   EB_BINS = 256,         // of a column: bin 0 is "missing", 1 to 255 are values
   EB_COLUMN_CUTS = 254,  // the thresholds between those 255 bins
   EB_GROUP = 32,         // columns that are summed together
-  EB_DIRECT_LEVELS = 32, // a factor with more levels gets its columns from each fit: see level_tables.h
+  EB_DIRECT_LEVELS = 32, // a factor with more levels gets its columns from each fit: see data/level_tables.h
   EB_SET_WORDS = EB_BINS / 32,
   EB_MAX_COLUMNS = 1 << 23
 };
@@ -27,7 +26,7 @@ typedef struct {
 
 // Up to 32 columns, all dense or all sparse. A dense group has a second copy of their bins, row after row.
 typedef struct {
-  const uint8_t *tile;      // [row][width], zero in unused places; NULL for a sparse group
+  const uint8_t *tile;      // [row][width], zero in unused positions; NULL for a sparse group
   int32_t width;            // 4, 8, 16 or 32
   int32_t column[EB_GROUP]; // ascending, then -1
 } eb_group;
@@ -36,7 +35,7 @@ typedef struct {
   const eb_column *columns;
   const eb_group *groups;
   int32_t rows, column_count, group_count;
-  bool paged; // all columns and tiles are in pinned host memory, which a card addresses too, but slowly
+  bool paged; // all columns and tiles are in pinned host memory, which a GPU addresses too, but slowly
 } eb_bins;
 
 EB_INLINE int32_t eb_column_bins(const eb_column *column) {
@@ -63,5 +62,3 @@ EB_INLINE void eb_set_put(eb_bin_set *set, uint32_t bin, bool has) {
 EB_INLINE bool eb_number_goes_left(uint32_t bin, uint32_t last_left, bool missing_left) {
   return bin ? bin <= last_left : missing_left;
 }
-
-#endif

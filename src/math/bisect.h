@@ -1,10 +1,9 @@
 // Binary search, for each type that needs it.
-#ifndef EB_MATH_BISECT_H
-#define EB_MATH_BISECT_H
+#pragma once
 
 #include "math/portable.h"
 
-// `name` gives the place of the first of `count` ascending values that is at least `target`, or `count` if none is.
+// `name` gives the position of the first of `count` ascending values that is at least `target`, or `count` if none is.
 #define EB_DEFINE_BISECTION(name, Type)                               \
   EB_INLINE Type name(const Type values[], Type count, Type target) { \
     Type low = 0, high = count;                                       \
@@ -21,5 +20,3 @@
 EB_DEFINE_BISECTION(eb_find_row, int32_t)
 EB_DEFINE_BISECTION(eb_first_reaching, int64_t)
 EB_DEFINE_BISECTION(eb_first_key_from, uint64_t)
-
-#endif

@@ -15,8 +15,7 @@
 // A pair's interaction is the integral of the mixed derivative, which comes from the splits that lie on one path.
 //
 // Terms are summed in fixed point, so neither the device nor the order of the trees changes a result.
-#ifndef EB_MATH_SHAP_H
-#define EB_MATH_SHAP_H
+#pragma once
 
 #include "math/walk.h"
 
@@ -68,7 +67,7 @@ typedef struct {
   int64_t *sums; // [group of EB_SHAP_LANES rows][output][cell][row of the group], added to
 } eb_shap_job;
 
-// A player paired with itself holds its SHAP value.
+// A player is a feature that the forest uses. The cell of a player with itself holds its SHAP value.
 EB_INLINE int64_t eb_pair_cell(int32_t i, int32_t j) {
   const int64_t high = EB_MAX(i, j);
   return high * (high + 1) / 2 + EB_MIN(i, j);
@@ -91,7 +90,7 @@ EB_INLINE int32_t eb_pass_points(int32_t left) {
   return (int32_t)eb_divide_up(left, eb_divide_up(left, EB_PASS_POINTS));
 }
 
-// One pass over one tree. Pointers to rows of lanes start at the caller's first lane. A card's thread has one lane, and
+// One pass over one tree. Pointers to rows of lanes start at the caller's first lane. A GPU's thread has one lane, and
 // its caller makes `lanes`, `count` and `pairs` constants, so that the loops unroll into registers.
 typedef struct {
   const eb_shap_split *splits;
@@ -107,17 +106,15 @@ typedef struct {
 
 EB_INLINE eb_shap_walk eb_start_walk(const eb_shap_job *job, int32_t tree, int64_t row, void *stack) {
   const int64_t lane = row % EB_SHAP_LANES, output = row / EB_SHAP_LANES * job->outputs + tree % job->outputs;
-  eb_shap_walk walk = {job->splits + job->trees[tree].first_split,
-                       job->sets,
-                       job->points + job->trees[tree].first_point,
-                       job->codes + row / EB_TILE * EB_TILE * job->columns + row % EB_TILE,
-                       (double *)stack + lane,
-                       (uint8_t *)((double *)stack + eb_stack_doubles(job)) + lane,
-                       job->sums + output * job->cells * EB_SHAP_LANES + lane,
-                       1,
-                       0,
-                       job->pairs};
+  eb_shap_walk walk = {.splits = job->splits + job->trees[tree].first_split,
+                       .sets = job->sets,
+                       .points = job->points + job->trees[tree].first_point,
+                       .codes = job->codes + row / EB_TILE * EB_TILE * job->columns + row % EB_TILE,
+                       .stack = (double *)stack + lane,
+                       .sides = (uint8_t *)((double *)stack + eb_stack_doubles(job)) + lane,
+                       .sums = job->sums + output * job->cells * EB_SHAP_LANES + lane,
+                       .lanes = 1,
+                       .count = 0,
+                       .pairs = job->pairs};
   return walk;
 }
-
-#endif

@@ -6,7 +6,7 @@ static uint64_t mix(uint64_t hash, uint64_t word) {
   return hash ^ hash >> 29;
 }
 
-// A sum over places, so that threads can share it.
+// A sum over positions, so that threads can share it.
 static uint64_t hash_bytes(const eb_device *host, const void *start, int64_t bytes) {
   uint64_t sum = 0, rest = 0;
 #pragma omp parallel for reduction(+ : sum) num_threads(eb_threads(host, bytes / 64))
@@ -16,7 +16,6 @@ static uint64_t hash_bytes(const eb_device *host, const void *start, int64_t byt
     sum += mix(mix(0, word), (uint64_t)k);
   }
   if (bytes % 8) memcpy(&rest, (const char *)start + bytes / 8 * 8, (size_t)(bytes % 8));
-  (void)host;
   return mix(mix(sum, rest), (uint64_t)bytes);
 }
 

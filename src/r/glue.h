@@ -1,9 +1,8 @@
 // What every file of the .Call glue shares. Any function here may raise an R error, and so not return.
-#ifndef EB_R_GLUE_H
-#define EB_R_GLUE_H
+#pragma once
 
-#include "dataset.h"
-#include "objective.h"
+#include "data/dataset.h"
+#include "objective/objective.h"
 
 #define R_NO_REMAP
 #include <R.h>
@@ -11,6 +10,9 @@
 
 // The element of a named list, or R_NilValue.
 SEXP r_field(SEXP list, const char *name);
+
+// The values of an element that may be absent, or NULL.
+const int32_t *r_integers(SEXP list, const char *name);
 
 // Calls one of the package's R functions.
 SEXP r_call(const char *name, SEXP argument);
@@ -25,10 +27,12 @@ void r_raise(const eb_status *status);
 void r_stop(eb_code code, const char *format, ...) __attribute__((format(printf, 2, 3), noreturn));
 
 void r_poll(void);
-double r_card_cap(void); // the option emberboost.device_memory
+double r_gpu_cap(void); // the option emberboost.device_memory
 
 // Zeroed memory, for eb_heap_free().
 void *r_new(size_t bytes);
+// An external pointer, not yet protected, to such memory.
+SEXP r_new_pointer(size_t bytes, R_CFinalizer_t finalize);
 // Raises the error of eb_require() unless main memory has room for an R object of this size.
 void r_require(double bytes, const char *what);
 
@@ -48,5 +52,5 @@ bool r_fit_is_open(void); // while one is, no dataset's bins may move
 eb_labels r_labels(SEXP labels);
 eb_loss_settings r_loss_settings(SEXP objective);
 int32_t r_loss(SEXP objective); // its eb_loss
-
-#endif
+// The settings that decide the values of leaves, which are all that a refit has. They last until the .Call returns.
+eb_tree_params r_leaf_params(SEXP settings, int32_t features);

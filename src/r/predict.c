@@ -1,7 +1,7 @@
-// Runs a prediction for R/predict.R, which has checked the model against the data and gives the result its shape.
+// Runs a prediction. R has checked the model against the data, and gives the result its shape.
 #include "r/forest.h"
 
-#include "predict.h"
+#include "predict/predict.h"
 
 typedef struct {
   eb_device device;
@@ -103,5 +103,5 @@ SEXP ffi_card_is_faster(SEXP pointer, SEXP rows, SEXP result, SEXP rounds, SEXP 
   const eb_device host = {.index = EB_CPU, .threads = Rf_asInteger(threads)};
   const eb_forest *forest = &request.model->forest;
   const bool in_range = request.rounds > 0 && request.rounds <= forest->trees / forest->outputs;
-  return Rf_ScalarLogical(in_range && eb_card_is_faster(&host, &request, (eb_result)Rf_asInteger(result)));
+  return Rf_ScalarLogical(in_range && eb_gpu_is_faster(&host, &request, (eb_result)Rf_asInteger(result)));
 }

@@ -1,14 +1,14 @@
-// Runs a refit for R/refit.R, which finds the rows' leaves a few rounds at a time.
+// Runs a refit, for which R finds the rows' leaves a few rounds at a time.
 #include "r/forest.h"
 
-#include "refit.h"
+#include "train/refit.h"
 
 typedef struct {
   eb_refit refit;
   eb_forest forest;
   eb_labels labels;
   eb_loss_settings loss;
-  eb_rules rules;
+  eb_tree_params params;
   SEXP leaves_after, gradients_at;
 } refit_call;
 
@@ -37,7 +37,7 @@ static SEXP run(void *data) {
   refit_call *call = data;
   eb_refit *refit = &call->refit;
   const eb_forest *forest = &call->forest;
-  if (!eb_refit_open(refit, forest, &call->labels, &call->loss, &call->rules)) return R_NilValue;
+  if (!eb_refit_open(refit, forest, &call->labels, &call->loss, &call->params)) return R_NilValue;
   SEXP result = PROTECT(Rf_mkNamed(VECSXP, (const char *[]){"base", "value", ""}));
   double *base = REAL(SET_VECTOR_ELT(result, 0, Rf_allocVector(REALSXP, forest->outputs)));
   double *values = REAL(SET_VECTOR_ELT(result, 1, Rf_allocVector(REALSXP, forest->tree_start[forest->trees])));
@@ -57,18 +57,6 @@ static SEXP run(void *data) {
   return result;
 }
 
-static eb_rules read_rules(SEXP settings, int32_t features) {
-  SEXP directions = r_field(settings, "monotone");
-  int8_t *monotone = Rf_isNull(directions) ? NULL : (int8_t *)R_alloc((size_t)features, sizeof *monotone);
-  for (int32_t f = 0; monotone && f < features; f++) monotone[f] = (int8_t)INTEGER_ELT(directions, f);
-  return (eb_rules){.learning_rate = Rf_asReal(r_field(settings, "learning_rate")),
-                    .l1 = Rf_asReal(r_field(settings, "l1")),
-                    .l2 = Rf_asReal(r_field(settings, "l2")),
-                    .max_step = Rf_asReal(r_field(settings, "max_step")),
-                    .features = features,
-                    .monotone = monotone};
-}
-
 // leaves_after(rounds) gives the leaves of one or more rounds after so many, and gradients_at(scores) a result of
 // custom_gradients(). Returns the forest's new `base` and `value`.
 SEXP ffi_refit(SEXP forest, SEXP labels, SEXP objective, SEXP settings, SEXP leaves_after, SEXP gradients_at) {
@@ -77,8 +65,8 @@ SEXP ffi_refit(SEXP forest, SEXP labels, SEXP objective, SEXP settings, SEXP lea
                      .loss = r_loss_settings(objective),
                      .leaves_after = leaves_after,
                      .gradients_at = gradients_at};
-  call.rules = read_rules(settings, call.forest.features);
-  call.loss.learning_rate = call.rules.learning_rate;
+  call.params = r_leaf_params(settings, call.forest.features);
+  call.loss.learning_rate = call.params.learning_rate;
   return r_with_device(&call.refit.device, Rf_asInteger(r_field(settings, "index")),
                        Rf_asInteger(r_field(settings, "threads")), run, &call);
 }

@@ -1,7 +1,7 @@
 // A quantile sketch behind an external pointer, which owns it.
-#include "sketch.h"
+#include "data/sketch.h"
 
-#include "r/team.h"
+#include "r/communicator.h"
 
 SEXP ffi_sketch_free(SEXP pointer) {
   eb_sketch *sketch = R_ExternalPtrAddr(pointer);
@@ -20,10 +20,8 @@ static eb_sketch *r_sketch(SEXP pointer) {
 }
 
 SEXP ffi_sketch_open(SEXP features, SEXP max_bins, SEXP index, SEXP threads) {
-  SEXP pointer = PROTECT(R_MakeExternalPtr(NULL, R_NilValue, R_NilValue));
-  R_RegisterCFinalizer(pointer, finalize);
-  eb_sketch *sketch = r_new(sizeof *sketch);
-  R_SetExternalPtrAddr(pointer, sketch);
+  SEXP pointer = PROTECT(r_new_pointer(sizeof(eb_sketch), finalize));
+  eb_sketch *sketch = r_sketch(pointer);
   eb_device_open(&sketch->device, Rf_asInteger(index), Rf_asInteger(threads), r_poll);
   eb_sketch_open(sketch, Rf_asInteger(features), Rf_asInteger(max_bins));
   const eb_status status = sketch->device.status;
@@ -42,9 +40,9 @@ SEXP ffi_sketch_add(SEXP pointer, SEXP encoded, SEXP weights) {
   return R_NilValue;
 }
 
-SEXP ffi_sketch_cuts(SEXP pointer, SEXP team) {
+SEXP ffi_sketch_cuts(SEXP pointer, SEXP comm) {
   eb_sketch *sketch = r_sketch(pointer);
-  sketch->device.team = r_team(team);
+  sketch->device.comm = r_comm(comm);
   const eb_cuts *cuts = eb_sketch_cuts(sketch);
   r_raise(&sketch->device.status);
   SEXP list = PROTECT(Rf_allocVector(VECSXP, sketch->features));
@@ -53,10 +51,10 @@ SEXP ffi_sketch_cuts(SEXP pointer, SEXP team) {
   return list;
 }
 
-// For tests and benchmarks: the marks that each feature's digest holds.
+// For tests and benchmarks: the entries that each feature's summary holds.
 SEXP ffi_sketch_sizes(SEXP pointer) {
   const eb_sketch *sketch = r_sketch(pointer);
   SEXP sizes = Rf_allocVector(REALSXP, sketch->features);
-  for (int32_t f = 0; f < sketch->features; f++) REAL(sizes)[f] = (double)sketch->digests[f].count;
+  for (int32_t f = 0; f < sketch->features; f++) REAL(sizes)[f] = (double)sketch->summaries[f].count;
   return sizes;
 }
