@@ -87,7 +87,7 @@ check_fold_settings <- function(given) {
   for (name in intersect(names(given), peer_fold_names)) {
     stop_input("There is no setting {.arg {name}}: emberboost calls it {.arg folds}.")
   }
-  given <- check_settings(given)
+  given <- check_fit_settings(given)
   if (!is.null(given[["validation"]])) stop_input("There is no {.arg validation} here: {.arg folds} takes its place.")
   given
 }
@@ -120,12 +120,6 @@ with_bins <- function(data, given, cluster, use, ...) {
   if (is.null(cluster) && !is_several(device)) work(NULL) else with_crew(cluster, device, work)
 }
 
-# The defaults are those of a fit with `rounds`, so that the best round carries over to one.
-fold_settings <- function(given, dataset) {
-  settings <- complete_settings(replace(given, "rounds", given[["rounds"]] %||% 1L), dataset)
-  if (is.null(given[["rounds"]])) stopping_settings(settings) else settings
-}
-
 cross_validate <- function(dataset, given, crew, folds) {
   settings <- fold_settings(given, dataset)
   objective <- fit_objective(given, settings, dataset)
@@ -151,21 +145,9 @@ cross_validate <- function(dataset, given, crew, folds) {
   structure(c(result, facts[c("objective", "settings", "device", "rows", "omitted")]), class = "ember_cv")
 }
 
-source_rows <- function(dataset) dataset$source_rows %||% seq_len(dataset$rows)
-
-# The validation metrics at the best round, with a row for each fold.
-best_values <- function(log) {
-  batch <- Find(function(batch) batch$set == "validation" && log$best_round %in% batch$rounds, log$batches)
-  do.call(rbind, lapply(batch$each, function(values) values[batch$rounds == log$best_round, , drop = FALSE]))
-}
-
 fold_scores <- function(log) {
   values <- best_values(log)
   new_table(list(fold = c(row(values)), metric = colnames(values)[c(col(values))], value = c(values)))
-}
-
-held_scores <- function(k, log, rounds) {
-  binned_scores(log$job$parts[[k]]$validation, forest_so_far(log, k, rounds), log$job$settings$threads)
 }
 
 # `each` has every fold's held_scores().

@@ -99,142 +99,7 @@ named_input <- function(...) {
   ...elt(place[!is.na(place)][[1L]])
 }
 
-# How and where to bin.
-dataset_place <- function(max_bins, reference, device, threads) {
-  if (inherits(reference, "emberboost")) {
-    check_booster(reference)
-    max_bins <- reference$settings$max_bins
-  } else if (inherits(reference, "ember_dataset")) {
-    max_bins <- reference$max_bins
-    if (identical(device, "auto") && is_alive(reference)) device <- device_name(reference$index)
-  } else if (!is.null(reference)) {
-    stop_input("{.arg reference} must be a dataset or a model, not {describe_value(reference)}.")
-  }
-  list(
-    max_bins = check_max_bins(max_bins, "max_bins"), reference = reference, index = resolve_device(device),
-    threads = resolve_threads(threads)
-  )
-}
-
-check_max_bins <- function(value, name) as.integer(check_number(value, name, 2, 4096, whole = TRUE))
-
-# Ranks that bin together must do it alike.
-agreed_place <- function(place) {
-  if (is_one_rank()) {
-    reference <- if (!is.null(place$reference)) bins_hash(place$reference)
-    own <- list(max_bins = place$max_bins, reference = reference, device = device_kind(place$index))
-    check_alike(gather(own), function(name, ranks, values) {
-      stop_input("All ranks need the same {.arg {name}}, but it differs between ranks {ranks}.")
-    })
-  }
-  place
-}
-
-bins_hash <- function(dataset) {
-  cli::hash_obj_md5(c(dataset$schema[c("names", "kind", "levels")], list(unname(dataset$cuts))))
-}
-
-# `training` is training data, or comes from new_batches().
-new_dataset <- function(training, place, name = "x") {
-  if (inherits(training, "ember_batches") && is.function(training$close)) on.exit(training$close())
-  if (inherits(place$reference, "emberboost")) place$reference <- continued_reference(training, place, name)
-  bin_training(training, place, name)
-}
-
-# A reference gives the schema, and may give the cuts.
-bin_training <- function(training, place, name = "x") {
-  if (inherits(training, "ember_batches") || is_one_rank()) {
-    return(dataset_from_parts(training, place, name))
-  }
-  if (is.null(place$reference)) check_text_classes(training)
-  schema <- place$reference$schema %||% training_schema(training)
-  encoded <- encode_table(schema, training$x, name)
-  built <- .Call(
-    ffi_dataset, encoded, training$weights, place$max_bins, place$reference$cuts, place$index, place$threads
-  )
-  training$weighted_rows <- weighted_count(training)
-  describe_dataset(built, schema, training, encoded$rows, place)
-}
-
-describe_dataset <- function(built, schema, training, rows, place) {
-  schema["formula"] <- list(training[["formula"]])
-  schema$has_offset <- !is.null(training$offset)
-  schema$response <- schema[["response"]] %||% training[["response"]]
-  dataset <- list(
-    pointer = built$pointer, schema = schema, cuts = built$cuts, max_bins = place$max_bins, rows = rows,
-    weighted_rows = training$weighted_rows, omitted = training$omitted, source_rows = training$source_rows,
-    source_count = training$source_count %||% rows,
-    y = training$y, weights = training$weights, offset = training$offset, group = training$group,
-    text_classes = isTRUE(training$text_classes), log_offset = isTRUE(training$log_offset),
-    device = device_kind(place$index), index = place$index
-  )
-  class(dataset) <- "ember_dataset"
-  dataset
-}
-
-is_alive <- function(dataset) .Call(ffi_dataset_alive, dataset$pointer)
-
 is_paged <- function(dataset) .Call(ffi_dataset_paged, dataset$pointer)
-
-# Moves bins off the card if so many fits on the `sets` of watched_sets() need the room, or back if they leave enough.
-make_room <- function(sets, fits) {
-  .Call(ffi_make_room, sets$train$pointer, sets$validation$pointer, sets$train$objective$outputs, fits)
-}
-
-# Frees the bins now rather than at the next collection. Accepts NULL.
-free_dataset <- function(dataset) invisible(.Call(ffi_dataset_free, dataset$pointer))
-
-check_dataset <- function(dataset, name) {
-  if (!is_alive(dataset)) {
-    stop_input(c(
-      "The bins of {.arg {name}} are gone: a dataset's bins are neither saved nor sent to another process.",
-      "Please rebuild it with {.fn ember_dataset}."
-    ))
-  }
-  if (is.null(dataset$y)) stop_input("{.arg {name}} has no response. Give {.fn ember_dataset} a {.arg y}.")
-  if (!has_sound_labels(dataset)) {
-    stop_input("The labels of {.arg {name}} were edited and are not valid. Give them to {.fn ember_dataset} instead.")
-  }
-}
-
-# The core trusts labels, and a dataset is a list that anyone can edit.
-has_sound_labels <- function(dataset) {
-  sound <- function(values, types, ...) {
-    is.null(values) || typeof(values) %in% types && NROW(values) == dataset$rows && first_outside(values, ...) == 0
-  }
-  y <- dataset$y
-  weights <- dataset$weights
-  # Held-out rows, and those of one rank, keep the group numbers that they have among all.
-  groups <- if (is.null(current_team())) max(dataset$rows, dataset$source_count) else size_limits[["rows"]]
-  is_count(dataset$rows, 0, Inf) && all(
-    if (is.factor(y)) sound(y, "integer", 1, nlevels(y)) else sound(y, c("double", "integer", "logical")),
-    sound(dataset$offset, "double"), sound(dataset$group, "integer", 1, groups), sound(weights, "double", 0)
-  ) && isTRUE(dataset$weighted_rows == dataset$rows - if (is.null(weights)) 0L else count_zeros(weights))
-}
-
-# For each of the ascending `features`, the rows with weight in each of its bins on all ranks, the missing bin first.
-count_bins <- function(dataset, features) {
-  counted <- if (!is.null(dataset$weights)) dataset$weights > 0
-  count <- function(feature, j) {
-    bins <- as.integer(feature$bins)
-    if (!is.null(counted)) bins <- bins[if (is.null(feature$rows)) counted else counted[feature$rows + 1L]]
-    counts <- tabulate(bins + 1L, max(length(dataset$cuts[[j]]) + 1L, length(dataset$schema$levels[[j]])) + 1L)
-    zero <- sum(dataset$cuts[[j]] < 0) + 2L # holds the rows that a sparse column does not store
-    replace(counts, zero, counts[[zero]] + dataset$weighted_rows - length(bins))
-  }
-  # About 64 MB of bins are fetched at a time.
-  own <- lapply(unname(split(features, features %/% (1 + 2^26 %/% max(dataset$rows, 1)))), function(near) {
-    Map(count, .Call(ffi_dataset_bins, dataset$pointer, min(near), max(near))[near - min(near) + 1L], near)
-  })
-  Reduce(function(a, b) Map(`+`, a, b), gather(unlist(own, recursive = FALSE)))
-}
-
-count_zeros <- function(values) if (first_outside(values, .Machine$double.xmin) == 0) 0L else sum(values == 0)
-
-has_same_bins <- function(dataset, other) {
-  fields <- c("names", "kind", "levels")
-  identical(dataset$schema[fields], other$schema[fields]) && identical(unname(dataset$cuts), unname(other$cuts))
-}
 
 #' The cut points of each numeric column
 #'
@@ -265,4 +130,12 @@ dimnames.ember_dataset <- function(x) list(NULL, x$schema$names)
 `[.ember_dataset` <- function(x, ...) {
   if (...length() > 1L) stop_input("A dataset holds bins, not values. Take rows or columns before {.fn ember_dataset}.")
   unclass(x)[...]
+}
+
+# Its caller has the user's `offset` as an argument.
+training_from_arguments <- function(x, y, weights, offset, group, given) {
+  if (missing(y) || is.null(y)) stop_input("{.arg y} is missing. Give the response, or a formula that names it.")
+  if (!is.null(given[["init"]]$schema$formula)) check_no_new_columns(given[["init"]]$schema, x)
+  labels <- list(y = y, weights = weights, offset = offset, group = group)
+  with_offset_code(training_from_table(x, labels, given[["init"]]$schema), argument_code("offset", parent.frame()))
 }

@@ -53,7 +53,7 @@ ember_distribute <- function(cluster, shard, formula = NULL, ..., weights = NULL
   if (missing(shard) || !is.function(shard) || !takes_arguments(shard, 2L)) {
     stop_input("{.arg shard} must be a {.code function(rank, ranks)} that returns a worker's rows.")
   }
-  given <- check_settings(list(...))
+  given <- check_fit_settings(list(...))
   if (inherits(given[["validation"]], c("ember_dataset", "ArrowObject", "arrow_dplyr_query"))) {
     stop_input("This {.arg validation} cannot be sent to workers. Give its rows, or have {.arg shard} return it.")
   }

@@ -188,14 +188,6 @@ emberboost.default <- function(x, y, weights = NULL, offset = NULL, group = NULL
   })
 }
 
-# Its caller has the user's `offset` as an argument.
-training_from_arguments <- function(x, y, weights, offset, group, given) {
-  if (missing(y) || is.null(y)) stop_input("{.arg y} is missing. Give the response, or a formula that names it.")
-  if (!is.null(given[["init"]]$schema$formula)) check_no_new_columns(given[["init"]]$schema, x)
-  labels <- list(y = y, weights = weights, offset = offset, group = group)
-  with_offset_code(training_from_table(x, labels, given[["init"]]$schema), argument_code("offset", parent.frame()))
-}
-
 #' @rdname emberboost
 #' @export
 emberboost.ember_dataset <- function(x, ..., dataset = x, collective = NULL) {
@@ -207,47 +199,11 @@ fit_given_dataset <- function(dataset, given, call) {
   check_dataset(dataset, "dataset")
   check_dataset_settings(dataset, given)
   if (!is_fraction(given[["validation"]])) {
-    return(fit_dataset(dataset, given[["validation"]], given, call))
+    return(fit_on_devices(dataset, given[["validation"]], given, call))
   }
   dataset <- join_ranks(dataset)
   parts <- split_dataset(dataset, hold_out_fraction(dataset, given[["validation"]], resolve_threads(given[["threads"]])))
-  fit_dataset(parts$train, parts$validation, given, call)
-}
-
-# Settings that binning has already decided.
-check_dataset_settings <- function(dataset, given) {
-  device <- given_or_default(given, "device")
-  if (!identical(device, "auto") && !is_several(device)) {
-    asked <- parse_device(device)
-    if (if (is.na(asked)) dataset$index < 0L else asked != dataset$index) {
-      resolve_device(device) # where that device cannot be used at all, this is the thing to say
-      stop_input(c(
-        "{.arg device} is {.val {device}}, but the dataset is on {.val {device_name(dataset$index)}}.",
-        "Give that {.arg device} to {.fn ember_dataset} instead."
-      ))
-    }
-  }
-  check_same_max_bins(given, dataset$max_bins, "the dataset")
-  if (!is.null(given[["init"]]) && !can_walk(given[["init"]], dataset)) {
-    stop_input("The dataset's cuts or levels differ from those of {.arg init}. Build it with {.code reference = init}.")
-  }
-}
-
-check_same_max_bins <- function(given, used, owner) {
-  if (!is.null(given[["max_bins"]]) && given[["max_bins"]] != used) {
-    stop_input("{.arg max_bins} is {given[['max_bins']]}, but {owner} was binned with {used}.")
-  }
-}
-
-training_place <- function(given) {
-  validation <- given[["validation"]]
-  device <- binning_device(given_or_default(given, "device"))
-  if (identical(device, "auto") && inherits(validation, "ember_dataset") && is_alive(validation)) {
-    device <- device_name(validation$index)
-  }
-  place <- dataset_place(given_or_default(given, "max_bins"), given[["init"]], device, given[["threads"]])
-  check_same_max_bins(given, place$max_bins, "the model to continue")
-  c(place, continues = !is.null(given[["init"]]))
+  fit_on_devices(parts$train, parts$validation, given, call)
 }
 
 # Bins training data for this call alone.
@@ -272,69 +228,5 @@ fit_training <- function(training, given, call) {
   } else {
     dataset <- new_dataset(training, place)
   }
-  fit_dataset(dataset, validation, given, call)
-}
-
-# `validation` is in any form but a fraction.
-fit_dataset <- function(dataset, validation, given, call) {
-  dataset <- join_ranks(dataset)
-  settings <- complete_settings(given, dataset)
-  objective <- fit_objective(given, settings, dataset)
-  if (!is.null(validation) && !inherits(validation, "ember_dataset")) {
-    rows <- validation_rows(validation, dataset$schema)
-    if (!is_batched_anywhere(rows)) rows <- join_ranks(rows, "`validation`")
-    validation <- bin_validation(rows, dataset, settings$threads)
-    on.exit(free_dataset(validation))
-  }
-  if (is_several(given[["device"]])) {
-    return(fit_on_cards(dataset, validation, given, call))
-  }
-  if (!is.null(validation)) {
-    check_dataset(validation, "validation")
-    validation <- join_ranks(validation, "`validation`")
-    check_validation(validation, dataset)
-  }
-
-  facts <- booster_facts(dataset, objective, settings, call)
-  if (is.null(settings$rounds) && is.null(validation)) {
-    return(fit_by_default(dataset, objective, settings, given, facts))
-  }
-  if (is.null(settings$rounds)) {
-    settings <- stopping_settings(settings)
-    facts$chosen <- "validation"
-  }
-  boost(dataset, objective, settings, validation, booster_maker(facts))
-}
-
-fit_objective <- function(given, settings, dataset) {
-  if (is.null(settings$init) && is.null(settings$objective)) check_count_offset(dataset)
-  check_offset_given(settings$init, dataset)
-  objective <- if (is.null(settings$init)) resolve_objective(settings, dataset) else continued_objective(given)
-  if (objective$name == "cox" && isTRUE(current_team()$ranks > 1L)) {
-    stop_input(c(
-      "The objective {.val cox} cannot be shared among ranks: a row's gradient depends on all rows that outlast it.",
-      "Use {.code objective = \"aft\"}, or one process."
-    ))
-  }
-  for (name in intersect(names(given), names(objective_settings)[objective_settings != objective$name])) {
-    stop_input("{.arg {name}} is for the objective {.val {objective_settings[[name]]}}, not {.val {objective$name}}.")
-  }
-  objective
-}
-
-# The objective of `init`, which settings may repeat but not change. A function takes the place of its function.
-continued_objective <- function(given) {
-  init <- given[["init"]]
-  objective <- init$objective
-  if (is.function(given[["objective"]]) && is.function(objective$fn)) {
-    objective$fn <- given[["objective"]]
-    given[["objective"]] <- NULL
-  }
-  used <- c(list(objective = objective$name), init$settings[names(objective_settings)])
-  for (name in intersect(names(used), names(given))) {
-    if (!identical(given[[name]], used[[name]])) {
-      stop_input("{.arg {name}} cannot change in a continued model: leave it out, and that of {.arg init} is used.")
-    }
-  }
-  objective
+  fit_on_devices(dataset, validation, given, call)
 }

@@ -118,43 +118,6 @@ tune_settings <- function(dataset, given, crew, grid, folds, call) {
   ))
 }
 
-# Candidates with the same objective share their folds' labels and plans.
-candidate_jobs <- function(dataset, candidates, folds, seeds) {
-  losses <- parts <- jobs <- list()
-  for (given in candidates) {
-    settings <- fold_settings(given, dataset)
-    loss <- given[intersect(loss_settings, names(given))]
-    known <- Position(function(other) identical(other, loss), losses, nomatch = length(losses) + 1L)
-    if (known > length(losses)) {
-      objective <- fit_objective(given, settings, dataset)
-      losses[[known]] <- loss
-      parts[[known]] <- list(
-        sets = fold_parts(dataset, folds, objective, settings, trial = TRUE),
-        facts = booster_facts(dataset, objective, settings, quote(emberboost()))
-      )
-    }
-    facts <- replace(parts[[known]]$facts, "settings", list(settings[model_settings]))
-    jobs[[length(jobs) + 1L]] <- new_job(settings, parts[[known]]$sets, booster_maker(facts), seeds)
-  }
-  jobs
-}
-
-# A function that tries the `chosen` jobs on the `first` folds, and gives a list for each. Of `loss`, less is better.
-local_scorer <- function(dataset, jobs) {
-  force(jobs)
-  function(chosen, first, label) {
-    trials <- lapply(jobs[chosen], function(job) {
-      replace(job, c("parts", "seeds"), list(job$parts[first], job$seeds[first]))
-    })
-    boost_together(dataset, trials, label = label, finish = function(log, index) {
-      values <- best_values(log)[, 1L]
-      value <- Reduce(`+`, values) / length(values)
-      spread <- sqrt(Reduce(`+`, (values - value)^2) / (length(values) - 1L))
-      list(best_round = log$best_round, value = value, sd = spread, loss = log$best)
-    })
-  }
-}
-
 score_table <- function(scores) new_table(do.call(Map, c(list(c), scores)))
 
 # Tries all jobs on the first folds, and says which are `kept`. NULL where that would save little.

@@ -29,7 +29,7 @@
 #' parsnip::multi_predict(fitted, head(mtcars, 1), trees = c(10, 50))$.pred
 #' @export
 ember_parsnip <- function(formula, data, weights = NULL, mtry = NULL, ...) {
-  given <- check_settings(list(...))
+  given <- check_fit_settings(list(...))
   # The weights go by value, since the data may have a feature called `weights`.
   method <- list(formula = formula, data = data, weights = weights, offset = NULL, group = NULL, subset = NULL)
   training <- training_from_formula(list2env(method), parent.frame(), given[["init"]]$schema)

@@ -4,11 +4,6 @@
 # Parquet files are therefore asked for row groups (parquet.R). Anything else is copied, as fast as it comes, to
 # temporary files (spool.R), which also serves a reader that can be read only once.
 
-is_arrow <- function(x) {
-  inherits(x, "arrow_dplyr_query") ||
-    inherits(x, "ArrowObject") && inherits(x, c("Dataset", "ArrowTabular", "RecordBatchReader"))
-}
-
 # The cells of one batch. Smaller ones would cost more in merging their sketches than in sorting them.
 arrow_batch_cells <- function() 2^23
 

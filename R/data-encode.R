@@ -47,13 +47,6 @@ locate_columns <- function(wanted, named, x, name) {
   seq_along(wanted)
 }
 
-stop_missing_columns <- function(missing, name, data = NULL) {
-  stop_input(paste0(
-    "{.arg {name}} lacks the {cli::qty(length(missing))}column{?s} {.val {missing}}.",
-    "{missing_column_hint(missing[[1]], data)}"
-  ))
-}
-
 encode_matrix <- function(schema, x, name) {
   places <- locate_columns(schema$names, schema$named, x, name)
   other <- if (!.Call(ffi_all_equal_to, schema$kind, "number")) which(kind_families[schema$kind] != "number")
@@ -106,20 +99,16 @@ locate_in_matrix <- function(features, column, source) {
   seq_len(width)
 }
 
-# The given rows of a vector, a matrix, a Surv object or a data frame of any class.
-take_rows <- function(x, rows) {
-  if (is.data.frame(x)) {
-    return(new_frame(lapply(unclass(x), take_rows, rows), length(rows)))
-  }
-  taken <- if (length(dim(x)) == 2L) x[rows, , drop = FALSE] else x[rows]
-  # Without its package loaded, a class such as integer64 has no method to keep its attributes.
-  if (is.object(x) && !is.object(taken)) {
-    kept <- setdiff(names(attributes(x)), c("dim", "dimnames", "names", "tsp"))
-    if (!inherits(x, c("ts", "table"))) attributes(taken)[kept] <- attributes(x)[kept]
-  }
-  taken
-}
+new_bins <- function(features, rows) structure(list(features = features, rows = rows), class = "ember_bins")
 
-new_frame <- function(columns, rows) {
-  structure(columns, class = "data.frame", row.names = .set_row_names(rows))
+#' @export
+dim.ember_bins <- function(x) c(x$rows, length(x$features))
+
+# As encode_frame(). Each bin stands for a value that falls into it.
+encode_bins <- function(schema, x) {
+  parts <- Map(function(feature, cuts, kind, levels) {
+    feature$meanings <- c(NA_real_, if (kind == "factor" && length(levels)) seq_along(levels) else c(cuts, Inf))
+    structure(feature, class = "ember_binned")
+  }, x$features, x$cuts, schema$kind, schema$levels)
+  list(parts = parts, part = seq_along(parts), column = rep(1L, length(parts)))
 }

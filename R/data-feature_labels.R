@@ -1,29 +1,7 @@
 # Decides which labels a feature keeps, once all of its rows have been seen.
 
-# A column of names or ids teaches nothing about new rows, and a model must not hold them.
-is_nearly_distinct <- function(labels, values) labels >= 20 & labels > 0.9 * values
-
 # A column with fewer values than this for each label is expected to have new labels in new data.
 values_per_label <- 4
-
-# The values that are neither missing nor blank, among the `counted` rows. It may stop once it has found `enough`.
-count_present <- function(column, counted = NULL, enough = Inf) {
-  count_in <- function(values, counted) {
-    if (!is.null(counted)) values <- .subset(values, counted)
-    blanks <- if (is.factor(column)) which(is.na(levels(column)) | !nzchar(levels(column))) else ""
-    values <- unclass(values)
-    as.double(length(values) - sum(is.na(values)) - if (length(blanks)) sum(values %in% blanks) else 0L)
-  }
-  size <- ceiling(enough)
-  while (size < length(column)) {
-    count <- count_in(.subset(column, seq_len(size)), counted[seq_len(size)])
-    if (count >= enough) {
-      return(count)
-    }
-    size <- 4 * size
-  }
-  count_in(column, counted)
-}
 
 # What settle_labels() needs to know of each feature of learn_schema()'s. Those of parts of the rows merge.
 #   present   the count of its values, which is exact if `exact`, and otherwise only where it is small

@@ -97,35 +97,6 @@ checked_formula <- function(formula, training, data, offsets, argument) {
   without_offset(formula)
 }
 
-formula_data <- function(data, name) {
-  if (is_arrow(data)) as_table(data, name) # which refuses it
-  if (is.null(data) || is.environment(data)) {
-    return(data)
-  }
-  if (is.data.frame(data)) check_size(data, name)
-  if (is.matrix(data)) data <- as.data.frame(as_table(data, name))
-  if (!is.list(data) || is.null(names(data))) {
-    stop_input(c(
-      "{.arg {name}} must be a data frame, not {describe_value(data)}.",
-      if (isS4(data)) "A sparse matrix goes without a formula, as {.arg x} with a {.arg y}."
-    ))
-  }
-  data
-}
-
-stop_no_column <- function(name, data) stop_input("There is no column {.val {name}}.{missing_column_hint(name, data)}")
-
-evaluate_term <- function(code, data, env) {
-  force(data)
-  tryCatch(eval(code, .subset(data, names(data) %in% all.vars(code)), env), error = function(error) {
-    name <- term_label(code)
-    if (is.symbol(code)) stop_no_column(name, data)
-    stop_input("Cannot evaluate {.code {name}}: {conditionMessage(error)}")
-  })
-}
-
-argument_code <- function(name, method) eval(call("substitute", as.symbol(name)), method)
-
 # An argument such as `weights`, looked up in the data first. Its code is `code` if it reads a column there, and
 # otherwise `given`.
 evaluate_argument <- function(name, method, data, caller, env) {
@@ -212,19 +183,4 @@ subset_rows <- function(subset, data, rows) {
     stop_input("{.arg subset} must be logical, or the numbers or names of some of the {rows} row{?s}.")
   }
   chosen
-}
-
-# Keeps the rows in `chosen` (NULL for all) that have a response, and counts those that have none.
-keep_answered_rows <- function(training, chosen = NULL) {
-  rows <- nrow(training$x)
-  for (name in label_names) check_length(training[[name]], name, rows)
-  training[c("omitted", "source_count")] <- list(0L, rows)
-  if (first_outside(training$y, -Inf, Inf) > 0) {
-    unanswered <- is.na(unclass(training$y))
-    if (is.matrix(unanswered)) unanswered <- rowSums(unanswered) > 0
-    if (is.null(chosen)) chosen <- seq_len(rows)
-    training$omitted <- sum(unanswered[chosen])
-    chosen <- chosen[!unanswered[chosen]]
-  }
-  if (is.null(chosen)) training else c(take_training_rows(training, chosen), list(all_rows = training$x))
 }

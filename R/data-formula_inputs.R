@@ -14,12 +14,6 @@ value_functions <- c(
 
 number_casts <- c("as.numeric", "as.double", "as.integer")
 
-# The name of the function that `code` calls, without its package.
-function_name <- function(code) {
-  is_qualified <- is.call(code) && operator_of(code[[1L]]) %in% c("::", ":::")
-  if (is_qualified) as.character(code[[1L]][[3L]]) else operator_of(code)
-}
-
 # The functions to which `code` gives the column `name` as it is.
 takers_of <- function(code, name) {
   calls <- calls_within(code)
@@ -152,16 +146,3 @@ merge_input <- function(input, other, name, earlier) {
   if (is_coded) input$coded <- TRUE
   input
 }
-
-inputs_fit <- function(inputs) {
-  is_sound <- function(input) {
-    is.list(input) && is_text(input$kind, 1L) && all(
-      input$kind %in% names(kind_families), is_text(input$type, 1L), is.character(input$levels %||% ""),
-      !input$kind %in% c("time", "duration") || is_text(input$units, 1L),
-      input$kind != "duration" || isTRUE(input$units %in% duration_units)
-    )
-  }
-  is.null(inputs) || is.list(inputs) && all(vapply(inputs, is_sound, NA))
-}
-
-duration_units <- c("secs", "mins", "hours", "days", "weeks")

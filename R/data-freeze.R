@@ -5,24 +5,6 @@ summary_functions <- c("mean", "median", "sd", "var", "mad", "IQR", "min", "max"
 # These evaluate their arguments elsewhere, or not at all.
 quoting_functions <- c("~", "with", "within", "subset", "transform", "quote", "bquote", "substitute", "local", "::")
 
-# `code`, with `change()` applied to each argument that is a call.
-map_calls <- function(code, change) {
-  for (i in seq_along(code)[-1L]) if (is.call(code[[i]])) code[i] <- list(change(code[[i]]))
-  code
-}
-
-# Every call in `code`, itself included. It does not recurse, since a + b + ... nests as deep as it is long.
-calls_within <- function(code) {
-  found <- if (is.call(code)) list(code) else list()
-  done <- 0L
-  while (done < length(found)) {
-    done <- done + 1L
-    parts <- as.list(found[[done]])
-    for (part in parts[vapply(parts, is.call, NA)]) found[[length(found) + 1L]] <- part
-  }
-  found
-}
-
 # get(name) and eval(as.name(name)) become the column that they name.
 resolve_names <- function(code, env) {
   if (!is.call(code) || !any(c("get", "eval") %in% all.names(code))) {

@@ -79,13 +79,6 @@ evaluate_kept <- function(formula, code, data, name, inputs = formula$inputs) {
   evaluate_term(code, read_columns(formula, list(code), formula_data(data, name), name, inputs), formula_scope(formula))
 }
 
-# Text from these is meant as labels, whatever it looks like.
-label_makers <- c("as.character", "format", "strftime", "sprintf", "paste", "paste0", "substr", "substring")
-
-makes_labels <- function(code) {
-  if (operator_of(code) %in% c("I", "(")) makes_labels(code[[2L]]) else function_name(code) %in% label_makers
-}
-
 marked_labels <- function(values, code) {
   is_made <- is.character(values) && is.null(dim(values)) && makes_labels(code)
   if (is_made) structure(as.vector(values), class = c("ember_labels", "character")) else values
@@ -127,3 +120,14 @@ kept_response <- function(schema, newdata, name) {
 
 # NULL for a model without a formula.
 schema_response <- function(fit, newdata, name = "newdata") kept_response(fit$schema, newdata, name)$y
+
+# The names in a formula that predict() would look up in the user's workspace, where they could be anything.
+unbound_names <- function(formula) {
+  used <- free_names(as.call(c(quote(list), live_expressions(formula))))
+  values <- Filter(Negate(is_base_constant), setdiff(used$values, c(formula$columns, names(formula$scope))))
+  c(values, paste0(setdiff(used$functions, c(harmless_functions$base, "::", "structure")), "()", recycle0 = TRUE))
+}
+
+is_base_constant <- function(name) {
+  name == ".Machine" || !startsWith(name, ".") && is.atomic(get0(name, baseenv(), ifnotfound = list()))
+}

@@ -54,3 +54,14 @@ merge_ordered_levels <- function(orders, name) {
   }
   labels[merged]
 }
+
+# In each pair, the second is the event.
+answer_pairs <- list(c("no", "yes"), c("n", "y"), c("false", "true"))
+
+# The classes that tidy labels stand for, in order. A pair of answers is two classes in any letter case.
+text_classes <- function(labels) {
+  labels <- sort_text(labels[nzchar(labels)])
+  folded <- tolower(labels)
+  pair <- Find(function(pair) setequal(folded, pair), answer_pairs)
+  if (is.null(pair)) labels else labels[match(pair, folded)]
+}

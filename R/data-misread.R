@@ -100,27 +100,3 @@ check_no_total_row <- function(x, y) {
     stop_input("The last row is {.val {label[[1]]}}, and its response is the sum of the others. Leave it out.")
   }
 }
-
-# Why `data` may lack the column `name`, as sentences to end a message with.
-missing_column_hint <- function(name, data) {
-  present <- as.character(if (is.list(data)) names(data) else given_names(data))
-  if (!all(validEnc(c(name, present)))) {
-    return("")
-  }
-  # Any letter is a near miss of another.
-  similar <- suggest(name, if (nchar(name) > 1L) present else present[tolower(trimws(present)) == tolower(name)])
-  if (!is.data.frame(data)) {
-    return(similar)
-  }
-  holds_name <- function(text) vapply(strsplit(text, "[,;|\t.]"), function(parts) name %in% trimws(parts), NA)
-  if (length(present) <= 2L && any(holds_name(present))) {
-    return(" The columns seem to have been read as one: give the file's separator, as in `sep = \";\"`.")
-  }
-  for (column in utils::head(Filter(is.character, unclass(data)), 1000L)) {
-    row <- match(TRUE, holds_name(printable(utils::head(column, 20L))))
-    if (!is.na(row)) {
-      return(paste0(" Its name is in row ", row, ": read the file with `skip`, past the lines above its header."))
-    }
-  }
-  similar
-}

@@ -37,8 +37,6 @@ empty_labels <- function(data) {
   lapply(stats::setNames(nm = label_names), function(role) if (!is.null(data[[role]])) take_rows(data[[role]], 0L))
 }
 
-is_blank <- function(column) is.atomic(column) && is.na(take_rows(column, 1L)[[1L]]) && all(is.na(column))
-
 # `earlier` names the rows of `outline` in messages, which are about those of `more`.
 merge_outlines <- function(outline, more, earlier) {
   if (is.null(outline) || is.null(more)) {
@@ -66,13 +64,6 @@ merge_outlines <- function(outline, more, earlier) {
     outline$facts <- merge_label_facts(outline$facts, more$facts, match(outline$schema$names, more$schema$names))
   }
   outline
-}
-
-stop_other_kind <- function(name, kind, earlier_kind, earlier, labels = NULL) {
-  stop_input(c(
-    "Column {.val {name}} holds {kind_nouns[[kind]]}, but {kind_nouns[[earlier_kind]]} in {earlier}.",
-    if (length(labels) && "number" %in% c(kind, earlier_kind)) "{number_advice(labels)}"
-  ))
 }
 
 # What scale(), poly() and the like found in the rows is part of the code of their terms.
@@ -145,12 +136,19 @@ agreed_outline <- function(outline) {
   whole
 }
 
-# Starts the message of any input error in `code` with `part`, unless that is NULL.
-naming_part <- function(part, code) {
-  if (is.null(part)) {
-    return(code)
+describe_form <- function(form) {
+  if (is.null(form)) {
+    return(NULL)
   }
-  withCallingHandlers(code, ember_error_input = function(error) {
-    stop_as("input", paste0(part, ": ", conditionMessage(error)))
+  lapply(form[label_names], function(values) {
+    if (inherits(values, "Surv")) {
+      paste(surv_kinds[attr(values, "type")], "times")
+    } else if (is.matrix(values)) {
+      paste(c(ncol(values), "columns", colnames(values)), collapse = " ")
+    } else if (is.null(values)) {
+      "absent"
+    } else {
+      if (is.factor(values)) "classes" else if (is.logical(values)) "logical" else "numbers"
+    }
   })
 }

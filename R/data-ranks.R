@@ -1,67 +1,5 @@
 # What the ranks must agree on before they fit one model: settings, the form of the labels, classes and groups.
 
-# Evaluates `code` as one rank of `collective`: NULL for none, "mpi", or a team from new_team().
-with_collective <- function(collective, code) {
-  if (is.null(collective)) alone(code) else with_team(open_collective(collective), code)
-}
-
-open_collective <- function(collective) {
-  if (inherits(collective, "ember_team")) {
-    return(collective)
-  }
-  check_choice(collective, "mpi", "collective")
-  mpi_team()
-}
-
-# Gives `value`, on which a generic dispatches. If evaluating it fails, the other ranks must not be left waiting.
-before_collective <- function(value, ...) {
-  place <- match("collective", ...names())
-  if (is.na(place)) {
-    return(value)
-  }
-  withCallingHandlers(value, error = function(error) {
-    if (!is.null(...elt(place))) try(close_team(open_collective(...elt(place)), error), silent = TRUE)
-  })
-}
-
-# `each` has a named list for each rank, or NULL for one that has no say. At the first field in which two ranks differ,
-# calls `complain(name, ranks, values)` with their numbers, from 1.
-check_alike <- function(each, complain) {
-  ranks <- which(!vapply(each, is.null, NA))
-  for (rank in ranks[-1L]) {
-    pair <- c(ranks[[1L]], rank)
-    for (name in unique(unlist(lapply(each[pair], names)))) {
-      values <- lapply(each[pair], `[[`, name)
-      if (!identical(values[[1L]], values[[2L]])) complain(name, pair, values)
-    }
-  }
-}
-
-# As check_settings(), which all ranks must come out of alike.
-agreed_settings <- function(given) {
-  given <- check_settings(alone(given))
-  if (is.null(current_team())) {
-    return(given)
-  }
-  if (length(given[["device"]]) > 1L) stop_input("With {.arg collective}, each rank has one {.arg device}.")
-  shared <- given[setdiff(names(given), c("device", "threads", "verbose"))]
-  if (!is.null(shared[["init"]])) shared$init <- cli::hash_obj_md5(unclass(shared$init)[c("forest", "best_round")])
-  if (!is.null(shared[["validation"]]) && !is_fraction(shared$validation)) shared$validation <- "rows"
-  if (!is.null(shared[["callbacks"]])) shared$callbacks <- length(c(shared$callbacks))
-  check_alike(gather(c(list(), rapply(shared, deparse, "function", how = "replace"))), function(name, ranks, values) {
-    is_plain <- name %in% c("rounds", "patience", setdiff(model_settings, c("monotone", "interactions")))
-    stop_input(paste0(
-      "All ranks need the same settings, but {.arg {name}} differs between ranks {ranks}",
-      if (is_plain) ": {describe_settings(values)}", "."
-    ))
-  })
-  given
-}
-
-describe_settings <- function(values) {
-  vapply(values, function(value) if (is.null(value)) "not given" else describe_value(value), "")
-}
-
 # Makes one rank's training data or dataset a part of the whole: all get the same classes, and groups are numbered
 # through all ranks. A rank without rows takes the others' form. Joining again changes nothing.
 join_ranks <- function(data, name = "the training data") {
@@ -85,23 +23,6 @@ join_ranks <- function(data, name = "the training data") {
   }
   if (!is.null(data$group)) data$group <- number_groups(data$group)
   data
-}
-
-describe_form <- function(form) {
-  if (is.null(form)) {
-    return(NULL)
-  }
-  lapply(form[label_names], function(values) {
-    if (inherits(values, "Surv")) {
-      paste(surv_kinds[attr(values, "type")], "times")
-    } else if (is.matrix(values)) {
-      paste(c(ncol(values), "columns", colnames(values)), collapse = " ")
-    } else if (is.null(values)) {
-      "absent"
-    } else {
-      if (is.factor(values)) "classes" else if (is.logical(values)) "logical" else "numbers"
-    }
-  })
 }
 
 # scale(), poly(), mean() and the like have left what they found in this rank's rows in the code of their terms.

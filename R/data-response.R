@@ -59,17 +59,6 @@ is_sound_factor <- function(y) {
     (first_outside(y, 1, nlevels(y)) == 0 || sum(tabulate(y, nlevels(y)), is.na(y)) == length(y))
 }
 
-# In each pair, the second is the event.
-answer_pairs <- list(c("no", "yes"), c("n", "y"), c("false", "true"))
-
-# The classes that tidy labels stand for, in order. A pair of answers is two classes in any letter case.
-text_classes <- function(labels) {
-  labels <- sort_text(labels[nzchar(labels)])
-  folded <- tolower(labels)
-  pair <- Find(function(pair) setequal(folded, pair), answer_pairs)
-  if (is.null(pair)) labels else labels[match(pair, folded)]
-}
-
 # Text that is numbers, ids or free text would make a class of each value. All ranks call this together.
 check_text_classes <- function(training) {
   code <- training$formula$expressions$response
@@ -86,3 +75,8 @@ check_text_classes <- function(training) {
     ))
   }
 }
+
+surv_kinds <- c(
+  right = "right-censored", left = "left-censored", interval = "interval-censored",
+  counting = "start-stop", mright = "multi-state", mcounting = "multi-state"
+)

@@ -23,8 +23,6 @@ read_terms <- function(side, dot) {
   )
 }
 
-operator_of <- function(code) if (is.call(code) && is.symbol(code[[1L]])) as.character(code[[1L]]) else ""
-
 # a + b - c nests to the left, as deep as it is long, so this is a loop.
 split_operands <- function(side) {
   terms <- list()
@@ -85,5 +83,3 @@ check_ordinary_term <- function(term) {
     ))
   }
 }
-
-term_label <- function(term) enc2utf8(if (is.symbol(term)) as.character(term) else deparse1(term))

@@ -31,42 +31,6 @@ training_from_table <- function(x, labels, reference = NULL, name = "x", partial
   check_training(keep_answered_rows(training), partial)
 }
 
-# Plain numbers from a numeric vector of any class, without a copy where they are plain already.
-plain_numbers <- function(values) {
-  if (!is.object(values)) {
-    return(values)
-  }
-  numbers <- if (inherits(values, "integer64")) {
-    Re(.Call(ffi_split_integer64, values))
-  } else {
-    as.vector(unclass(without_declared_missing(values)))
-  }
-  if (is.matrix(values)) array(numbers, dim(values), dimnames(values)) else numbers
-}
-
-# Doubles, as a vector or, if allowed, a matrix.
-as_numbers <- function(values, name, matrix = FALSE) {
-  if (is.data.frame(values) && ncol(values) == 1L) values <- values[[1L]]
-  is_flat <- length(dim(values)) <= 2L && (matrix || column_width(values) == 1L)
-  if (is.list(values) || !column_kind(values) %in% c("number", "logical", "duration") || !is_flat) {
-    stop_input("{.arg {name}} must be a numeric vector, not {describe_value(values)}.")
-  }
-  values <- plain_numbers(values)
-  if (!is.double(values)) storage.mode(values) <- "double"
-  if (is.array(values) && column_width(values) == 1L) as.vector(values) else values
-}
-
-check_length <- function(values, name, rows) {
-  if (!is.null(values) && NROW(values) != rows) {
-    stop_input("{.arg {name}} has {NROW(values)} value{?s}, but the data has {rows} row{?s}.")
-  }
-}
-
-# The place of the first value that is missing or out of range, or 0.
-first_outside <- function(values, low = -.Machine$double.xmax, high = .Machine$double.xmax) {
-  .Call(ffi_first_outside, values, low, high, resolve_threads(NULL))
-}
-
 check_finite <- function(values, name, source_rows, low = -.Machine$double.xmax) {
   if (is.null(values) || first_outside(values, low) == 0) {
     return(invisible())
@@ -142,4 +106,19 @@ take_training_rows <- function(training, rows) {
   }
   training$source_rows <- if (is.null(training$source_rows)) rows else training$source_rows[rows]
   training
+}
+
+# Keeps the rows in `chosen` (NULL for all) that have a response, and counts those that have none.
+keep_answered_rows <- function(training, chosen = NULL) {
+  rows <- nrow(training$x)
+  for (name in label_names) check_length(training[[name]], name, rows)
+  training[c("omitted", "source_count")] <- list(0L, rows)
+  if (first_outside(training$y, -Inf, Inf) > 0) {
+    unanswered <- is.na(unclass(training$y))
+    if (is.matrix(unanswered)) unanswered <- rowSums(unanswered) > 0
+    if (is.null(chosen)) chosen <- seq_len(rows)
+    training$omitted <- sum(unanswered[chosen])
+    chosen <- chosen[!unanswered[chosen]]
+  }
+  if (is.null(chosen)) training else c(take_training_rows(training, chosen), list(all_rows = training$x))
 }

@@ -145,3 +145,18 @@ bind_groups <- function(parts) {
   before <- rep(cumsum(lengths(ids)) - lengths(ids), lengths(parts))
   structure(match(all, distinct)[unlist(parts) + before], ids = distinct)
 }
+
+# A reference gives the schema, and may give the cuts.
+bin_training <- function(training, place, name = "x") {
+  if (inherits(training, "ember_batches") || is_one_rank()) {
+    return(dataset_from_parts(training, place, name))
+  }
+  if (is.null(place$reference)) check_text_classes(training)
+  schema <- place$reference$schema %||% training_schema(training)
+  encoded <- encode_table(schema, training$x, name)
+  built <- .Call(
+    ffi_dataset, encoded, training$weights, place$max_bins, place$reference$cuts, place$index, place$threads
+  )
+  training$weighted_rows <- weighted_count(training)
+  describe_dataset(built, schema, training, encoded$rows, place)
+}

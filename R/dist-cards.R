@@ -1,17 +1,17 @@
 # One fit on several cards of this machine. The caller bins all rows on the CPU, so the cuts, the levels and any
 # held-out rows are exactly those of one card. A new worker for each card then gets the bins of a stretch of the rows.
 
-# Where the caller bins. Cards that cannot be used are refused first, since binning and starting workers take a while.
-binning_device <- function(device) {
-  if (!is_several(device)) {
-    return(device)
+# As fit_dataset(), on as many cards as `device` names.
+fit_on_devices <- function(dataset, validation, given, call) {
+  if (!is_several(given[["device"]])) {
+    return(fit_dataset(dataset, validation, given, call))
   }
-  for (one in device) resolve_device(one)
-  "cpu"
-}
-
-# As fit_dataset(), where `validation` is NULL or a dataset.
-fit_on_cards <- function(dataset, validation, given, call) {
+  settings <- complete_settings(given, dataset)
+  fit_objective(given, settings, dataset) # a mistake is refused before any worker starts
+  if (!is.null(validation) && !inherits(validation, "ember_dataset")) {
+    validation <- bin_validation(validation_rows(validation, dataset$schema), dataset, settings$threads)
+    on.exit(free_dataset(validation))
+  }
   if (!is.null(validation)) check_dataset(validation, "validation")
   with_crew(NULL, given[["device"]], together = TRUE, function(crew) {
     given$validation <- NULL

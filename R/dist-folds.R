@@ -105,3 +105,8 @@ score_share <- function(chosen, first) {
 }
 
 refit_on_first <- function(given, call) if (worker$rank == 1L) fit_dataset(worker$dataset, NULL, given, call)
+
+keep_dataset <- function(parcel, given) {
+  worker$dataset <- unpack_dataset(parcel, worker$index, resolve_threads(given[["threads"]]))
+  NULL
+}

@@ -1,11 +1,5 @@
 # Joins the workers of a crew (R/workers.R) in a team (R/team.R) whose sums go through NCCL.
 
-nccl_library <- function() {
-  path <- getOption("emberboost.nccl", Sys.getenv("EMBERBOOST_NCCL"))
-  if (!is_text(path, 1L)) stop_input("The option {.arg emberboost.nccl} must be a path, not {describe_value(path)}.")
-  if (nzchar(path)) path.expand(path) else "libnccl.so.2"
-}
-
 # What open_nccl_team() needs. NCCL waits for every rank from here on, so slow work, such as loading rows, comes first.
 invite_team <- function(crew) {
   ask_workers(crew, prepare_nccl, anyDuplicated(crew$cards) > 0L, all(crew$hosts == crew$hosts[[1L]]))[[1L]]

@@ -9,8 +9,6 @@ pack_dataset <- function(dataset) {
   parcel
 }
 
-new_bins <- function(features, rows) structure(list(features = features, rows = rows), class = "ember_bins")
-
 # The rows after the first `skipped`, up to row `last`.
 slice_parcel <- function(parcel, skipped, last) {
   rows <- skipped + seq_len(last - skipped)
@@ -36,16 +34,4 @@ unpack_dataset <- function(parcel, index, threads) {
   if (!is.null(parcel$weights) && count_zeros(parcel$weights) > 0L) parcel$counted <- parcel$weights > 0
   parcel$x$cuts <- reference$cuts
   new_dataset(parcel, list(max_bins = reference$max_bins, reference = reference, index = index, threads = threads))
-}
-
-#' @export
-dim.ember_bins <- function(x) c(x$rows, length(x$features))
-
-# As encode_frame(). Each bin stands for a value that falls into it.
-encode_bins <- function(schema, x) {
-  parts <- Map(function(feature, cuts, kind, levels) {
-    feature$meanings <- c(NA_real_, if (kind == "factor" && length(levels)) seq_along(levels) else c(cuts, Inf))
-    structure(feature, class = "ember_binned")
-  }, x$features, x$cuts, schema$kind, schema$levels)
-  list(parts = parts, part = seq_along(parts), column = rep(1L, length(parts)))
 }

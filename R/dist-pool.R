@@ -12,8 +12,6 @@ grace_seconds <- 5
 # parallel exports nothing that sends a call without waiting for its reply.
 parallel_call <- function(name) utils::getFromNamespace(name, "parallel")
 
-is_several <- function(device) is.character(device) && length(device) > 1L
-
 check_cluster <- function(cluster) {
   if (!inherits(cluster, "cluster") || length(cluster) == 0L) {
     stop_input(paste(
@@ -58,17 +56,6 @@ start_local_workers <- function(count) {
     error = function(error) stop_device("The workers for {.arg device} did not start: {conditionMessage(error)}")
   )
 }
-
-# Runs before the package is loaded on the worker, from the caller's libraries if it has those.
-greet <- local(envir = baseenv(), function(ticket, libraries) {
-  version <- tryCatch(
-    getNamespaceVersion(loadNamespace("emberboost", lib.loc = unique(c(libraries, .libPaths())))),
-    error = function(error) paste0("none (", conditionMessage(error), ")")
-  )
-  host <- Sys.info()[["nodename"]]
-  id <- paste(host, Sys.getpid(), tempdir())
-  list(ticket = ticket, value = list(id = id, host = host, pid = Sys.getpid(), version = version))
-})
 
 # Each worker's `task(...)`, by rank. With `each`, node k gets `each(k)` as a first argument.
 ask_workers <- function(crew, task, ..., each = NULL) {
@@ -153,11 +140,6 @@ receive <- function(crew, k) {
   if (has_socket(node)) suspendInterrupts(read()) else read()
 }
 
-worker_failure <- function(k, text = NULL) {
-  problem <- if (is.null(text)) "is gone: it was stopped or killed, or it crashed." else paste("failed:", text)
-  errorCondition(paste("Worker", k, problem), class = c("ember_error_device", "ember_error"))
-}
-
 # Every node's reply to the last call. Raises the first error that has a cause of its own, without waiting for the rest.
 collect <- function(crew) {
   for (k in which(crew$state == "gone")) stop(worker_failure(k))
@@ -224,13 +206,6 @@ portable_settings <- function(given) {
   }
   portable(given[setdiff(names(given), c("device", "verbose"))])
 }
-
-random_state <- function() {
-  if (!exists(".Random.seed", globalenv(), inherits = FALSE)) stats::runif(1L)
-  get(".Random.seed", globalenv())
-}
-
-set_random_state <- function(state) assign(".Random.seed", state, envir = globalenv()) # nolint: object_name_linter.
 
 # The model that the workers' `task(...)` fits with the caller's random numbers, which it uses up as a local fit would.
 fit_on_workers <- function(crew, task, ...) {

@@ -1,8 +1,6 @@
 # A worker's side of R/workers.R. Between the calls of one crew it keeps its `rank` and its `place` on its machine (both
 # from 1), its device's `index`, and whatever its tasks leave, such as a `dataset`.
 
-worker <- new.env(parent = emptyenv())
-
 # The reply to a call: the `value` of `task`, or its `error` as it was raised, and what it `said` on the way.
 serve <- function(ticket, task, arguments) {
   conditions <- list()
@@ -102,7 +100,31 @@ fit_with_state <- function(state, task, ...) {
   if (worker$rank == 1L) list(fit = fit, state = random_state())
 }
 
-keep_dataset <- function(parcel, given) {
-  worker$dataset <- unpack_dataset(parcel, worker$index, resolve_threads(given[["threads"]]))
-  NULL
+random_state <- function() {
+  if (!exists(".Random.seed", globalenv(), inherits = FALSE)) stats::runif(1L)
+  get(".Random.seed", globalenv())
+}
+
+set_random_state <- function(state) assign(".Random.seed", state, envir = globalenv()) # nolint: object_name_linter.
+
+worker_failure <- function(k, text = NULL) {
+  problem <- if (is.null(text)) "is gone: it was stopped or killed, or it crashed." else paste("failed:", text)
+  errorCondition(paste("Worker", k, problem), class = c("ember_error_device", "ember_error"))
+}
+
+# Runs before the package is loaded on the worker, from the caller's libraries if it has those.
+greet <- local(envir = baseenv(), function(ticket, libraries) {
+  version <- tryCatch(
+    getNamespaceVersion(loadNamespace("emberboost", lib.loc = unique(c(libraries, .libPaths())))),
+    error = function(error) paste0("none (", conditionMessage(error), ")")
+  )
+  host <- Sys.info()[["nodename"]]
+  id <- paste(host, Sys.getpid(), tempdir())
+  list(ticket = ticket, value = list(id = id, host = host, pid = Sys.getpid(), version = version))
+})
+
+nccl_library <- function() {
+  path <- getOption("emberboost.nccl", Sys.getenv("EMBERBOOST_NCCL"))
+  if (!is_text(path, 1L)) stop_input("The option {.arg emberboost.nccl} must be a path, not {describe_value(path)}.")
+  if (nzchar(path)) path.expand(path) else "libnccl.so.2"
 }

@@ -141,3 +141,8 @@ permutation_importance <- function(fit, newdata, labels, metric, repeats, rounds
   }
   structure(if (isTRUE(attr(baseline, "maximize"))) 0 - changes else changes, metric = names(baseline))
 }
+
+importance_titles <- c(
+  gain = "Total gain", count = "Splits", cover = "Total cover", shap = "Mean absolute SHAP value",
+  permutation = "Loss of skill when shuffled"
+)

@@ -49,11 +49,6 @@ listed <- function(words) paste(words, collapse = ", ")
 
 device_noun <- function(device) if (identical(device, "cpu")) "CPU" else "GPU"
 
-with_commas <- function(count) group_digits(sprintf("%.0f", count))
-
-# Commas in the whole part of numbers. format()'s own `big.mark` takes many times as long.
-group_digits <- function(text) .Call(ffi_group_digits, text)
-
 # The first few, quoted so that a name with a comma or a newline stays one name.
 some_labels <- function(labels, most = 5L) {
   shown <- encodeString(labels[seq_len(min(length(labels), most))], quote = "\"")
@@ -158,3 +153,5 @@ scores_lines <- function(fit) {
   }
   lines
 }
+
+check_top <- function(top, default) check_number(top %||% default, "top", 1, whole = TRUE, or_inf = TRUE)

@@ -99,9 +99,6 @@ describe_threshold <- function(threshold, schema, feature) {
   )
 }
 
-# Text with any invalid byte spelt out, as in "caf<e9>".
-printable <- function(text) iconv(enc2utf8(as.character(text)), "UTF-8", "UTF-8", sub = "byte")
-
 list_briefly <- function(labels, most = 5L) {
   if (length(labels) > most) labels <- c(labels[seq_len(most - 1L)], paste(length(labels) - most + 1L, "more"))
   paste(printable(labels), collapse = ", ")

@@ -60,21 +60,6 @@ checked_forest <- function(fit) {
   fit$forest
 }
 
-# A data frame from columns of equal length, without data.frame()'s copies and renaming.
-new_table <- function(columns, class = NULL, ...) {
-  rows <- .set_row_names(length(columns[[1L]]))
-  `attributes<-`(columns, list(names = names(columns), row.names = rows, class = c(class, "data.frame"), ...))
-}
-
-are_whole <- function(x, lowest, highest) {
-  is.numeric(x) && !anyNA(x) && all(x >= lowest & x <= highest & x == floor(x))
-}
-
-# The trees of the first `rounds` rounds: by default, those that predictions use.
-used_trees <- function(fit, rounds = NULL) {
-  seq_len(check_number(rounds %||% fit$best_round, "rounds", 1, fit$rounds, whole = TRUE) * fit$objective$outputs)
-}
-
 check_trees <- function(trees, forest) {
   count <- length(forest$tree_start) - 1L
   if (is.null(trees)) {
@@ -107,9 +92,4 @@ node_depths <- function(node, left) {
     depth <- depth + 1L
   }
   depths
-}
-
-# The feature, from 1, behind each of the forest's inputs.
-input_features <- function(forest) {
-  c(seq_along(forest$levels), forest$table_feature + 1L)
 }

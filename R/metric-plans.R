@@ -190,18 +190,6 @@ function_values <- function(set, scores) {
   }, 0))
 }
 
-# The response as users' functions get it. Two classes arrive as 0 and 1, which formulas for them are written in.
-function_labels <- function(objective, y) {
-  levels <- objective$levels
-  if (length(levels) == 2L && objective$outputs == 1L) {
-    as.double(as.character(y) == levels[[2L]])
-  } else if (length(levels) && !identical(levels(y), levels)) {
-    factor(y, levels)
-  } else {
-    y
-  }
-}
-
 # The metrics of given link scores, rows x outputs and without the offset, on rows from training_from_table(). The
 # attribute `maximize` says of each whether more is better.
 score_metrics <- function(objective, rows, scores, metric = NULL, threads = NULL) {

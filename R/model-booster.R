@@ -1,7 +1,5 @@
 # The fitted model: plain vectors, and a pointer that forest_pointer() fills from them.
 
-booster_version <- 2L
-
 # All that a booster records beside its trees. It holds no training data, so that closures may keep it.
 booster_facts <- function(dataset, objective, settings, call) {
   if (is.function(objective$fn)) objective$fn <- detach_function(objective$fn)

@@ -10,93 +10,6 @@ new_forest_pointer <- function() .Call(ffi_forest_handle)
 # The checked forest, for C. It is made again whenever the booster's forest is not the one that it was last made from.
 forest_pointer <- function(fit) .Call(ffi_forest_model, fit$pointer, fit$forest)
 
-# Checks a whole booster. Returns forest_pointer(), invisibly, which keeps the last booster that passed each check.
-check_booster <- function(fit) {
-  pointer <- .Call(ffi_known_model, fit, "booster")
-  if (is.null(pointer)) {
-    pointer <- check_predictor(fit)
-    check_records(unclass(fit))
-    attr(pointer, "booster") <- fit
-  }
-  invisible(pointer)
-}
-
-# As check_booster(), for the forest and all else that predictions rely on.
-check_predictor <- function(fit) .Call(ffi_known_model, fit, "predictor") %||% check_new_predictor(fit)
-
-check_new_predictor <- function(fit) {
-  if (!inherits(fit, "emberboost") || !is.list(fit)) {
-    stop_input("Expected a model from {.fn emberboost}, not {describe_value(fit)}.")
-  }
-  booster <- fit
-  fit <- unclass(fit)
-  if (!identical(fit$version, booster_version)) check_version(fit$version)
-  pointer <- forest_pointer(fit)
-  forest <- fit$forest
-  rounds <- (length(forest$tree_start) - 1L) / length(forest$base)
-  require_field(is_count(fit$rounds, rounds, rounds), "rounds")
-  require_field(is_count(fit$best_round, 0, rounds), "best_round")
-  require_field(schema_fits(fit$schema, forest$levels), "schema")
-  require_field(objective_fits(fit$objective, length(forest$base)), "objective")
-  attr(pointer, "predictor") <- booster
-  pointer
-}
-
-check_version <- function(version) {
-  require_field(is_count(version, 1, Inf), "version")
-  if (version > booster_version) {
-    stop_model("The model has format {version}, but this emberboost reads {booster_version}. Update the package.")
-  }
-}
-
-require_field <- function(holds, name) {
-  if (!holds) stop_model("The model is damaged: its {.field {name}} is not valid, or does not fit its trees.")
-}
-
-is_count <- function(value, low, high) {
-  is.numeric(value) && length(value) == 1L && is.finite(value) && all(value >= low, value <= high, value %% 1 == 0)
-}
-
-is_text <- function(value, count) is.character(value) && length(value) == count && !anyNA(value)
-
-schema_fits <- function(schema, levels) {
-  count <- length(levels)
-  is.list(schema) && all(
-    is_text(schema$names, count), is_text(schema$source, count), is_text(schema$kind, count),
-    is.list(schema$levels), is.character(schema$units), is.integer(schema$position), !anyNA(schema$position),
-    lengths(schema[c("levels", "units", "position")]) == count,
-    isTRUE(schema$named) || isFALSE(schema$named), is.null(schema$formula) || formula_fits(schema$formula)
-  ) && features_fit(schema, levels)
-}
-
-formula_fits <- function(formula) {
-  is_named <- function(values) is.null(values) || is.list(values) && is_text(names(values), length(values))
-  is.list(formula) && is.list(formula$expressions) && all(
-    is.character(formula$columns), !is.null(formula$expressions$response), is_named(formula$scope),
-    is_named(formula$expressions$features), vapply(formula$expressions$features, is.language, NA)
-  )
-}
-
-features_fit <- function(schema, levels) {
-  sizes <- lengths(schema$levels, use.names = FALSE)
-  all(schema$kind %in% names(kind_families), sizes * (schema$kind == "factor") == levels, schema$position >= 0L) &&
-    schema$position[[1L]] <= 1L && all(vapply(schema$levels[sizes > 0L], is.character, NA)) &&
-    all(schema$units[schema$kind == "duration"] %in% c("secs", "mins", "hours", "days", "weeks"))
-}
-
-objective_fits <- function(objective, outputs) {
-  is.list(objective) && is_text(objective$name, 1L) && all(
-    objective$name %in% c(objective_names, "custom"), is_count(objective$outputs, outputs, outputs),
-    if (outputs == 1L) is.null(objective$output_names) else is_text(objective$output_names, outputs),
-    outputs == 1L || !objective$name %in% c("binary", "poisson", "gamma", "tweedie", "cox", "aft", "lambdarank"),
-    if (is.null(objective$levels)) {
-      !objective$name %in% c("binary", "multiclass")
-    } else {
-      is.character(objective$levels) && length(objective$levels) == max(outputs, 2L)
-    }
-  )
-}
-
 # The forest of these rounds, in this order.
 take_rounds <- function(forest, rounds) {
   outputs <- length(forest$base)
@@ -128,3 +41,20 @@ append_forest <- function(first, second) {
   first$base <- first$base + second$base
   first
 }
+
+# The feature, from 1, behind each of the forest's inputs.
+input_features <- function(forest) {
+  c(seq_along(forest$levels), forest$table_feature + 1L)
+}
+
+used_features <- function(forest) {
+  inputs <- input_features(forest)
+  seq_along(forest$levels) %in% inputs[tabulate(forest$input + 1L, length(inputs)) > 0L]
+}
+
+# The trees of the first `rounds` rounds: by default, those that predictions use.
+used_trees <- function(fit, rounds = NULL) {
+  seq_len(check_number(rounds %||% fit$best_round, "rounds", 1, fit$rounds, whole = TRUE) * fit$objective$outputs)
+}
+
+rounds_before <- function(init) if (is.null(init)) 0L else as.integer(init$best_round)

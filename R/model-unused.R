@@ -1,10 +1,5 @@
 # Takes from a model the labels that its trees do not need.
 
-used_features <- function(forest) {
-  inputs <- input_features(forest)
-  seq_along(forest$levels) %in% inputs[tabulate(forest$input + 1L, length(inputs)) > 0L]
-}
-
 # `fit` is a booster, or any list with its `forest` and `schema`.
 without_unused_labels <- function(fit) {
   schema <- fit$schema

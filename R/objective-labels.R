@@ -93,3 +93,54 @@ total_offset <- function(objective, dataset, extra) {
   }
   if (is.null(extra) || is.null(offset)) offset %||% extra else as.vector(offset) + as.vector(extra)
 }
+
+check_response_type <- function(name, y) {
+  if (name == "custom") {
+    return(invisible())
+  }
+  if (inherits(y, "Surv") != name %in% c("cox", "aft")) {
+    stop_input(if (inherits(y, "Surv")) {
+      "A {.cls Surv} response needs the objective {.val cox} or {.val aft}, not {.val {name}}."
+    } else {
+      "The objective {.val {name}} needs a response made by {.fn survival::Surv}."
+    })
+  }
+  if (is.factor(y) && !name %in% c("binary", "multiclass")) {
+    stop_input("The objective {.val {name}} needs a numeric response, but {.arg y} holds classes.")
+  }
+  if (NCOL(y) > 1L && !name %in% c("squared", "absolute", "huber", "cox", "aft")) {
+    stop_input("The objective {.val {name}} takes one response, but {.arg y} has {ncol(y)} columns.")
+  }
+}
+
+is_zero_one <- function(y) {
+  if (is.double(y)) .Call(ffi_is_zero_one, y, resolve_threads(NULL)) else first_outside(y, 0, 1) == 0
+}
+
+zero_one_levels <- function(y) if (is.logical(y)) c("FALSE", "TRUE") else c("0", "1")
+
+# The response as users' functions get it. Two classes arrive as 0 and 1, which formulas for them are written in.
+function_labels <- function(objective, y) {
+  levels <- objective$levels
+  if (length(levels) == 2L && objective$outputs == 1L) {
+    as.double(as.character(y) == levels[[2L]])
+  } else if (length(levels) && !identical(levels(y), levels)) {
+    factor(y, levels)
+  } else {
+    y
+  }
+}
+
+# `y`, and the `weights` and `offset`, of at most `size` of all ranks' rows with weight, spread evenly: enough to
+# estimate a scale.
+sample_labels <- function(dataset, y, size) {
+  rows <- if (is.null(dataset$weights)) seq_len(dataset$rows) else which(dataset$weights > 0)
+  count <- sum_ranks(length(rows))
+  picks <- if (count <= size) seq_len(count) else ceiling(count * (seq_len(size) * 0.6180339887498949) %% 1)
+  picks <- picks - sum_before(length(rows))
+  own <- which(picks >= 1 & picks <= length(rows))
+  turns <- order(bind_ranks(own))
+  lapply(list(y = y, weights = dataset$weights, offset = dataset$offset), function(values) {
+    take_rows(bind_ranks(take_rows(values, rows[picks[own]])), turns)
+  })
+}

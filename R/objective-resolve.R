@@ -11,9 +11,6 @@ objective_names <- c(
 
 max_outputs <- 1000L
 
-# Base R has this only from 4.4.
-`%||%` <- function(value, otherwise) if (is.null(value)) otherwise else value
-
 objective_name <- function(asked, y) {
   if (!is.null(asked)) {
     if (is.function(asked)) "custom" else asked
@@ -66,29 +63,6 @@ resolve_objective <- function(settings, dataset) {
   objective
 }
 
-check_response_type <- function(name, y) {
-  if (name == "custom") {
-    return(invisible())
-  }
-  if (inherits(y, "Surv") != name %in% c("cox", "aft")) {
-    stop_input(if (inherits(y, "Surv")) {
-      "A {.cls Surv} response needs the objective {.val cox} or {.val aft}, not {.val {name}}."
-    } else {
-      "The objective {.val {name}} needs a response made by {.fn survival::Surv}."
-    })
-  }
-  if (is.factor(y) && !name %in% c("binary", "multiclass")) {
-    stop_input("The objective {.val {name}} needs a numeric response, but {.arg y} holds classes.")
-  }
-  if (NCOL(y) > 1L && !name %in% c("squared", "absolute", "huber", "cox", "aft")) {
-    stop_input("The objective {.val {name}} takes one response, but {.arg y} has {ncol(y)} columns.")
-  }
-}
-
-is_zero_one <- function(y) {
-  if (is.double(y)) .Call(ffi_is_zero_one, y, resolve_threads(NULL)) else first_outside(y, 0, 1) == 0
-}
-
 # The labels of the classes that occur.
 class_levels <- function(y) {
   if (!is.null(current_team())) y <- bind_ranks(unique(y))
@@ -102,8 +76,6 @@ class_levels <- function(y) {
   }
 }
 
-zero_one_levels <- function(y) if (is.logical(y)) c("FALSE", "TRUE") else c("0", "1")
-
 checked_levels <- function(name, y) {
   levels <- class_levels(y)
   if (length(levels) < 2L) stop_input("{.arg y} has only one class, {.val {levels}}, so there is nothing to learn.")
@@ -111,20 +83,6 @@ checked_levels <- function(name, y) {
     stop_input("The objective {.val binary} needs two classes, but {.arg y} has {length(levels)}: {.val {levels}}.")
   }
   levels
-}
-
-# `y`, and the `weights` and `offset`, of at most `size` of all ranks' rows with weight, spread evenly: enough to
-# estimate a scale.
-sample_labels <- function(dataset, y, size) {
-  rows <- if (is.null(dataset$weights)) seq_len(dataset$rows) else which(dataset$weights > 0)
-  count <- sum_ranks(length(rows))
-  picks <- if (count <= size) seq_len(count) else ceiling(count * (seq_len(size) * 0.6180339887498949) %% 1)
-  picks <- picks - sum_before(length(rows))
-  own <- which(picks >= 1 & picks <= length(rows))
-  turns <- order(bind_ranks(own))
-  lapply(list(y = y, weights = dataset$weights, offset = dataset$offset), function(values) {
-    take_rows(bind_ranks(take_rows(values, rows[picks[own]])), turns)
-  })
 }
 
 weighted_median <- function(values, weights) {

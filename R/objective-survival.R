@@ -1,10 +1,5 @@
 # Surv responses, read as the plain matrices that they are, so that the survival package need not be loaded.
 
-surv_kinds <- c(
-  right = "right-censored", left = "left-censored", interval = "interval-censored",
-  counting = "start-stop", mright = "multi-state", mcounting = "multi-state"
-)
-
 check_surv_kind <- function(y, name, kinds) {
   kind <- attr(y, "type")
   if (!isTRUE(kind %in% kinds)) {

@@ -100,19 +100,6 @@ panel_columns <- function(figure) {
   if (count == 4L) 2L else min(count, 3L)
 }
 
-# One line each. Long names lose their middle, since they often differ only at the end.
-short_labels <- function(labels, most = 34L) {
-  if (is.null(labels)) {
-    return(NULL)
-  }
-  labels <- gsub("[[:cntrl:]]+", " ", printable(labels))
-  size <- nchar(labels)
-  tail <- (most - 3L) %/% 3L
-  long <- which(size > most)
-  labels[long] <- paste0(substr(labels[long], 1L, most - 3L - tail), "...", substring(labels, size - tail + 1L)[long])
-  labels
-}
-
 # The size in points at which a layer's labels fit their room, in a panel of these inches.
 label_points <- function(layer, figure, inches) {
   lines <- strsplit(layer$marks$label, "\n", fixed = TRUE)

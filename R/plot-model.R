@@ -121,11 +121,6 @@ history_figure <- function(fit) {
   )
 }
 
-importance_titles <- c(
-  gain = "Total gain", count = "Splits", cover = "Total cover", shap = "Mean absolute SHAP value",
-  permutation = "Loss of skill when shuffled"
-)
-
 importance_figure <- function(importance, top = NULL, ...) {
   check_no_dots("top", ...)
   shown <- utils::head(order(-importance$importance), check_top(top, 20L))
@@ -145,8 +140,6 @@ importance_figure <- function(importance, top = NULL, ...) {
     notes = c(shown_note(length(shown), nrow(importance), "features"), if (is_zero) "Every importance is zero.")
   )
 }
-
-check_top <- function(top, default) check_number(top %||% default, "top", 1, whole = TRUE, or_inf = TRUE)
 
 shown_note <- function(shown, all, noun) {
   if (shown < all) paste0("Showing ", with_commas(shown), " of ", with_commas(all), " ", noun, ".")

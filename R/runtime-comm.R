@@ -86,3 +86,16 @@ bind_like <- function(pieces, values) {
 
 # This rank's `rows` elements of a vector over all ranks' rows.
 own_part <- function(values, rows) if (is.null(teamwork$team)) values else values[sum_before(rows) + seq_len(rows)]
+
+# `each` has a named list for each rank, or NULL for one that has no say. At the first field in which two ranks differ,
+# calls `complain(name, ranks, values)` with their numbers, from 1.
+check_alike <- function(each, complain) {
+  ranks <- which(!vapply(each, is.null, NA))
+  for (rank in ranks[-1L]) {
+    pair <- c(ranks[[1L]], rank)
+    for (name in unique(unlist(lapply(each[pair], names)))) {
+      values <- lapply(each[pair], `[[`, name)
+      if (!identical(values[[1L]], values[[2L]])) complain(name, pair, values)
+    }
+  }
+}

@@ -73,3 +73,13 @@ resolve_threads <- function(threads) {
   }
   as.integer(check_number(threads, "threads", 1, 4096, whole = TRUE))
 }
+
+is_several <- function(device) is.character(device) && length(device) > 1L
+
+# The place of the first value that is missing or out of range, or 0.
+first_outside <- function(values, low = -.Machine$double.xmax, high = .Machine$double.xmax) {
+  .Call(ffi_first_outside, values, low, high, resolve_threads(NULL))
+}
+
+# What this process keeps while it is a worker of a cluster: see dist-worker.R.
+worker <- new.env(parent = emptyenv())

@@ -71,3 +71,27 @@ usable_cores <- function() {
   affinity <- get0("mcaffinity", asNamespace("parallel"))
   (if (!is.null(affinity)) affinity()) %||% seq_len(.Call(ffi_threads, 0L))
 }
+
+# Evaluates `code` as one rank of `collective`: NULL for none, "mpi", or a team from new_team().
+with_collective <- function(collective, code) {
+  if (is.null(collective)) alone(code) else with_team(open_collective(collective), code)
+}
+
+open_collective <- function(collective) {
+  if (inherits(collective, "ember_team")) {
+    return(collective)
+  }
+  check_choice(collective, "mpi", "collective")
+  mpi_team()
+}
+
+# Gives `value`, on which a generic dispatches. If evaluating it fails, the other ranks must not be left waiting.
+before_collective <- function(value, ...) {
+  place <- match("collective", ...names())
+  if (is.na(place)) {
+    return(value)
+  }
+  withCallingHandlers(value, error = function(error) {
+    if (!is.null(...elt(place))) try(close_team(open_collective(...elt(place)), error), silent = TRUE)
+  })
+}

@@ -22,11 +22,6 @@ model_settings <- setdiff(
 # The objective that each of these settings belongs to.
 objective_settings <- c(quantiles = "quantile", huber_delta = "huber", tweedie_power = "tweedie", aft_scale = "aft")
 
-check_amount <- function(value, name) check_number(value, name)
-check_width <- function(value, name) check_number(value, name, open = "low")
-check_fraction <- function(value, name) check_number(value, name, 0, 1, open = "low")
-check_count <- function(value, name) as.integer(check_number(value, name, 1, .Machine$integer.max, whole = TRUE))
-
 check_objective <- function(value, name) {
   if (is.function(value)) {
     if (!takes_arguments(value, 2L)) stop_input("{.arg objective} must take two arguments: {.code function(score, y)}.")
@@ -45,11 +40,11 @@ check_quantiles <- function(value, name) {
   as.double(value)
 }
 
+# The rest of the model is checked by check_fit_settings().
 check_init <- function(value, name) {
   if (!inherits(value, "emberboost")) {
     stop_input("{.arg init} must be a model from {.fn emberboost}, not {describe_value(value)}.")
   }
-  check_booster(value)
   value
 }
 
@@ -99,29 +94,4 @@ stop_unknown_setting <- function(name) {
     stop_input(paste("There is no setting {.arg {name}} here.", misplaced_settings[[name]]))
   }
   stop_input("There is no setting {.arg {name}}.{suggest(name, c(names(default_settings), label_names, 'subset'))}")
-}
-
-# Every setting: as given, else as in the model that is continued, else its default.
-complete_settings <- function(given, dataset) {
-  settings <- default_settings
-  earlier <- given[["init"]]$settings
-  inherited <- intersect(model_settings, names(earlier))
-  settings[inherited] <- earlier[inherited]
-  if (is.null(earlier) && !is.null(given[["max_depth"]]) && is.finite(given[["max_depth"]])) settings$max_leaves <- Inf
-  settings[names(given)] <- given
-  if (!is.null(settings$init)) settings$init <- widen_model(settings$init, dataset$schema)
-
-  rows <- sum_ranks(dataset$weighted_rows)
-  if (is.null(settings$min_rows)) settings$min_rows <- min(20L, max(1L, rows %/% 20L))
-  if (is.null(settings$learning_rate)) settings$learning_rate <- default_learning_rate(settings$rounds, rows)
-  if (is.null(settings$verbose)) settings$verbose <- interactive() && !isTRUE(getOption("knitr.in.progress"))
-  settings$verbose <- settings$verbose && is_first_rank()
-  settings$max_bins <- dataset$max_bins
-  settings$threads <- resolve_threads(settings$threads)
-  if (!is.null(given[["monotone"]])) settings["monotone"] <- list(resolve_monotone(settings$monotone, dataset$schema))
-  if (!is.null(given[["interactions"]])) {
-    settings["interactions"] <- list(resolve_interactions(settings$interactions, dataset$schema))
-  }
-  if (!is.null(earlier)) check_continued_constraints(settings, settings$init)
-  settings
 }

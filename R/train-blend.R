@@ -48,9 +48,6 @@ fit_blend <- function(dataset, objective, members, weights, facts) {
   new_booster(list(forest = forest, rounds = sum(rounds), best_round = sum(rounds), history = history), facts)
 }
 
-# The settings in which the members of a blend differ.
-kind_settings <- stats::setNames(nm = c("max_depth", "max_leaves", "extra_trees", "node_fraction"))
-
 blend_forests <- function(forests, weights) {
   weighted <- Map(function(forest, weight) {
     scaled <- c("base", "value", "gain")

@@ -135,11 +135,6 @@ check_callbacks <- function(callbacks) {
   callbacks
 }
 
-takes_arguments <- function(fn, count) {
-  arguments <- names(formals(args(fn)))
-  length(arguments) >= count || "..." %in% arguments
-}
-
 # Every callback runs, even after one has asked to stop.
 asks_to_stop <- function(log) {
   if (length(log$job$callbacks) == 0L) {

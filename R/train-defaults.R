@@ -1,18 +1,6 @@
 # What happens when `rounds` is not given. A few kinds of tree are tried on held-out rows, and the best, or a blend of
 # the best, is fitted to all rows. Effort follows the data's size alone. docs/defaults.md has the measurements.
 
-# Small steps generalize better, and on small data their extra rounds cost little.
-default_learning_rate <- function(rounds, rows) if (is.null(rounds) && rows < 50000) 0.05 else 0.1
-
-most_chosen_rounds <- 10000
-
-# The settings for a fit that stops itself on validation rows. The cap ends fits whose loss falls for ever.
-stopping_settings <- function(settings) {
-  settings$rounds <- as.integer(min(max(100 / settings$learning_rate, 2000), most_chosen_rounds))
-  if (is.null(settings$patience)) settings$patience <- as.integer(min(max(2.5 / settings$learning_rate, 20), 250))
-  settings
-}
-
 # `facts` come from booster_facts().
 fit_by_default <- function(dataset, objective, settings, given, facts) {
   dataset <- with_copies(dataset, settings$threads)

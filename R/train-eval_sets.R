@@ -53,9 +53,6 @@ earlier_scores <- function(init, dataset, threads) {
   binned_scores(dataset, head_forest(init$forest, rounds_before(init)), threads)
 }
 
-# A forest's link scores, rows x outputs and without any offset, on a dataset or on a set from watched_set().
-binned_scores <- function(rows, forest, threads) .Call(ffi_score_binned, rows$pointer, rows$places, forest, threads)
-
 rows_with_weight <- function(dataset) {
   if (dataset$weighted_rows == dataset$rows) {
     return(dataset)

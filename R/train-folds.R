@@ -43,7 +43,7 @@ deal <- function(keys, turns) {
 
 # The user's `folds`: a count, each row's fold, or a list of each fold's rows.
 resolve_folds <- function(folds, dataset) {
-  folds <- folds %||% formals(ember_cv.default)$folds
+  folds <- folds %||% 5
   if (is.numeric(folds) && length(folds) == 1L) {
     count <- as.integer(check_number(folds, "folds", 2, most_folds, whole = TRUE))
     folds <- assign_folds(all_labels(dataset), count)
@@ -101,4 +101,14 @@ fold_parts <- function(dataset, folds, objective, settings, trial, chosen = seq_
       }
     )
   })
+}
+
+# The validation metrics at the best round, with a row for each fold.
+best_values <- function(log) {
+  batch <- Find(function(batch) batch$set == "validation" && log$best_round %in% batch$rounds, log$batches)
+  do.call(rbind, lapply(batch$each, function(values) values[batch$rounds == log$best_round, , drop = FALSE]))
+}
+
+held_scores <- function(k, log, rounds) {
+  binned_scores(log$job$parts[[k]]$validation, forest_so_far(log, k, rounds), log$job$settings$threads)
 }

@@ -9,8 +9,6 @@
 #   stopped     whether a callback has asked to stop
 #   fetch_forest  where the fits are on workers, a function that stands in for forest_so_far()
 
-rounds_before <- function(init) if (is.null(init)) 0L else as.integer(init$best_round)
-
 new_log <- function(job) {
   first <- rounds_before(job$settings$init)
   sets <- job$parts[[1L]]

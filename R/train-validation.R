@@ -50,19 +50,6 @@ hold_out_fraction <- function(dataset, fraction, threads) {
   own_part(held, dataset$rows)
 }
 
-weights_without <- function(weights, dropped) if (is.null(weights)) as.double(!dropped) else weights * !dropped
-
-# The same bins, with no weight on the dropped rows.
-dataset_without <- function(dataset, dropped) {
-  dataset$weights <- weights_without(dataset$weights, dropped)
-  dataset$weighted_rows <- sum(dataset$weights > 0)
-  dataset
-}
-
-split_dataset <- function(dataset, held) {
-  list(train = dataset_without(dataset, held), validation = dataset_without(dataset, !held))
-}
-
 # Held rows stay in the training data without weight, which keeps them from its cuts, levels and trees and copies none.
 split_training <- function(training, held) {
   validation <- take_training_rows(training, which(held))

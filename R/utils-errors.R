@@ -79,3 +79,21 @@ check_no_dots <- function(known, ...) {
   if (is.na(name) || !nzchar(name)) stop_input("An argument has no name, and its position means nothing.")
   stop_input("There is no argument {.arg {name}}.{suggest(name, known)}")
 }
+
+check_amount <- function(value, name) check_number(value, name)
+
+check_width <- function(value, name) check_number(value, name, open = "low")
+
+check_fraction <- function(value, name) check_number(value, name, 0, 1, open = "low")
+
+check_count <- function(value, name) as.integer(check_number(value, name, 1, .Machine$integer.max, whole = TRUE))
+
+# Starts the message of any input error in `code` with `part`, unless that is NULL.
+naming_part <- function(part, code) {
+  if (is.null(part)) {
+    return(code)
+  }
+  withCallingHandlers(code, ember_error_input = function(error) {
+    stop_as("input", paste0(part, ": ", conditionMessage(error)))
+  })
+}

@@ -79,5 +79,23 @@ label_keys <- function(labels) {
   keys
 }
 
-# At most `count` places, spread evenly from 1 to `size`.
-spread_places <- function(size, count) if (size <= count) seq_len(size) else round(seq(1, size, length.out = count))
+# Text with any invalid byte spelt out, as in "caf<e9>".
+printable <- function(text) iconv(enc2utf8(as.character(text)), "UTF-8", "UTF-8", sub = "byte")
+
+with_commas <- function(count) group_digits(sprintf("%.0f", count))
+
+# Commas in the whole part of numbers. format()'s own `big.mark` takes many times as long.
+group_digits <- function(text) .Call(ffi_group_digits, text)
+
+# One line each. Long names lose their middle, since they often differ only at the end.
+short_labels <- function(labels, most = 34L) {
+  if (is.null(labels)) {
+    return(NULL)
+  }
+  labels <- gsub("[[:cntrl:]]+", " ", printable(labels))
+  size <- nchar(labels)
+  tail <- (most - 3L) %/% 3L
+  long <- which(size > most)
+  labels[long] <- paste0(substr(labels[long], 1L, most - 3L - tail), "...", substring(labels, size - tail + 1L)[long])
+  labels
+}

@@ -44,17 +44,6 @@ inner_parts <- function(value) {
   c(list(), if (is.call(value)) as.list(unclass(value))[-1L] else if (is.list(value)) unclass(value), attributes(value))
 }
 
-# The names in a formula that predict() would look up in the user's workspace, where they could be anything.
-unbound_names <- function(formula) {
-  used <- free_names(as.call(c(quote(list), live_expressions(formula))))
-  values <- Filter(Negate(is_base_constant), setdiff(used$values, c(formula$columns, names(formula$scope))))
-  c(values, paste0(setdiff(used$functions, c(harmless_functions$base, "::", "structure")), "()", recycle0 = TRUE))
-}
-
-is_base_constant <- function(name) {
-  name == ".Machine" || !startsWith(name, ".") && is.atomic(get0(name, baseenv(), ifnotfound = list()))
-}
-
 # Whether update() can repeat a call without running anything else. It calls what these arguments name.
 is_harmless_fit <- function(call) {
   arguments <- as.list(call)[-1L]
