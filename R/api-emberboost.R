@@ -61,58 +61,7 @@
 #'
 #' It has no labels of a column that no tree uses, nor of an unordered one whose values are nearly all distinct.
 #'
-#' @section The loss:
-#' \describe{
-#' \item{`objective`}{By default from the response: `"squared"` for numbers, `"binary"` for two classes (the second
-#'   is the event), `"multiclass"` for more, and `"cox"` for `Surv`. Also `"absolute"`, `"huber"`, `"quantile"`,
-#'   `"poisson"`, `"gamma"`, `"tweedie"`, `"aft"`, `"lambdarank"`, or a `function(score, y)` that returns
-#'   `list(gradient, hessian)` before weights. It sees two classes as 0 and 1, and its model predicts raw scores.}
-#' \item{`quantiles`, `huber_delta`, `tweedie_power`, `aft_scale`}{For those objectives: probabilities (0.5), whose
-#'   predictions never cross; a width in the response's units (from the data); a power between 1 and 2 (1.5); and the
-#'   spread of log times (from the data).}
-#' }
-#'
-#' @section Rounds:
-#' \describe{
-#' \item{`rounds`}{With it, exactly one plain model is fitted. Without it, the fit stops early on `validation`, within
-#'   2,000 rounds, or as many as 10,000 at small learning rates. With no `validation` either, the settings are chosen
-#'   from the data, as the section on that says.}
-#' \item{`learning_rate`}{Above 0 and at most 1. The default is 0.1, or 0.05 where `validation` decides the rounds for
-#'   fewer than 50,000 rows.}
-#' \item{`validation`}{Rows to score each round. A data frame or Arrow data, if there is a formula (its weights and
-#'   groups are used where it has their columns); `list(x = , y = )`, with any `weights`, `offset` and `group`; a
-#'   dataset built with `reference`; or a fraction of the rows to hold out, which is stratified by the response and
-#'   keeps groups whole. Held-out rows have no effect on the trees, nor on the cuts but those of a dataset or Arrow
-#'   data.}
-#' \item{`metric`}{Names, or a `function(prediction, y)`. The default is the objective's loss. The first metric
-#'   decides `$best_round`. [ember_validation] lists them, and has more on the next three settings.}
-#' \item{`patience`}{Stop after so many rounds without a gain on `validation`. Without `rounds`, the default is 2.5
-#'   divided by the learning rate, from 20 to 250.}
-#' \item{`init`}{A model to continue. Its columns, cuts and objective are reused, and its other settings are the
-#'   defaults.}
-#' \item{`callbacks`}{Functions called between rounds, which can stop the fit.}
-#' }
-#'
-#' @section Trees:
-#' \describe{
-#' \item{`max_leaves`, `max_depth`}{Trees grow best first under both caps, and either may be `Inf`. The default is 31
-#'   leaves at any depth; a `max_depth` on its own lifts the cap on leaves. No tree has over 16,384 leaves.}
-#' \item{`min_rows`}{The fewest rows in a leaf: 20, or a twentieth of the rows where that is less.}
-#' \item{`min_hessian`, `min_gain`}{The least sum of hessians in a leaf (0.001), and gain of a split (0).}
-#' \item{`l1`, `l2`, `max_step`}{Penalties on leaf values (0 and 1), and a cap for them, which by default the
-#'   objective chooses. Weights are scaled to a mean of 1, and `l2` and `min_hessian` refer to that scale. `l1`,
-#'   `min_gain` and `max_step` are in the response's units.}
-#' \item{`row_fraction`, `sampling`}{The share of rows for each tree (1), and how they are drawn: `"uniform"`, or
-#'   `"gradient"`, which favours large gradients and is unbiased.}
-#' \item{`column_fraction`, `node_fraction`}{The share of features for each tree, and of those for each node (1).}
-#' \item{`extra_trees`}{`TRUE` to try one random threshold for each feature.}
-#' \item{`monotone`}{Features that the score must rise or fall with: `c(age = 1, debt = -1)`.}
-#' \item{`interactions`}{Sets of features that may share a branch: `list(c("a", "b"), c("c", "d"))`. Features in no
-#'   set form one more.}
-#' \item{`max_bins`}{The most bins for one column's values, from 2 to 4096 (255).}
-#' \item{`gradient_bits`}{The precision that gradients are rounded to, from 2 to 16 (16, which loses no accuracy).
-#'   The hessians of unweighted classes, which span less, get at most 12.}
-#' }
+#' @eval setting_sections()
 #'
 #' @section Settings chosen from the data:
 #' With neither `rounds` nor `validation`, up to four kinds of tree are tried on held-out rows: deep and shallow, with
@@ -125,17 +74,6 @@
 #' judges the trials, which stop after `patience` rounds without a gain (30). With `learning_rate` or `callbacks` there
 #' is no blend, and with `init` only the rounds are chosen. With fewer than 10 rows, a single `group`, or an objective
 #' function without a `metric`, nothing can be tried, and the model has 100 rounds.
-#'
-#' @section Where it runs:
-#' \describe{
-#' \item{`device`}{`"auto"` (the default), `"cpu"`, `"cuda"`, or one card, such as `"cuda:1"`. A GPU asked for by
-#'   name is used, or it is an error. A dataset is trained on where it was binned.
-#'
-#'   Several cards, as in `c("cuda:0", "cuda:1")`, each take a share of the rows or of a dataset, and give the trees of
-#'   one card. The fit starts and stops a worker for each, and needs NCCL: see [ember_distribute()].}
-#' \item{`threads`}{The number of CPU threads: by default the option `emberboost.threads`, or all usable cores.}
-#' \item{`verbose`}{Whether long fits show a progress bar: by default at the prompt, but not in scripts or reports.}
-#' }
 #'
 #' @section Several ranks:
 #' Under `mpirun` or `srun`, every rank calls `emberboost(..., collective = "mpi")` with its own rows and the same
@@ -154,7 +92,8 @@
 #' @return A model of class `emberboost`. It holds neither training data nor device memory, and survives
 #'   [saveRDS()]. Its fields include `device` (`"cpu"` or `"cuda"`), `rounds`, `best_round` (which predictions use)
 #'   and `history`, a data frame with the columns `round`, `set`, `metric` and `value`.
-#' @seealso [predict.emberboost()], [importance()], [ember_dataset()], [ember_devices()]
+#' @seealso [predict.emberboost()], [importance()], [ember_dataset()], [ember_devices()], [ember_settings],
+#'   [ember_objectives], [ember_limits]
 #' @examples
 #' set.seed(1)
 #' fit <- emberboost(Species ~ ., iris)

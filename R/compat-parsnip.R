@@ -35,7 +35,7 @@ ember_parsnip <- function(formula, data, weights = NULL, mtry = NULL, ...) {
   training <- training_from_formula(list2env(method), parent.frame(), given[["init"]]$schema)
   if (!is.null(mtry)) {
     if (!is.null(given[["node_fraction"]])) stop_input("Give either {.arg mtry} or {.arg node_fraction}, not both.")
-    mtry <- check_width(mtry, "mtry")
+    mtry <- check_number(mtry, "mtry", open = "low")
     columns <- ncol(training$x) * given_or_default(given, "column_fraction")
     given$node_fraction <- if (mtry < 1) mtry else min(mtry / columns, 1)
   }

@@ -64,7 +64,7 @@ prediction_columns <- function(fit, newdata, ...) {
   by_column <- function(values, labels) {
     stats::setNames(lapply(seq_along(labels), function(k) as.vector(values[, k])), paste0(".pred_", labels))
   }
-  if (objective$name %in% c("binary", "multiclass")) {
+  if (about_objective(objective$name)$response == "classes") {
     if (!is.matrix(values)) values <- cbind(1 - values, values)
     columns <- c(list(.pred_class = likeliest_class(values, objective$levels)), by_column(values, objective$levels))
     return(stats::setNames(columns, make.unique(names(columns))))
@@ -73,7 +73,7 @@ prediction_columns <- function(fit, newdata, ...) {
     return(by_column(values, objective$output_names))
   }
   response <- fit$schema$formula$expressions$response
-  has_residuals <- !is.null(response) && !objective$name %in% c("cox", "aft", "lambdarank", "custom") &&
+  has_residuals <- !is.null(response) && about_objective(objective$name)$residuals &&
     !length(lacking_columns(fit$schema$formula, response, as.data.frame(newdata)))
   y <- if (has_residuals) schema_response(fit, newdata)
   c(list(.pred = values), if (is.numeric(y)) list(.resid = y - values))

@@ -99,5 +99,3 @@ dataset_without <- function(dataset, dropped) {
 split_dataset <- function(dataset, held) {
   list(train = dataset_without(dataset, held), validation = dataset_without(dataset, !held))
 }
-
-check_max_bins <- function(value, name) as.integer(check_number(value, name, 2, 4096, whole = TRUE))

@@ -49,15 +49,13 @@ ember_partial <- function(fit, newdata, features, grid = NULL, type = "response"
 }
 
 prediction_title <- function(objective, type) {
-  if (type == "link" || objective$name %in% c("custom", "lambdarank")) {
-    return("Mean score")
+  if (type == "link") {
+    "Mean score"
+  } else if (objective$name == "binary") {
+    paste("Probability of", short_labels(objective$levels[[2L]], 16L))
+  } else {
+    about_objective(objective$name)$title
   }
-  switch(objective$name,
-    binary = paste("Probability of", short_labels(objective$levels[[2L]], 16L)),
-    multiclass = "Mean probability",
-    cox = "Relative hazard",
-    "Mean prediction"
-  )
 }
 
 row_shares <- function(weights, rows) {

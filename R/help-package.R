@@ -9,6 +9,7 @@
 #' * [ember_cv()] cross-validates, and [ember_tune()] chooses settings.
 #' * [ember_dataset()] bins data once for many fits.
 #' * [ember_devices()] says whether the GPU can be used and, if not, why.
+#' * [ember_settings], [ember_objectives], [ember_validation] and [ember_limits] are for looking things up.
 #' * `vignette("emberboost")` goes from data to predictions.
 #'
 #' @section Options:

@@ -17,20 +17,9 @@
 #' history. The default is the objective's own loss: `"rmse"` for squared error, `"mae"` for absolute error, `"logloss"`
 #' for classes, `"ndcg"` for ranking, and otherwise the metric with the objective's name.
 #'
-#' | Name | Better | Needs | Is |
-#' |---|---|---|---|
-#' | `"rmse"`, `"mae"` | Lower | Numbers, or two classes | The distance of predictions, over all outputs |
-#' | `"logloss"` | Lower | Classes | Minus the mean log probability of the true class |
-#' | `"error"` | Lower | Classes | The share of rows whose likeliest class is wrong |
-#' | `"auc"` | Higher | Classes, or 0 and 1 | The area under the ROC curve |
-#' | `"average_precision"` | Higher | Classes, or 0 and 1 | The mean precision at the positive rows' scores |
-#' | `"ndcg"`, `"ndcg@@10"` | Higher | `group` | With gain `2^y - 1` and discount `1 / log2(rank + 1)` |
-#' | `"map"`, `"map@@10"` | Higher | `group` | Mean average precision, where `y > 0` is relevant |
-#' | `"concordance"` | Higher | Right-censored times, or numbers | Harrell's C |
-#' | `"huber"`, `"quantile"` | Lower | That objective | The mean Huber or pinball loss |
-#' | `"poisson"`, `"gamma"`, `"tweedie"` | Lower | That objective | The mean deviance |
-#' | `"cox"` | Lower | That objective | Minus the log partial likelihood (Breslow's), per event |
-#' | `"aft"` | Lower | That objective | Minus the mean log likelihood of standardized log time |
+#' An objective's own loss is the mean Huber or pinball loss; the mean deviance for `"poisson"`, `"gamma"` and
+#' `"tweedie"`; minus Breslow's log partial likelihood per event for `"cox"`; and minus the mean log likelihood of
+#' standardized log time for `"aft"`. `"ndcg"` and `"map"` may name a depth, as in `"ndcg@@10"`.
 #'
 #' All use the rows' weights and offsets, run on the fit's device, and give the same bits on every device. Scores are
 #' held in single precision, so values agree with those from [predict()] to about six digits.
@@ -45,6 +34,8 @@
 #' A `function(prediction, y)` returns one number. It gets predictions as [predict()] gives them, and two classes as 0
 #' and 1. If it has an argument `weights`, it gets those too. Lower is better, unless it is marked:
 #' `structure(my_metric, maximize = TRUE)`. It runs in R after every round, which is slower than a named metric.
+#'
+#' @eval metrics_section()
 #'
 #' @section History:
 #' `$history` is a data frame with the columns `round`, `set` (`"train"` or `"validation"`), `metric` and `value`.

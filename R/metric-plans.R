@@ -1,73 +1,8 @@
-# Metrics by name, and how the core's sums become their values.
+# How the core's sums become the values of metrics.
 #
 # A metric's plan says what the core sums (`kind`, and for a metric that sorts, the fields in R/order_metrics.R). Its
 # value is those sums, each times its element of `factors`, added up, at most `most` and, with `root`, the root of that.
-
-# `plan` is a function of a set from watched_set() and the metric, and gives NULL for a model that it does not suit.
-built_in_metrics <- function() {
-  by_row <- function(plan) list(plan = plan, row_by_row = TRUE, maximize = FALSE)
-  by_order <- function(plan) list(plan = plan, row_by_row = FALSE, maximize = TRUE)
-  own <- c("huber", "quantile", "poisson", "gamma", "tweedie", "cox", "aft")
-  c(
-    list(
-      rmse = by_row(plan_distance), mae = by_row(plan_distance), logloss = by_row(plan_classes),
-      error = by_row(plan_classes), auc = by_order(plan_auc), average_precision = by_order(plan_auc),
-      ndcg = by_order(plan_lists), map = by_order(plan_lists), concordance = by_order(plan_concordance)
-    ),
-    stats::setNames(rep(list(by_row(plan_own_loss)), length(own)), own)
-  )
-}
-
-# What other libraries call them.
-metric_aliases <- c(
-  aucpr = "average_precision", prauc = "average_precision", pr_auc = "average_precision", roc_auc = "auc",
-  mlogloss = "logloss", binary_logloss = "logloss", multi_logloss = "logloss", log_loss = "logloss", merror = "error",
-  binary_error = "error", multi_error = "error", accuracy = "error", mse = "rmse", l2 = "rmse", l1 = "mae",
-  squared = "rmse", absolute = "mae", binary = "logloss", multiclass = "logloss", lambdarank = "ndcg",
-  cindex = "concordance"
-)
-
-own_metric <- function(objective) {
-  name <- objective$name
-  if (name %in% names(metric_aliases)) metric_aliases[[name]] else if (name != "custom") name
-}
-
-# The user's `metric` as a list with an element for each, named as in the history.
-resolve_metrics <- function(metric) {
-  if (is.function(metric)) metric <- list(metric)
-  if (!is.null(metric) && !is.character(metric) && (!is.list(metric) || is.object(metric))) {
-    stop_input("{.arg metric} must be names, a function, or a list of those, not {describe_value(metric)}.")
-  }
-  metrics <- lapply(metric, function(one) if (is.function(one)) function_metric(one) else named_metric(one))
-  labels <- vapply(metrics, `[[`, "", "label", USE.NAMES = FALSE)
-  given <- !is.na(names(metric)) & nzchar(names(metric))
-  labels[given] <- names(metric)[given]
-  stats::setNames(metrics, make.unique(labels, "_"))
-}
-
-function_metric <- function(fn) {
-  if (!takes_arguments(fn, 2L)) {
-    stop_input("A function in {.arg metric} must take two arguments, as in {.code function(prediction, y)}.")
-  }
-  list(label = "custom", fn = fn, row_by_row = FALSE, maximize = isTRUE(attr(fn, "maximize")))
-}
-
-named_metric <- function(label) {
-  if (!is.character(label) || length(label) != 1L || is.na(label)) {
-    stop_input("Each {.arg metric} must be one name or a function, not {describe_value(label)}.")
-  }
-  known <- built_in_metrics()
-  name <- sub("^(ndcg|map)@[1-9][0-9]*$", "\\1", chartr(" ", "_", label))
-  if (tolower(name) %in% names(metric_aliases)) {
-    stop_input("There is no {.arg metric} {.val {label}}. The nearest is {.val {metric_aliases[[tolower(name)]]}}.")
-  }
-  if (grepl("^(ndcg|map)@", name)) {
-    stop_input("The {.arg metric} {.val {label}} needs a whole number above zero after the @, as in {.val ndcg@10}.")
-  }
-  check_choice(name, names(known), "metric")
-  depth <- if (grepl("@", label, fixed = TRUE)) as.double(sub(".*@", "", label)) else Inf
-  c(known[[name]], list(label = label, name = name, depth = depth))
-}
+# A planner gives NULL for a model that its metric does not suit.
 
 # Adds `plans` and `functions`, each named by its metric, and `maximize`, which names all metrics in order.
 plan_metrics <- function(set, metrics) {

@@ -27,14 +27,19 @@ history_fits <- function(history) {
   ) && all(history$set %in% c("train", "validation"))
 }
 
+# What models have held since format 1. This list never grows: a model that lacks a later setting has its default.
+always_stored <- c(
+  "learning_rate", "max_depth", "max_leaves", "min_rows", "min_hessian", "min_gain", "l1", "l2", "row_fraction",
+  "sampling", "column_fraction", "node_fraction", "extra_trees", "max_bins", "gradient_bits"
+)
+
 settings_fit <- function(settings, features) {
   if (!is.list(settings) || !all(names(settings) %in% model_settings)) {
     return(FALSE)
   }
   checked <- tryCatch(check_settings(settings), ember_error_input = function(error) NULL)
-  needed <- c(model_settings[lengths(default_settings[model_settings]) > 0L], "learning_rate", "min_rows")
   monotone <- checked[["monotone"]]
-  all(needed %in% names(checked)) &&
+  all(always_stored %in% names(checked)) &&
     (is.null(monotone) || length(monotone) == features && are_whole(monotone, -1, 1)) &&
     all(vapply(checked[["interactions"]], are_whole, NA, 1, features))
 }
@@ -44,7 +49,7 @@ cuts_fit <- function(cuts, features) {
 }
 
 parameters_fit <- function(objective) {
-  range <- switch(objective$name, quantile = c(0, 1), tweedie = c(1, 2), huber = , aft = c(0, Inf))
+  range <- about_objective(objective$name)$parameter$range
   values <- objective[["parameters"]]
   if (is.null(range)) {
     return(is.null(values))
@@ -136,19 +141,19 @@ features_fit <- function(schema, levels) {
   sizes <- lengths(schema$levels, use.names = FALSE)
   all(schema$kind %in% names(kind_families), sizes * (schema$kind == "factor") == levels, schema$position >= 0L) &&
     schema$position[[1L]] <= 1L && all(vapply(schema$levels[sizes > 0L], is.character, NA)) &&
-    all(schema$units[schema$kind == "duration"] %in% c("secs", "mins", "hours", "days", "weeks"))
+    all(schema$units[schema$kind == "duration"] %in% duration_units)
 }
 
 objective_fits <- function(objective, outputs) {
-  is.list(objective) && is_text(objective$name, 1L) && all(
-    objective$name %in% c(objective_names, "custom"), is_count(objective$outputs, outputs, outputs),
-    if (outputs == 1L) is.null(objective$output_names) else is_text(objective$output_names, outputs),
-    outputs == 1L || !objective$name %in% c("binary", "poisson", "gamma", "tweedie", "cox", "aft", "lambdarank"),
-    if (is.null(objective$levels)) {
-      !objective$name %in% c("binary", "multiclass")
-    } else {
-      is.character(objective$levels) && length(objective$levels) == max(outputs, 2L)
-    }
+  if (!is.list(objective) || !is_text(objective$name, 1L) || !objective$name %in% c(names(objective_table), "custom")) {
+    return(FALSE)
+  }
+  about <- about_objective(objective$name)
+  classes <- objective$levels
+  all(
+    is_count(objective$outputs, outputs, outputs),
+    if (outputs == 1L) is.null(objective$output_names) else about$outputs && is_text(objective$output_names, outputs),
+    if (is.null(classes)) about$response != "classes" else is.character(classes) && length(classes) == max(outputs, 2L)
   )
 }
 

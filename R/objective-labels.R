@@ -52,13 +52,11 @@ numeric_labels <- function(objective, dataset) {
   if (is.factor(y)) stop_input("The model has a numeric response, but {.arg y} holds classes.")
   columns <- if (name == "quantile") 1L else objective$outputs
   if (NCOL(y) != columns) stop_input("{.arg y} must have {columns} column{?s}, not {NCOL(y)}.")
-  switch(name,
-    poisson = check_range(dataset, name, 0, 1e150, "counts of zero or more"),
-    tweedie = check_range(dataset, name, 0, 1e150, "a response of zero or more"),
-    gamma = check_range(dataset, name, .Machine$double.xmin, 1e150, "a response above zero"),
-    lambdarank = check_range(dataset, name, 0, 31, "relevance from 0 to 31"),
-    check_range(dataset, name, -1e150, 1e150, "a response no larger than 1e150")
-  )
+  about <- about_objective(name)
+  cell <- first_outside(y, about$range[[1L]], about$range[[2L]])
+  if (cell > 0) {
+    stop_input("The objective {.val {name}} needs {about$wanted}, but {.arg y} is {describe_cell(dataset, cell)}.")
+  }
   list(y = if (columns > 1L) match_outputs(y, objective$output_names) else y, first_class = 0L)
 }
 
@@ -67,13 +65,6 @@ match_outputs <- function(y, names) {
   if (reordered) y <- y[, match(names, colnames(y))]
   if (!is.double(y)) storage.mode(y) <- "double"
   y
-}
-
-check_range <- function(dataset, name, low, high, wanted) {
-  cell <- first_outside(dataset$y, low, high)
-  if (cell > 0) {
-    stop_input("The objective {.val {name}} needs {wanted}, but {.arg y} is {describe_cell(dataset, cell)}.")
-  }
 }
 
 # Such as "-1 in row 7", with the row's number in the user's data.
@@ -95,20 +86,21 @@ total_offset <- function(objective, dataset, extra) {
 }
 
 check_response_type <- function(name, y) {
-  if (name == "custom") {
+  response <- about_objective(name)$response
+  if (response == "any") {
     return(invisible())
   }
-  if (inherits(y, "Surv") != name %in% c("cox", "aft")) {
+  if (inherits(y, "Surv") != (response == "survival")) {
     stop_input(if (inherits(y, "Surv")) {
       "A {.cls Surv} response needs the objective {.val cox} or {.val aft}, not {.val {name}}."
     } else {
       "The objective {.val {name}} needs a response made by {.fn survival::Surv}."
     })
   }
-  if (is.factor(y) && !name %in% c("binary", "multiclass")) {
+  if (is.factor(y) && response != "classes") {
     stop_input("The objective {.val {name}} needs a numeric response, but {.arg y} holds classes.")
   }
-  if (NCOL(y) > 1L && !name %in% c("squared", "absolute", "huber", "cox", "aft")) {
+  if (NCOL(y) > 1L && !response %in% c("matrix", "survival")) {
     stop_input("The objective {.val {name}} takes one response, but {.arg y} has {ncol(y)} columns.")
   }
 }
@@ -143,4 +135,30 @@ sample_labels <- function(dataset, y, size) {
   lapply(list(y = y, weights = dataset$weights, offset = dataset$offset), function(values) {
     take_rows(bind_ranks(take_rows(values, rows[picks[own]])), turns)
   })
+}
+
+weighted_median <- function(values, weights) {
+  ranked <- order(values)
+  below <- cumsum(if (is.null(weights)) rep(1, length(values)) else weights[ranked] / max(weights))
+  values[ranked][which.max(below >= below[length(below)] / 2 * (1 - 1e-11))]
+}
+
+# Huber's 1.345 standard deviations, with the standard deviation taken from the median distance to the median. Values
+# at the median are left out of that, since they may be most of them.
+huber_deltas <- function(dataset) {
+  sample <- sample_labels(dataset, dataset$y, 1e5)
+  column <- function(values, output) as.matrix(values %||% 0)[, min(output, NCOL(values %||% 0))]
+  vapply(seq_len(NCOL(dataset$y)), function(output) {
+    y <- as.double(column(sample$y, output)) - column(sample$offset, output)
+    distance <- abs(y - weighted_median(y, sample$weights))
+    away <- distance > 0
+    if (any(away)) 1.345 * 1.4826 * weighted_median(distance[away], sample$weights[away]) else 1
+  }, 0)
+}
+
+check_quantiles <- function(value, name) {
+  if (!is.numeric(value) || !length(value) || anyNA(value) || any(value <= 0 | value >= 1) || anyDuplicated(value)) {
+    stop_input("{.arg quantiles} must be different numbers between 0 and 1, not {describe_value(value)}.")
+  }
+  as.double(value)
 }

@@ -4,11 +4,6 @@
 #   levels      the classes, or NULL
 #   parameters  NULL, or one for each output: the quantile, Huber's delta, Tweedie's power or the AFT scale
 
-objective_names <- c(
-  "squared", "absolute", "huber", "quantile", "poisson", "gamma", "tweedie", "binary", "multiclass", "cox", "aft",
-  "lambdarank"
-)
-
 max_outputs <- 1000L
 
 objective_name <- function(asked, y) {
@@ -40,11 +35,11 @@ resolve_objective <- function(settings, dataset) {
     stop_input("Every value of {.arg y} is below 1e-150 in size. Please rescale it.")
   }
   objective <- list(name = name, outputs = 1L, output_names = NULL, levels = NULL, parameters = NULL)
-  if (name %in% c("binary", "multiclass") || (name == "custom" && is.factor(y))) {
+  if (about_objective(name)$response == "classes" || (name == "custom" && is.factor(y))) {
     objective$levels <- checked_levels(name, y)
     if (name == "multiclass" || length(objective$levels) > 2L) objective$output_names <- objective$levels
   } else if (name == "quantile") {
-    quantiles <- sort(settings$quantiles %||% 0.5)
+    quantiles <- sort(objective_parameter(name, settings, dataset))
     if (length(quantiles) > 1L) objective$output_names <- paste0(signif(100 * quantiles, 12), "%")
   } else if (NCOL(y) > 1L && !inherits(y, "Surv")) {
     objective$output_names <- colnames(y) %||% paste0("y", seq_len(ncol(y)))
@@ -54,13 +49,15 @@ resolve_objective <- function(settings, dataset) {
     stop_input("A model has at most {max_outputs} classes or outputs, but this one would have {objective$outputs}.")
   }
   if (name == "custom") objective$fn <- settings$objective
-  objective["parameters"] <- list(switch(name,
-    quantile = quantiles,
-    tweedie = settings$tweedie_power %||% 1.5,
-    huber = huber_deltas(settings$huber_delta, dataset, objective$outputs),
-    aft = settings$aft_scale %||% aft_scale(dataset)
-  ))
+  values <- if (name == "quantile") quantiles else objective_parameter(name, settings, dataset)
+  if (!is.null(values)) objective$parameters <- rep_len(as.double(values), objective$outputs)
   objective
+}
+
+# The value of the objective's own setting, or NULL if it has none.
+objective_parameter <- function(name, settings, dataset) {
+  parameter <- about_objective(name)$parameter
+  if (!is.null(parameter)) settings[[parameter$name]] %||% parameter$default %||% parameter$from_data(dataset)
 }
 
 # The labels of the classes that occur.
@@ -83,28 +80,6 @@ checked_levels <- function(name, y) {
     stop_input("The objective {.val binary} needs two classes, but {.arg y} has {length(levels)}: {.val {levels}}.")
   }
   levels
-}
-
-weighted_median <- function(values, weights) {
-  ranked <- order(values)
-  below <- cumsum(if (is.null(weights)) rep(1, length(values)) else weights[ranked] / max(weights))
-  values[ranked][which.max(below >= below[length(below)] / 2 * (1 - 1e-11))]
-}
-
-# Huber's 1.345 standard deviations, with the standard deviation taken from the median distance to the median. Values
-# at the median are left out of that, since they may be most of them.
-huber_deltas <- function(delta, dataset, outputs) {
-  if (!is.null(delta)) {
-    return(rep_len(as.double(delta), outputs))
-  }
-  sample <- sample_labels(dataset, dataset$y, 1e5)
-  column <- function(values, output) as.matrix(values %||% 0)[, min(output, NCOL(values %||% 0))]
-  vapply(seq_len(outputs), function(output) {
-    y <- as.double(column(sample$y, output)) - column(sample$offset, output)
-    distance <- abs(y - weighted_median(y, sample$weights))
-    away <- distance > 0
-    if (any(away)) 1.345 * 1.4826 * weighted_median(distance[away], sample$weights[away]) else 1
-  }, 0)
 }
 
 # Maps a rows x outputs matrix of scores to the response scale.

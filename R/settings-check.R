@@ -1,26 +1,4 @@
-# Checks the settings that arrive in `...`, and fills in their defaults.
-
-leaf_limit <- 16384
-
-# NULL leaves the choice to the data, the objective or the boosting loop.
-default_settings <- list(
-  objective = NULL, quantiles = NULL, huber_delta = NULL, tweedie_power = NULL, aft_scale = NULL,
-  rounds = NULL, learning_rate = NULL, max_depth = Inf, max_leaves = 31, min_rows = NULL, min_hessian = 1e-3,
-  min_gain = 0, l1 = 0, l2 = 1, max_step = NULL,
-  row_fraction = 1, sampling = "uniform", column_fraction = 1, node_fraction = 1, extra_trees = FALSE,
-  monotone = NULL, interactions = NULL, max_bins = 255L, gradient_bits = 16L,
-  validation = NULL, metric = NULL, patience = NULL, init = NULL, callbacks = NULL,
-  device = "auto", threads = NULL, verbose = NULL
-)
-
-# What a booster records, and so what a fit that continues it starts from.
-model_settings <- setdiff(
-  names(default_settings),
-  c("objective", "rounds", "validation", "metric", "patience", "init", "callbacks", "device", "threads", "verbose")
-)
-
-# The objective that each of these settings belongs to.
-objective_settings <- c(quantiles = "quantile", huber_delta = "huber", tweedie_power = "tweedie", aft_scale = "aft")
+# Checks the settings that arrive in `...`.
 
 check_objective <- function(value, name) {
   if (is.function(value)) {
@@ -30,14 +8,7 @@ check_objective <- function(value, name) {
   if (is.character(value) && isTRUE(value %in% names(peer_objectives))) {
     stop_input("{.arg objective} cannot be {.val {value}}: emberboost calls it {.val {peer_objectives[[value]]}}.")
   }
-  check_choice(value, objective_names, name)
-}
-
-check_quantiles <- function(value, name) {
-  if (!is.numeric(value) || !length(value) || anyNA(value) || any(value <= 0 | value >= 1) || anyDuplicated(value)) {
-    stop_input("{.arg quantiles} must be different numbers between 0 and 1, not {describe_value(value)}.")
-  }
-  as.double(value)
+  check_choice(value, names(objective_table), name)
 }
 
 # The rest of the model is checked by check_fit_settings().
@@ -47,26 +18,6 @@ check_init <- function(value, name) {
   }
   value
 }
-
-# Settings without an entry are checked where they are used, since that takes the data or the objective.
-setting_checks <- list(
-  objective = check_objective, quantiles = check_quantiles, init = check_init,
-  huber_delta = check_width, aft_scale = check_width,
-  tweedie_power = function(value, name) check_number(value, name, 1, 2, open = c("low", "high")),
-  rounds = check_count, min_rows = check_count,
-  patience = function(value, name) check_number(value, name, 1, whole = TRUE, or_inf = TRUE),
-  learning_rate = check_fraction, row_fraction = check_fraction,
-  column_fraction = check_fraction, node_fraction = check_fraction,
-  min_hessian = check_amount, min_gain = check_amount, l1 = check_amount, l2 = check_amount,
-  max_depth = function(value, name) check_number(value, name, 1, .Machine$integer.max, whole = TRUE, or_inf = TRUE),
-  max_leaves = function(value, name) check_number(value, name, 2, leaf_limit, whole = TRUE, or_inf = TRUE),
-  max_step = function(value, name) check_number(value, name, open = "low", or_inf = TRUE),
-  max_bins = function(value, name) check_max_bins(value, name),
-  gradient_bits = function(value, name) as.integer(check_number(value, name, 2, 16, whole = TRUE)),
-  sampling = function(value, name) check_choice(value, c("uniform", "gradient"), name),
-  extra_trees = function(value, name) check_flag(value, name),
-  verbose = function(value, name) check_flag(if (is.numeric(value)) value > 0 else value, name)
-)
 
 # The settings that the user gave, checked as far as they can be without the data. NULL means the default.
 check_settings <- function(given) {
@@ -78,9 +29,7 @@ check_settings <- function(given) {
   if (length(unknown)) stop_unknown_setting(unknown[[1L]])
   if (anyDuplicated(labels)) stop_input("{.arg {labels[[anyDuplicated(labels)]]}} is given twice.")
   given <- given[!vapply(given, is.null, NA)]
-  for (name in names(given)[names(given) %in% names(setting_checks)]) {
-    given[[name]] <- setting_checks[[name]](given[[name]], name)
-  }
+  for (name in names(given)) given[[name]] <- setting_table[[name]]$check(given[[name]], name)
   given
 }
 
@@ -90,8 +39,34 @@ stop_unknown_setting <- function(name) {
   if (name %in% names(peer_settings)) {
     stop_input("There is no setting {.arg {name}}: emberboost calls it {.arg {peer_settings[[name]]}}.")
   }
-  if (name %in% names(misplaced_settings)) {
-    stop_input(paste("There is no setting {.arg {name}} here.", misplaced_settings[[name]]))
+  for (advice in names(Filter(function(names) name %in% names, misplaced_settings))) {
+    stop_input(paste("There is no setting {.arg {name}} here.", advice))
   }
   stop_input("There is no setting {.arg {name}}.{suggest(name, c(names(default_settings), label_names, 'subset'))}")
+}
+
+peer_fold_names <- c("nfold", "nfolds", "fold_count", "cv.folds", "foldid")
+
+# Names that are no settings, and what to do instead, in cli markup.
+misplaced_settings <- list(
+  "Call {.fn set.seed} before the fit." = c("seed", "random_state", "random_seed"),
+  "Give each setting as an argument of its own." = "params",
+  "Classes come from the response." = "num_class",
+  "Factors and text columns are categorical as they are." = c("categorical_feature", "cat_features"),
+  "Use {.arg weights} to weigh a class." = c("scale_pos_weight", "is_unbalance", "class_weights"),
+  "Trees are always grown from histograms; {.arg device} says where." = "tree_method",
+  "Cross-validation is {.fn ember_cv}." = c("folds", peer_fold_names),
+  "Give it to {.fn ember_dataset}, and use the dataset that it makes." = "batches",
+  "It goes with {.fn emberboost}. To spread other work, give a {.arg cluster}." = "collective",
+  "Tuning is {.fn ember_tune}." = "grid",
+  "It goes with a formula." = c("data", "subset"),
+  "Rows with missing features stay, and a formula leaves out those with a missing response." = "na.action",
+  "The formula comes first." = "formula",
+  "A formula or a dataset has its own response." = "y",
+  "Give it to {.fn ember_dataset}." = c("weights", "offset", "group", "reference")
+)
+
+# A stored model's settings, with the default of any that came after it was stored.
+with_later_defaults <- function(settings) {
+  c(settings, Filter(Negate(is.null), default_settings[setdiff(model_settings, names(settings))]))
 }

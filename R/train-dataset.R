@@ -12,8 +12,8 @@ dataset_place <- function(max_bins, reference, device, threads) {
     stop_input("{.arg reference} must be a dataset or a model, not {describe_value(reference)}.")
   }
   list(
-    max_bins = check_max_bins(max_bins, "max_bins"), reference = reference, index = resolve_device(device),
-    threads = resolve_threads(threads)
+    max_bins = setting_table$max_bins$check(max_bins, "max_bins"), reference = reference,
+    index = resolve_device(device), threads = resolve_threads(threads)
   )
 }
 

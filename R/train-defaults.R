@@ -111,7 +111,7 @@ leaves_enough <- function(y, training, objective) {
   if (inherits(y, "Surv")) {
     any(unclass(y)[training, ncol(y)] != 0)
   } else {
-    !objective$name %in% c("poisson", "tweedie") || any(y[training] > 0)
+    !about_objective(objective$name)$positive || any(y[training] > 0)
   }
 }
 

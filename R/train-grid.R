@@ -2,9 +2,6 @@
 
 most_candidates <- 10000L
 
-# What decides the loss, and so the meaning of the default metric.
-loss_settings <- c("objective", "quantiles", "huber_delta", "tweedie_power", "aft_scale")
-
 check_grid <- function(grid, given) {
   if (!is.list(grid) || !length(grid) || is.null(names(grid)) || !all(nzchar(names(grid)))) {
     stop_input("{.arg grid} must be a count, a data frame or a named list of settings, not {describe_value(grid)}.")
@@ -51,27 +48,16 @@ grid_rows <- function(grid) {
   })
 }
 
-# Each setting's value at a position from 0 to 1. Values are rounded, so that they can be read and typed again.
-search_space <- function(rows) {
-  logarithmic <- function(low, high) function(at) signif(exp(log(low) + at * log(high / low)), 2L)
-  whole <- function(low, high) function(at) round(logarithmic(low, high)(at))
-  share <- function(low) function(at) round(20 * (low + at * (1 - low))) / 20
-  list(
-    max_leaves = whole(3, min(max(rows / 10, 8), 256)), min_rows = whole(1, min(max(rows / 15, 2), 100)),
-    l2 = logarithmic(0.1, 30), row_fraction = share(0.5), node_fraction = share(0.2),
-    extra_trees = function(at) at > 0.75
-  )
-}
-
 # The defaults, then a Latin hypercube: each setting's range is cut into a stretch for each candidate.
 search_grid <- function(count, given, dataset) {
   others <- check_number(count, "grid", 1, most_candidates, whole = TRUE) - 1
-  space <- search_space(dataset$weighted_rows)
+  space <- Filter(is.function, lapply(setting_table, `[[`, "search"))
   space <- space[setdiff(names(space), c(names(given), if (!is.null(given[["max_depth"]])) "max_leaves"))]
   if (!length(space)) stop_input("Every setting that the search varies is given. Leave some out, or give a grid.")
   defaults <- fold_settings(given, dataset)[names(space)]
   positions <- lapply(space, function(value_at) (sample.int(others) - stats::runif(others)) / others)
-  grid <- new_table(Map(function(default, value_at, at) c(default, value_at(at)), defaults, space, positions))
+  searched <- Map(function(value_at, at) value_at(at, dataset$weighted_rows), space, positions)
+  grid <- new_table(Map(c, defaults, searched))
   new_table(lapply(grid, `[`, !duplicated(grid)))
 }
 

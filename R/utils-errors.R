@@ -80,12 +80,6 @@ check_no_dots <- function(known, ...) {
   stop_input("There is no argument {.arg {name}}.{suggest(name, known)}")
 }
 
-check_amount <- function(value, name) check_number(value, name)
-
-check_width <- function(value, name) check_number(value, name, open = "low")
-
-check_fraction <- function(value, name) check_number(value, name, 0, 1, open = "low")
-
 check_count <- function(value, name) as.integer(check_number(value, name, 1, .Machine$integer.max, whole = TRUE))
 
 # Starts the message of any input error in `code` with `part`, unless that is NULL.

@@ -45,3 +45,20 @@ test_that("every name that an error offers is one of ours", {
   expect_identical(intersect(names(peer_settings), names(default_settings)), character())
   for (objective in unique(peer_objectives)) expect_identical(check_objective(objective, "objective"), objective)
 })
+
+test_that("a model that was stored before a setting came has that setting's default", {
+  skip_if_not_installed("testthat", "3.1.7")
+  fit <- seeded_fit(mpg ~ ., mtcars)
+  path <- withr::local_tempfile(fileext = ".json")
+  ember_save(fit, path)
+  local_mocked_bindings(
+    setting_table = c(setting_table, list(later = setting_row("trees", 7, "A later setting.", in_range()))),
+    default_settings = c(default_settings, later = 7), model_settings = c(model_settings, "later")
+  )
+  loaded <- ember_load(path)
+  expect_identical(loaded$settings, c(fit$settings, later = 7))
+  expect_identical(predict(loaded, mtcars), predict(fit, mtcars))
+  expect_identical(emberboost(mpg ~ ., mtcars, rounds = 1, init = fit)$settings$later, 7)
+  fit$settings$l2 <- NULL
+  expect_error(print(fit), "damaged", class = "ember_error_model")
+})
