@@ -159,14 +159,7 @@ lightgbm_objective <- function(objective) {
   if (objective$outputs > 1L) {
     return("custom")
   }
-  switch(objective$name,
-    squared = "regression",
-    absolute = "regression_l1",
-    binary = "binary sigmoid:1",
-    cox = ,
-    aft = "poisson",
-    objective$name
-  )
+  about_objective(objective$name)$lightgbm
 }
 
 lightgbm_names <- function(names) {

@@ -90,6 +90,7 @@ read_model <- function(path) {
   fields <- restore_types(decode_value(document[["model"]]))
   fit <- structure(c(list(pointer = new_forest_pointer()), fields[names(fields) != "pointer"]), class = "emberboost")
   check_booster(fit)
+  fit$settings <- with_later_defaults(fit$settings)
   fit
 }
 
