@@ -21,15 +21,13 @@ spread_folds <- function(crew, job, given, folds, finish) {
   log$fetch_forest <- function(k, rounds) unlist(ask_workers(crew, fold_forest, k, rounds), recursive = FALSE)
   given$callbacks <- NULL
   log_folds(log, ask_workers(crew, open_folds, portable_settings(given), folds, job$seeds))
-  bar <- if (isTRUE(job$settings$verbose)) start_progress(job$settings$rounds)
-  most <- if (length(job$callbacks)) 1L else if (is.null(bar)) Inf else 100L
-  while (rounds_left(log) > 0) {
+  progress <- round_progress(job$settings)
+  most <- if (length(job$callbacks)) 1L else if (is.null(progress)) Inf else 100L
+  run_rounds(list(log), progress = progress, function(logs) {
     last <- as.integer(log$round + min(rounds_left(log), most))
     log_folds(log, ask_workers(crew, grow_folds, last))
     log$round <- last
-    if (!is.null(bar)) cli::cli_progress_update(id = bar, set = log$round - log$first, status = latest_in_words(log))
-    log$stopped <- asks_to_stop(log)
-  }
+  })
   finish(log, join_shares(ask_workers(crew, score_folds, log$best_round)))
 }
 
@@ -64,7 +62,7 @@ grow_folds <- function(last) {
     return(list())
   }
   log$planned <- last
-  while (rounds_left(log) > 0) advance_jobs(list(log), worker$at_once)
+  run_rounds(list(log), function(logs) advance_jobs(logs, worker$at_once))
   take_values(log)
 }
 

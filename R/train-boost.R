@@ -7,7 +7,8 @@ boost <- function(dataset, objective, settings, validation = NULL, as_booster = 
   log <- new_log(new_job(settings, list(watched_sets(dataset, validation, objective, settings, trial)), as_booster))
   on.exit(close_fits(log))
   open_fits(log)
-  recoverably(run_rounds(log), log, function() model_so_far(log))
+  progress <- round_progress(settings)
+  recoverably(run_rounds(list(log), advance_jobs, progress), log, function() model_so_far(log))
 }
 
 # Fits with the same settings that keep in step, and stop on the mean of their validation metrics: one plain fit, or the
@@ -36,7 +37,7 @@ open_fits <- function(log) {
       objective <- start_custom_objective(objective, sets$train$labels, sets$train$y, !is.null(job$settings$init))
     }
     fit <- log$fits[[k]] <- .Call(ffi_fit_new)
-    settings <- core_settings(job$settings, objective, job$seeds[[k]], sets$train$copies)
+    settings <- core_settings(job$settings, job$seeds[[k]], sets$train$copies)
     .Call(ffi_fit_open, fit, sets$train$pointer, sets$train$labels, objective, settings)
     .Call(ffi_fit_watch, fit, sets$train, sets$validation)
   }
@@ -46,10 +47,8 @@ open_fits <- function(log) {
 close_fits <- function(log) for (fit in log$fits) .Call(ffi_fit_close, fit)
 
 # The settings as ffi_fit_open() reads them.
-core_settings <- function(settings, objective, seed, copies = NULL) {
-  for (name in c("max_step", "l1", "l2", "min_gain", "min_hessian")) {
-    settings[[name]] <- c(settings[[name]], objective[[name]], if (name == "max_step") Inf else 0)[[1L]]
-  }
+core_settings <- function(settings, seed, copies) {
+  settings$max_step <- settings$max_step %||% Inf
   settings$monotone <- if (any(settings$monotone != 0)) as.integer(settings$monotone)
   settings$interactions <- if (length(settings$interactions)) lapply(settings$interactions, as.integer)
   settings$gradient_sampling <- settings$sampling == "gradient"
@@ -61,13 +60,13 @@ core_settings <- function(settings, objective, seed, copies = NULL) {
   settings
 }
 
-run_rounds <- function(log) {
-  settings <- log$job$settings
-  bar <- if (isTRUE(settings$verbose)) start_progress(settings$rounds)
-  while (rounds_left(log) > 0) {
-    advance_jobs(list(log))
-    if (!is.null(bar)) cli::cli_progress_update(id = bar, set = log$round - log$first, status = latest_in_words(log))
-    log$stopped <- asks_to_stop(log)
+# The one loop over rounds, for a plain fit, for jobs side by side and for folds on workers. `advance(logs)` grows a
+# batch in each. It returns as soon as any of them has ended.
+run_rounds <- function(logs, advance, progress = NULL) {
+  while (all(vapply(logs, rounds_left, 0) > 0)) {
+    advance(logs)
+    if (!is.null(progress)) progress(logs[[1L]])
+    for (log in logs) log$stopped <- asks_to_stop(log)
   }
 }
 
@@ -109,12 +108,20 @@ model_so_far <- function(log, k = 1L) {
   log$job$as_booster(grown)
 }
 
-# cli shows the bar only once the fit has run for a while, and removes it when the calling function exits.
-start_progress <- function(rounds, envir = parent.frame()) {
-  cli::cli_progress_bar(
-    total = rounds, auto_terminate = FALSE, current = FALSE, .envir = envir,
-    format = "Round {cli::pb_current}/{cli::pb_total} {cli::pb_bar} {cli::pb_status}ETA {cli::pb_eta}"
+# NULL, or a function that shows how far a log is. cli shows the bar only once the fit has run for a while, and removes
+# it when the calling function exits.
+round_progress <- function(settings, envir = parent.frame()) {
+  if (!isTRUE(settings$verbose)) {
+    return(NULL)
+  }
+  bar <- start_bar(
+    "Round {cli::pb_current}/{cli::pb_total} {cli::pb_bar} {cli::pb_status}ETA {cli::pb_eta}", settings$rounds, envir
   )
+  function(log) cli::cli_progress_update(id = bar, set = log$round - log$first, status = latest_in_words(log))
+}
+
+start_bar <- function(format, total, envir = parent.frame()) {
+  cli::cli_progress_bar(total = total, auto_terminate = FALSE, current = FALSE, .envir = envir, format = format)
 }
 
 check_patience <- function(patience, validation) {

@@ -125,9 +125,7 @@ run_trials <- function(dataset, candidates, parts, effort, rate, keep_scores) {
     new_job(settings, parts, seeds = seeds)
   })
   boost_together(dataset, jobs, label = "Choosing settings", finish = function(log, index) {
-    scores <- lapply(seq_along(if (keep_scores) parts), function(k) {
-      binned_scores(parts[[k]]$validation, forest_so_far(log, k, log$best_round), log$job$settings$threads)
-    })
+    scores <- lapply(seq_along(if (keep_scores) parts), held_scores, log, log$best_round)
     list(loss = log$best, distance = (log$best_round - log$first) * rate, scores = do.call(rbind, scores))
   })
 }

@@ -20,7 +20,11 @@ boost_together <- function(dataset, jobs, finish = function(log, index) model_so
   # Several fits for each thread even out batches of different lengths.
   most_fits <- if (at_once > 1L) 3L * max(at_once, sizes) else 1L
   shares <- sizes * pmax(memory_shares(dataset, jobs), 1 / most_fits)
-  bar <- if (isTRUE(settings$verbose)) start_jobs_progress(label, length(jobs))
+  format <- paste(label, "{cli::pb_current}/{cli::pb_total} {cli::pb_bar} round {cli::pb_status}")
+  bar <- if (isTRUE(settings$verbose)) start_bar(format, length(jobs))
+  progress <- if (!is.null(bar)) {
+    function(log) cli::cli_progress_update(id = bar, set = started - length(running), status = log$round)
+  }
 
   results <- vector("list", length(jobs))
   logs <- list()
@@ -36,14 +40,12 @@ boost_together <- function(dataset, jobs, finish = function(log, index) model_so
       logs[[length(running)]] <- new_log(job)
       open_fits(logs[[length(running)]])
     }
-    advance_jobs(logs, at_once)
-    for (log in logs) log$stopped <- asks_to_stop(log)
+    run_rounds(logs, function(logs) advance_jobs(logs, at_once), progress)
     ended <- vapply(logs, rounds_left, 0) <= 0
     for (k in which(ended)) {
       results[running[[k]]] <- list(finish(logs[[k]], running[[k]]))
       close_fits(logs[[k]])
     }
-    if (!is.null(bar)) cli::cli_progress_update(id = bar, inc = sum(ended), status = logs[[1L]]$round)
     logs <- logs[!ended]
     running <- running[!ended]
   }
@@ -69,11 +71,4 @@ memory_shares <- function(dataset, jobs) {
   watching <- min(2^25, 2^22 + 128 * outputs * dataset$rows)
   bytes <- 2 * room[["a_fit"]] + watching + 4096 * outputs * leaves * ncol(dataset)
   bytes / max(min(open_fits_bytes, room[["free"]] / 2), 1)
-}
-
-start_jobs_progress <- function(label, total, envir = parent.frame()) {
-  cli::cli_progress_bar(
-    total = total, auto_terminate = FALSE, current = FALSE, .envir = envir,
-    format = paste(label, "{cli::pb_current}/{cli::pb_total} {cli::pb_bar} round {cli::pb_status}")
-  )
 }
