@@ -99,8 +99,6 @@ named_input <- function(...) {
   ...elt(place[!is.na(place)][[1L]])
 }
 
-is_paged <- function(dataset) .Call(ffi_dataset_paged, dataset$pointer)
-
 #' The cut points of each numeric column
 #'
 #' Cuts are weighted quantiles of all rows, and are the same on every device. A value that equals a cut goes to the

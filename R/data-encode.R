@@ -49,7 +49,7 @@ locate_columns <- function(wanted, named, x, name) {
 
 encode_matrix <- function(schema, x, name) {
   places <- locate_columns(schema$names, schema$named, x, name)
-  other <- if (!.Call(ffi_all_equal_to, schema$kind, "number")) which(kind_families[schema$kind] != "number")
+  other <- if (any(schema$kind != "number")) which(kind_families[schema$kind] != "number")
   if (length(other)) {
     stop_input(c(
       "Column {.val {schema$names[[other[[1]]]]}} held {kind_nouns[[schema$kind[[other[[1]]]]]]} in training.",

@@ -78,27 +78,21 @@ counted_rows <- function(weights, source_rows, partial) {
   counted
 }
 
-# Codes from 1, in order of first appearance.
-group_codes <- function(group) {
+# Codes from 1, in order of first appearance, with each code's value as `ids`, by which ranks find a group they share.
+identified_groups <- function(group) {
   if (!is.atomic(group) || isS4(group) || column_width(group) != 1L) {
     stop_input("{.arg group} must be a vector with each row's group, not {describe_value(group)}.")
   }
-  ids <- if (inherits(group, "integer64")) .Call(ffi_split_integer64, group) else as.vector(unclass(group))
+  values <- if (inherits(group, "integer64")) .Call(ffi_split_integer64, group) else as.vector(unclass(group))
   # A group's rows are usually together, and hashing them all would take longer than binning them on a card.
-  starts <- .Call(ffi_run_starts, ids)
-  firsts <- if (is.character(ids)) tidy_text(ids[starts]) else ids[starts]
-  distinct <- unique(firsts)
-  rep.int(match(firsts, distinct[!is.na(distinct)]), diff(c(starts, length(ids) + 1L)))
+  starts <- .Call(ffi_run_starts, values)
+  firsts <- if (is.character(values)) tidy_text(values[starts]) else values[starts]
+  ids <- unique(firsts[!is.na(firsts)])
+  codes <- rep.int(match(firsts, ids), diff(c(starts, length(values) + 1L)))
+  structure(codes, ids = if (is.factor(group)) levels(group)[match(ids, seq_len(nlevels(group)))] else ids)
 }
 
-# With each code's value as `ids`, by which ranks find a group that they share.
-identified_groups <- function(group) {
-  codes <- group_codes(group)
-  starts <- .Call(ffi_run_starts, codes)
-  ids <- take_rows(group, starts[!duplicated(codes[starts])])
-  if (is.character(ids)) ids <- tidy_text(ids)
-  structure(codes, ids = if (inherits(ids, "integer64")) .Call(ffi_split_integer64, ids) else as.vector(ids))
-}
+group_codes <- function(group) as.vector(identified_groups(group))
 
 take_training_rows <- function(training, rows) {
   for (name in c("x", label_names, "counted")) {

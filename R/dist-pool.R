@@ -9,8 +9,23 @@ worker_calls <- list2env(list(count = 0))
 # How long an error that only says that a rank is lost waits for that rank's own.
 grace_seconds <- 5
 
-# parallel exports nothing that sends a call without waiting for its reply.
-parallel_call <- function(name) utils::getFromNamespace(name, "parallel")
+# clusterCall() would wait for the reply. parallel has exported sendData() and recvData() only since R 4.4, so a socket
+# is written and read here.
+send_call <- function(node, fn, arguments) {
+  call <- list(type = "EXEC", data = list(fun = fn, args = arguments, return = TRUE, tag = NULL), tag = NULL)
+  if (has_socket(node)) {
+    serialize(call, node$con, xdr = !inherits(node, "SOCK0node"))
+  } else {
+    getExportedValue("parallel", "sendData")(node, call)
+  }
+}
+
+read_reply <- function(node) {
+  (if (has_socket(node)) unserialize(node$con) else getExportedValue("parallel", "recvData")(node))$value
+}
+
+# NULL for a node without a socket.
+socket_port <- function(node) if (has_socket(node)) sub(".*:", "", summary(node$con)$description)
 
 check_cluster <- function(cluster) {
   if (!inherits(cluster, "cluster") || length(cluster) == 0L) {
@@ -30,7 +45,9 @@ with_crew <- function(cluster, device, use, together = FALSE) {
   on.exit(dismiss(crew))
   crew$cluster <- cluster %||% start_local_workers(length(device))
   crew$state <- rep("idle", length(crew$cluster))
-  greetings <- call_nodes(crew, greet, c(dirname(system.file(package = "emberboost")), .libPaths()))
+  post(crew, greet, function(k) list(c(dirname(system.file(package = "emberboost")), .libPaths())))
+  greetings <- lapply(collect(crew), `[[`, "value")
+  crew$ports <- lapply(crew$cluster, socket_port)
   crew$pids <- vapply(greetings, `[[`, 0L, "pid")
   roster <- list(id = vapply(greetings, `[[`, "", "id"), host = vapply(greetings, `[[`, "", "host"))
   if (anyDuplicated(roster$id)) stop_device("A worker of {.arg cluster} is gone, or is in it twice.")
@@ -60,16 +77,11 @@ start_local_workers <- function(count) {
 # Each worker's `task(...)`, by rank. With `each`, node k gets `each(k)` as a first argument.
 ask_workers <- function(crew, task, ..., each = NULL) {
   shared <- list(...) # before the call starts, since one of them may make a call itself
-  post(crew, serve, function(k) list(task, c(if (!is.null(each)) list(each(k)), shared)))
+  post(crew, serve, function(k) list(task, c(if (!is.null(each)) list(each(k)), shared), crew$ports[[k]]))
   replies <- collect(crew)
   ranks <- vapply(replies, `[[`, 0L, "rank")
   if (!setequal(ranks, seq_along(replies))) stop_device("A worker of {.arg cluster} is gone, or serves another call.")
   lapply(replies[order(ranks)], `[[`, "value")
-}
-
-call_nodes <- function(crew, fn, ...) {
-  post(crew, fn, function(k) list(...))
-  lapply(collect(crew), `[[`, "value")
 }
 
 # Starts `fn(ticket, ...)` on every node that is left, with the list `arguments(k)`.
@@ -81,7 +93,7 @@ post <- function(crew, fn, arguments) {
     values <- c(list(crew$ticket), arguments(k))
     suspendInterrupts({
       if (crew$state[[k]] == "idle") crew$state[[k]] <- "busy"
-      tryCatch(parallel_call("sendCall")(crew$cluster[[k]], fn, values), error = function(error) {
+      tryCatch(send_call(crew$cluster[[k]], fn, values), error = function(error) {
         crew$state[[k]] <- "gone"
       })
     })
@@ -123,7 +135,7 @@ elapsed <- function() proc.time()[["elapsed"]]
 receive <- function(crew, k) {
   node <- crew$cluster[[k]]
   read <- function() {
-    got <- tryCatch(list(reply = parallel_call("recvResult")(node)), error = function(error) NULL)
+    got <- tryCatch(list(reply = read_reply(node)), error = function(error) NULL)
     reply <- got$reply
     # These are how parallel and mirai report a failure outside serve(); mirai's number is for a lost connection.
     failed <- inherits(reply, c("try-error", "errorValue"))

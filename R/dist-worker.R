@@ -2,14 +2,14 @@
 # from 1), its device's `index`, and whatever its tasks leave, such as a `dataset`.
 
 # The reply to a call: the `value` of `task`, or its `error` as it was raised, and what it `said` on the way.
-serve <- function(ticket, task, arguments) {
+serve <- function(ticket, task, arguments, port) {
   conditions <- list()
   keep <- function(condition) {
     conditions[[length(conditions) + 1L]] <<- without_frames(condition)
     tryInvokeRestart(if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage")
   }
   printed <- utils::capture.output(reply <- tryCatch(
-    list(value = withCallingHandlers(while_wanted(do.call(task, arguments, TRUE)), warning = keep, message = keep)),
+    withCallingHandlers(list(value = while_wanted(port, do.call(task, arguments, TRUE))), warning = keep, message = keep),
     error = function(error) list(error = from_worker(error)),
     interrupt = function(condition) list(error = worker_failure(worker$rank, "it was interrupted."))
   ))
@@ -28,15 +28,16 @@ from_worker <- function(error) {
   error
 }
 
-# Evaluates `code`, unless the caller gives it up. A worker of parallel's gets its calls through a socket, in which
-# nothing else arrives while the caller waits for the reply. Its next call, or its death, is looked for as Ctrl-C is.
-while_wanted <- function(code) {
-  line <- dynGet("master", NULL)
-  if (!inherits(line, c("SOCKnode", "SOCK0node"))) {
+# Evaluates `code`, unless the caller gives it up. A worker of parallel's gets its calls through a socket to the
+# caller's `port`, where nothing else arrives during a call. The next call, or the caller's death, is polled as Ctrl-C is.
+while_wanted <- function(port, code) {
+  is_to_caller <- function(con) grepl(paste0("^->.*:", port, "$"), summary(con)$description)
+  socket <- if (!is.null(port)) Find(is_to_caller, lapply(getAllConnections(), getConnection))
+  if (is.null(socket)) {
     return(code)
   }
   on.exit(.Call(ffi_on_poll, NULL))
-  .Call(ffi_on_poll, function() if (socketSelect(list(line$con), timeout = 0)) stop_device("The call was given up."))
+  .Call(ffi_on_poll, function() if (socketSelect(list(socket), timeout = 0)) stop_device("The call was given up."))
   code
 }
 

@@ -62,9 +62,9 @@ importance.emberboost <- function(x, type = "gain", newdata = NULL, y = NULL, we
     ),
     split_importance(x, type, rounds, pointer)
   )
-  ranked <- .Call(ffi_order_down, values)
+  ranked <- order(-values)
   new_table(
-    list(feature = .subset2(x, "schema")$names[ranked], importance = values[ranked]), "ember_importance",
+    list(feature = x$schema$names[ranked], importance = values[ranked]), "ember_importance",
     type = type, metric = attr(values, "metric")
   )
 }

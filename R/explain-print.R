@@ -10,14 +10,13 @@
 #' @export
 print.emberboost <- function(x, ...) {
   check_booster(x)
-  fit <- unclass(x)
-  write_facts(sprintf("An emberboost model, trained on the %s", device_noun(fit$device)), c(
-    Objective = objective_line(fit$objective),
-    Rows = rows_line(fit$rows, fit$omitted),
-    Features = features_line(fit$schema),
-    Rounds = rounds_line(fit),
-    tree_lines(fit),
-    scores_lines(fit)
+  write_facts(paste("An emberboost model, trained on the", device_noun(x$device)), c(
+    Objective = objective_line(x$objective),
+    Rows = rows_line(x$rows, x$omitted),
+    Features = features_line(x$schema),
+    Rounds = rounds_line(x),
+    tree_lines(x),
+    scores_lines(x)
   ))
   invisible(x)
 }
@@ -25,34 +24,29 @@ print.emberboost <- function(x, ...) {
 #' @rdname print.emberboost
 #' @export
 print.ember_dataset <- function(x, ...) {
-  data <- unclass(x)
-  present <- c("weights", "offset", "group")[c(!is.null(data$weights), !is.null(data$offset), !is.null(data$group))]
-  write_facts(sprintf("An emberboost dataset, binned on the %s", device_noun(data$device)), c(
-    Rows = rows_line(data$rows, data$omitted),
-    Features = features_line(data$schema),
-    Response = response_line(data$y),
-    With = if (length(present)) listed(present),
-    Bins = if (is_alive(data)) paste("at most", data$max_bins, "a column") else "gone; rebuild it with ember_dataset()"
+  present <- Filter(function(name) !is.null(x[[name]]), c("weights", "offset", "group"))
+  write_facts(paste("An emberboost dataset, binned on the", device_noun(x$device)), c(
+    Rows = rows_line(x$rows, x$omitted),
+    Features = features_line(x$schema),
+    Response = response_line(x$y),
+    With = if (length(present)) toString(present),
+    Bins = if (is_alive(x)) paste("at most", x$max_bins, "a column") else "gone; rebuild it with ember_dataset()"
   ))
   invisible(x)
 }
 
 # A fact without a name continues the one before.
 write_facts <- function(title, facts) {
-  labels <- names(facts)
-  widths <- nchar(labels)
-  writeLines(c(title, sprintf("  %s%-*s%s", labels, max(widths) + 2L - widths, c("", ":")[(widths > 0L) + 1L], facts)))
+  labels <- ifelse(nzchar(names(facts)), paste0(names(facts), ":"), "")
+  writeLines(c(title, paste(" ", format(labels), facts)))
 }
-
-# toString() takes several times as long.
-listed <- function(words) paste(words, collapse = ", ")
 
 device_noun <- function(device) if (identical(device, "cpu")) "CPU" else "GPU"
 
 # The first few, quoted so that a name with a comma or a newline stays one name.
 some_labels <- function(labels, most = 5L) {
   shown <- encodeString(labels[seq_len(min(length(labels), most))], quote = "\"")
-  listed(c(shown, if (length(labels) > most) "..."))
+  toString(c(shown, if (length(labels) > most) "..."))
 }
 
 objective_line <- function(objective) {
@@ -85,12 +79,9 @@ rows_line <- function(rows, omitted) {
 }
 
 features_line <- function(schema) {
-  counts <- tabulate(match(schema$kind, names(kind_nouns)), length(kind_nouns))
-  kinds <- names(kind_nouns)[counts > 0L]
-  kinds[kinds == "number"] <- "numeric"
-  numbers <- with_commas(c(sum(counts), counts[counts > 0L]))
-  each <- paste(numbers[-1L], kinds, collapse = ", ")
-  if (length(kinds) == 1L) each else sprintf("%s (%s)", numbers[[1L]], each)
+  counts <- table(factor(schema$kind, names(kind_nouns), sub("number", "numeric", names(kind_nouns))))
+  each <- paste(with_commas(counts), names(counts))[counts > 0L]
+  if (length(each) == 1L) each else sprintf("%s (%s)", with_commas(sum(counts)), toString(each))
 }
 
 round_reasons <- c(
@@ -114,9 +105,9 @@ tree_lines <- function(fit) {
     return(c(Trees = trees_line(settings)))
   }
   named <- c("l2", "min_rows", "row_fraction")
-  shared <- listed(c(rate_words(settings), paste(named, settings[named])))
+  shared <- toString(c(rate_words(settings), paste(named, settings[named])))
   kind_line <- function(kind) {
-    listed(c(
+    toString(c(
       shape_words(kind), if (kind$extra_trees) "random thresholds",
       if (kind$node_fraction < 1) paste("node_fraction", kind$node_fraction)
     ))
@@ -129,7 +120,7 @@ tree_lines <- function(fit) {
   c(stats::setNames(lines, c("Trees", rep("", length(lines) - 1L))), Settings = shared)
 }
 
-trees_line <- function(settings) listed(c(rate_words(settings), shape_words(settings)))
+trees_line <- function(settings) toString(c(rate_words(settings), shape_words(settings)))
 
 rate_words <- function(settings) sprintf("learning rate %.7g", settings$learning_rate)
 
@@ -142,16 +133,11 @@ shape_words <- function(settings) {
 
 # Each set's metrics at the round that predictions use.
 scores_lines <- function(fit) {
-  history <- unclass(fit$history)
-  lines <- character()
-  for (k in which(history$round == fit$best_round)) {
-    set <- if (history$set[[k]] == "train") "Training" else "Validation"
-    value <- history$value[[k]]
-    is_long <- !is.na(value) && abs(value) >= 9999.5 && abs(value) < 1e15
-    score <- sprintf(if (is_long) "%s %.0f" else "%s %.4g", history$metric[[k]], value)
-    lines[[set]] <- if (is.na(lines[set])) score else listed(c(lines[[set]], score))
-  }
-  lines
+  best <- fit$history[fit$history$round == fit$best_round, ]
+  is_long <- !is.na(best$value) & abs(best$value) >= 9999.5 & abs(best$value) < 1e15
+  scores <- sprintf(c("%s %.4g", "%s %.0f")[is_long + 1L], best$metric, best$value)
+  sets <- c(train = "Training", validation = "Validation")[best$set]
+  vapply(split(scores, factor(sets, unique(sets))), toString, "")
 }
 
 check_top <- function(top, default) check_number(top %||% default, "top", 1, whole = TRUE, or_inf = TRUE)

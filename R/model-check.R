@@ -45,7 +45,8 @@ settings_fit <- function(settings, features) {
 }
 
 cuts_fit <- function(cuts, features) {
-  typeof(cuts) == "list" && length(cuts) == features && .Call(ffi_are_ascending, cuts)
+  ascend <- function(points) is.double(points) && !anyNA(points) && !is.unsorted(unclass(points), strictly = TRUE)
+  typeof(cuts) == "list" && length(cuts) == features && all(vapply(cuts, ascend, NA))
 }
 
 parameters_fit <- function(objective) {

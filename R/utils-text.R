@@ -84,8 +84,8 @@ printable <- function(text) iconv(enc2utf8(as.character(text)), "UTF-8", "UTF-8"
 
 with_commas <- function(count) group_digits(sprintf("%.0f", count))
 
-# Commas in the whole part of numbers. format()'s own `big.mark` takes many times as long.
-group_digits <- function(text) .Call(ffi_group_digits, text)
+# Commas in the whole part of numbers that are already text.
+group_digits <- function(text) prettyNum(text, big.mark = ",", preserve.width = "none")
 
 # One line each. Long names lose their middle, since they often differ only at the end.
 short_labels <- function(labels, most = 34L) {

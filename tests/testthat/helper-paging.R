@@ -13,3 +13,5 @@ card_peak <- function(code) {
   force(code)
   audit()[["peak_card_bytes"]] - held
 }
+
+is_paged <- function(dataset) .Call(ffi_dataset_paged, dataset$pointer) # nolint: object_usage_linter.

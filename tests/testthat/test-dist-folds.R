@@ -85,7 +85,7 @@ test_that("a worker's error arrives with its class, the others give up, and the 
 })
 
 test_that("a reply that the user left unread is passed over", {
-  parallel_call("sendCall")(cluster[[2L]], sqrt, list(4))
+  send_call(cluster[[2L]], sqrt, list(4))
   expect_identical(ember_cv(y ~ ., mixed_frame(), rounds = 1, cluster = cluster, device = "cpu")$rounds, 1L)
   expect_usable(cluster)
 })

@@ -92,8 +92,3 @@ test_that("it does not matter whether ranger, randomForest or this package is at
   expect_identical(outside(emberboost::importance(ranger)), ranger::importance(models$ranger))
   expect_identical(outside(emberboost::importance(forest, type = 2)), randomForest::importance(models$forest, type = 2))
 })
-
-test_that("features are ranked as order() ranks them, ties and missing values included", {
-  values <- c(2, NA, 0, -Inf, 2, NaN, -0, Inf, -1, NA)
-  expect_identical(.Call(ffi_order_down, values), order(-values))
-})

@@ -31,6 +31,7 @@ test_that("commas go where format() puts them", {
 })
 
 test_that("commas go in the whole part of a number, and a large score keeps that part", {
+  expect_identical(with_commas(integer()), character())
   plain <- c("0", "999", "-999", "1000", "-123456", "1234567.12345", "0.00012345", "1e+100", "NA", "Inf")
   grouped <- c("0", "999", "-999", "1,000", "-123,456", "1,234,567.12345", "0.00012345", "1e+100", "NA", "Inf")
   expect_identical(group_digits(plain), grouped)
