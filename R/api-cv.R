@@ -101,64 +101,64 @@ formula_folds <- function(method, caller) {
   evaluate_argument("folds", method, if (!is.environment(data)) data, caller, env)$value
 }
 
-# Gives `use(dataset, given, crew, ...)`. `data` is a dataset, or training data to bin for this call alone. `crew` is
+# Gives `use(dataset, given, pool, ...)`. `data` is a dataset, or training data to bin for this call alone. `pool` is
 # NULL, or the workers, which have the bins too. `device` is then theirs, and this process leaves the cards to them.
 with_bins <- function(data, given, cluster, use, ...) {
   force(data)
   device <- given_or_default(given, "device")
-  work <- function(crew) {
-    if (!is.null(crew)) given$device <- if (!inherits(data, "ember_dataset")) "cpu"
+  work <- function(pool) {
+    if (!is.null(pool)) given$device <- if (!inherits(data, "ember_dataset")) "cpu"
     if (inherits(data, "ember_dataset")) {
       check_dataset_settings(data, given)
     } else {
-      data <- new_dataset(data, training_place(given))
+      data <- new_dataset(data, fit_binning(given))
       on.exit(free_dataset(data))
     }
-    if (!is.null(crew)) send_dataset(crew, data, given)
-    use(data, given, crew, ...)
+    if (!is.null(pool)) send_dataset(pool, data, given)
+    use(data, given, pool, ...)
   }
-  if (is.null(cluster) && !is_several(device)) work(NULL) else with_crew(cluster, device, work)
+  if (is.null(cluster) && !is_several(device)) work(NULL) else with_pool(cluster, device, work)
 }
 
-cross_validate <- function(dataset, given, crew, folds) {
+cross_validate <- function(dataset, given, pool, folds) {
   settings <- fold_settings(given, dataset)
   objective <- fit_objective(given, settings, dataset)
   dataset <- with_copies(dataset, settings$threads)
   folds <- resolve_folds(folds, dataset)
   facts <- booster_facts(dataset, objective, settings, quote(emberboost()))
   job <- new_job(settings, fold_parts(dataset, folds, objective, settings, trial = FALSE), booster_maker(facts))
-  finish <- function(log, scores) {
+  finish <- function(run, scores) {
     list(
-      best_round = log$best_round, rounds = log$round, history = log_history(log, spread = TRUE),
-      scores = fold_scores(log), predictions = out_of_fold(log, scores, dataset)
+      best_round = run$best_round, rounds = run$round, history = run_history(run, spread = TRUE),
+      scores = fold_scores(run), predictions = out_of_fold(run, scores, dataset)
     )
   }
-  if (is.null(crew)) {
-    result <- boost_together(dataset, list(job), label = "Cross-validation", finish = function(log, index) {
-      finish(log, lapply(seq_along(log$fits), held_scores, log = log, rounds = log$best_round))
+  if (is.null(pool)) {
+    result <- boost_jobs(dataset, list(job), label = "Cross-validation", finish = function(run, index) {
+      finish(run, lapply(seq_along(run$fits), held_scores, run = run, rounds = run$best_round))
     })[[1L]]
   } else {
-    result <- spread_folds(crew, job, given, folds, finish)
-    facts$device <- crew$devices[[1L]]
+    result <- folds_on_workers(pool, job, given, folds, finish)
+    facts$device <- pool$devices[[1L]]
   }
   result$folds <- replace(rep(NA_integer_, dataset$source_count), source_rows(dataset), folds)
   structure(c(result, facts[c("objective", "settings", "device", "rows", "omitted")]), class = "ember_cv")
 }
 
-fold_scores <- function(log) {
-  values <- best_values(log)
+fold_scores <- function(run) {
+  values <- best_values(run)
   new_table(list(fold = c(row(values)), metric = colnames(values)[c(col(values))], value = c(values)))
 }
 
 # `each` has every fold's held_scores().
-out_of_fold <- function(log, each, dataset) {
-  objective <- log$sets$train$objective
-  threads <- log$job$settings$threads
+out_of_fold <- function(run, each, dataset) {
+  objective <- run$sets$train$objective
+  threads <- run$job$settings$threads
   offset <- total_offset(objective, dataset, NULL)
   if (!is.null(offset)) offset <- matrix(offset, dataset$rows)
   predictions <- matrix(NA_real_, dataset$source_count, objective$outputs)
-  for (k in seq_along(log$fits)) {
-    held <- log$job$parts[[k]]$validation
+  for (k in seq_along(run$fits)) {
+    held <- run$job$parts[[k]]$validation
     scores <- each[[k]]
     if (!is.null(offset)) scores <- scores + offset[held$places, , drop = FALSE]
     predictions[source_rows(dataset)[held$places], ] <- inverse_link(objective, scores, if (threads > 0L) threads)

@@ -66,14 +66,14 @@ ember_dataset.default <- function(x, y = NULL, weights = NULL, offset = NULL, gr
   given <- !missing(x)
   with_collective(collective, {
     check_no_dots(names(formals(ember_dataset.default)), ...)
-    place <- agreed_place(dataset_place(max_bins, reference, device, threads))
-    labels <- alone(list(y = y, weights = weights, offset = offset, group = group))
+    binning <- agreed_binning(binning_options(max_bins, reference, device, threads))
+    labels <- locally(list(y = y, weights = weights, offset = offset, group = group))
     if (given && is.null(batches)) {
-      new_dataset(with_offset_code(rows_from_table(x, labels, reference$schema), substitute(offset)), place)
+      new_dataset(with_offset_code(rows_from_table(x, labels, reference$schema), substitute(offset)), binning)
     } else if (given || !all(vapply(labels, is.null, NA))) {
       stop_input("With {.arg batches}, each batch brings its own {.arg x}, {.arg y} and other labels.")
     } else {
-      new_dataset(table_batches(batches, reference$schema), place)
+      new_dataset(table_batches(batches, reference$schema), binning)
     }
   })
 }
@@ -85,18 +85,18 @@ ember_dataset.formula <- function(formula, data = NULL, weights = NULL, offset =
                                   batches = NULL, collective = NULL) {
   with_collective(collective, {
     check_no_dots(names(formals(ember_dataset.formula)), ...)
-    place <- agreed_place(dataset_place(max_bins, reference, device, threads))
-    new_dataset(rows_from_formula(environment(), parent.frame(), reference$schema), place)
+    binning <- agreed_binning(binning_options(max_bins, reference, device, threads))
+    new_dataset(rows_from_formula(environment(), parent.frame(), reference$schema), binning)
   })
 }
 
 # What to dispatch on when the first argument goes by another name than `x`.
 named_input <- function(...) {
-  place <- match(c("formula", "dataset"), ...names())
-  if (all(is.na(place))) {
+  position <- match(c("formula", "dataset"), ...names())
+  if (all(is.na(position))) {
     stop_input("Give the data first: a formula and {.arg data}, {.arg x} and {.arg y}, or a dataset.")
   }
-  ...elt(place[!is.na(place)][[1L]])
+  ...elt(position[!is.na(position)][[1L]])
 }
 
 #' The cut points of each numeric column

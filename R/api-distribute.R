@@ -63,10 +63,10 @@ ember_distribute <- function(cluster, shard, formula = NULL, ..., weights = NULL
     reference <- structure(unclass(reference)[c("schema", "cuts", "max_bins")], class = "ember_dataset")
   }
   model$reference <- reference
-  fit <- with_crew(cluster, given_or_default(given, "device"), together = TRUE, function(crew) {
-    must_bin <- ask_workers(crew, load_shard, portable_shard(shard), model, portable_settings(given), random_state())
-    if (any(unlist(must_bin))) ask_workers(crew, bin_shard, invite_team(crew))
-    fit_on_workers(crew, fit_shard, invite_team(crew))
+  fit <- with_pool(cluster, given_or_default(given, "device"), together = TRUE, function(pool) {
+    must_bin <- ask_workers(pool, load_shard, portable_shard(shard), model, portable_settings(given), random_state())
+    if (any(unlist(must_bin))) ask_workers(pool, bin_shard, nccl_unique_id(pool))
+    fit_on_workers(pool, fit_shard, nccl_unique_id(pool))
   })
   call[[1L]] <- quote(ember_distribute)
   fit$call <- slim_call(call)
@@ -146,21 +146,21 @@ without_rows <- function(validation) {
   if (is.list(validation)) lapply(validation, take_rows, integer()) else validation
 }
 
-bin_shard <- function(invitation) {
+bin_shard <- function(nccl_id) {
   arguments <- worker$arguments
   binning <- names(arguments) %in% names(c(formals(ember_dataset.default), formals(ember_dataset.formula)))
   reference <- if (is.null(arguments[["reference"]])) list(reference = arguments[["init"]])
-  worker$dataset <- call_as_rank(ember_dataset, c(arguments[binning], reference), invitation)
+  worker$dataset <- call_as_rank(ember_dataset, c(arguments[binning], reference), nccl_id)
   worker$arguments <- c(list(dataset = worker$dataset), arguments[!binning | names(arguments) == "threads"])
   NULL
 }
 
-fit_shard <- function(invitation) call_as_rank(emberboost, c(worker$arguments, list(verbose = FALSE)), invitation)
+fit_shard <- function(nccl_id) call_as_rank(emberboost, c(worker$arguments, list(verbose = FALSE)), nccl_id)
 
 # Code among the arguments, such as that of `weights`, finds its objects beside the formula's.
-call_as_rank <- function(fn, arguments, invitation) {
+call_as_rank <- function(fn, arguments, nccl_id) {
   scope <- if (is.null(arguments[["formula"]])) globalenv() else environment(arguments[["formula"]])
-  team <- open_nccl_team(invitation)
-  on.exit(close_team(team, simpleError("It did not start.")))
-  do.call(fn, c(arguments, list(device = device_name(worker$index), collective = team)), envir = scope)
+  comm <- open_nccl_comm(nccl_id)
+  on.exit(close_comm(comm, simpleError("It did not start.")))
+  do.call(fn, c(arguments, list(device = device_name(worker$index), collective = comm)), envir = scope)
 }

@@ -148,24 +148,24 @@ fit_given_dataset <- function(dataset, given, call) {
 # Bins training data for this call alone.
 fit_training <- function(training, given, call) {
   validation <- given[["validation"]]
-  place <- training_place(given)
+  binning <- fit_binning(given)
   dataset <- held <- NULL
   on.exit(free_dataset(dataset), add = TRUE)
   on.exit(free_dataset(held), add = TRUE)
   if (is_batched_anywhere(training)) {
-    dataset <- new_dataset(training, place)
+    dataset <- new_dataset(training, binning)
     return(fit_given_dataset(dataset, given, call))
   }
   training <- join_ranks(training)
   if (is_fraction(validation)) {
     # Copies are found by their bins, which must then be made again without the held rows.
-    dataset <- bin_training(training, place)
-    parts <- split_training(training, hold_out_fraction(dataset, validation, place$threads))
+    dataset <- bin_training(training, binning)
+    parts <- split_training(training, hold_out_fraction(dataset, validation, binning$threads))
     free_dataset(dataset)
-    dataset <- new_dataset(parts$train, place)
-    validation <- held <- bin_validation(parts$validation, dataset, place$threads)
+    dataset <- new_dataset(parts$train, binning)
+    validation <- held <- bin_validation(parts$validation, dataset, binning$threads)
   } else {
-    dataset <- new_dataset(training, place)
+    dataset <- new_dataset(training, binning)
   }
   fit_on_devices(dataset, validation, given, call)
 }

@@ -82,7 +82,7 @@ ember_tune.ember_dataset <- function(x, ..., grid = 32, folds = 5, cluster = NUL
 #' @export
 predict.ember_tune <- function(object, ...) predict.emberboost(object$fit, ...)
 
-tune_settings <- function(dataset, given, crew, grid, folds, call) {
+tune_settings <- function(dataset, given, pool, grid, folds, call) {
   dataset <- with_copies(dataset, resolve_threads(given[["threads"]]))
   # The folds and their seeds come first, so that a candidate scores what ember_cv() does after the same set.seed().
   folds <- resolve_folds(folds, dataset)
@@ -97,7 +97,7 @@ tune_settings <- function(dataset, given, crew, grid, folds, call) {
   rows <- grid_rows(grid)
   candidates <- lapply(rows, function(row) c(fixed, row))
   jobs <- candidate_jobs(dataset, candidates, folds, seeds)
-  score <- if (is.null(crew)) local_scorer(dataset, jobs) else spread_scorer(crew, fixed, rows, folds, seeds)
+  score <- if (is.null(pool)) local_scorer(dataset, jobs) else worker_scorer(pool, fixed, rows, folds, seeds)
 
   screened <- if (searching) screen_jobs(dataset, jobs, score)
   kept <- screened$kept %||% seq_along(jobs)
@@ -113,7 +113,7 @@ tune_settings <- function(dataset, given, crew, grid, folds, call) {
   best <- candidates[[winner]]
   best <- c(best[setdiff(names(best), c(names(given), "rounds", "patience"))], list(rounds = rounds))
   structure(class = "ember_tune", list(
-    results = new_table(lapply(results, `[`, ranked)), best = best, fit = refit_best(dataset, given, crew, best, call),
+    results = new_table(lapply(results, `[`, ranked)), best = best, fit = refit_best(dataset, given, pool, best, call),
     folds = length(seeds), maximize = maximize[[1L]]
   ))
 }
@@ -132,12 +132,12 @@ screen_jobs <- function(dataset, jobs, score) {
 }
 
 # The model's call is the one to emberboost() with the chosen settings, so that update() works.
-refit_best <- function(dataset, given, crew, best, call) {
+refit_best <- function(dataset, given, pool, best, call) {
   given[names(best)] <- best
   given$patience <- NULL
   call <- as.call(c(as.list(call)[!names(call) %in% c("grid", "folds", "cluster", "patience", names(best))], best))
-  if (is.null(crew)) {
+  if (is.null(pool)) {
     return(fit_dataset(dataset, NULL, given, call))
   }
-  fit_on_workers(crew, refit_on_first, portable_settings(given), slim_call(call))
+  fit_on_workers(pool, refit_on_first, portable_settings(given), slim_call(call))
 }

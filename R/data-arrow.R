@@ -1,8 +1,8 @@
 # Arrow data as batches of data frames. Arrow does all the reading.
 #
 # Its scanner reads ahead for as long as there are rows, however slowly they are taken, and R cannot tell it not to.
-# Parquet files are therefore asked for row groups (parquet.R). Anything else is copied, as fast as it comes, to
-# temporary files (spool.R), which also serves a reader that can be read only once.
+# Parquet files are therefore asked for row groups (data-parquet.R). Anything else is copied, as fast as it comes, to
+# temporary files (data-spill.R), which also serves a reader that can be read only once.
 
 # The cells of one batch. Smaller ones would cost more in merging their sketches than in sorting them.
 arrow_batch_cells <- function() 2^23
@@ -18,7 +18,7 @@ arrow_source <- function(x, used) {
   folder <- tempfile("emberboost")
   tables <- following <- NULL
   from_text <- is_text_dataset(x)
-  needs_rows <- inherits(x, "RecordBatchReader") && !is_one_rank()
+  needs_rows <- inherits(x, "RecordBatchReader") && !is_distributed()
   list(
     read = function(i) {
       as_arrow_call({
@@ -95,7 +95,7 @@ arrow_tables <- function(x, columns, rows, folder) {
     check_file_types(x, columns)
   }
   reader <- if (is_scanned) arrow_scanner(x, columns, rows)$ToRecordBatchReader() else arrow::as_record_batch_reader(x)
-  spooled_tables(reader, columns, rows, folder)
+  spilled_tables(reader, columns, rows, folder)
 }
 
 # With more threads, or with whole row groups fetched beforehand, it would outrun the copying.

@@ -24,7 +24,7 @@ each_batch <- function(batches, visit) {
   empty <- 0L
   repeat {
     i <- length(prints) + 1L
-    batch <- alone(batches$read(i))
+    batch <- locally(batches$read(i))
     if (is.null(batch)) break
     naming_part(paste("In batch", i), {
       batch <- batches$prepare(batch)

@@ -1,7 +1,7 @@
-# One column of a data frame: what kind of values it holds, and those values in a form that the core reads.
+# One column of a data frame, in a form that the core reads.
 
 # The labels of the rows that count (`counted` is NULL for all), so that any other label is later taken as missing.
-# An ordered factor keeps every level, since each has a place.
+# An ordered factor keeps every level, since each has a position in the order.
 column_levels <- function(column, kind, counted) {
   column <- without_declared_missing(column)
   if (!is.null(counted) && kind == "factor") column <- column[counted]

@@ -1,16 +1,16 @@
 # A dataset: the bins, which the core holds on a device, and the labels that go with them.
 
-describe_dataset <- function(built, schema, training, rows, place) {
+new_dataset_object <- function(built, schema, training, rows, binning) {
   schema["formula"] <- list(training[["formula"]])
   schema$has_offset <- !is.null(training$offset)
   schema$response <- schema[["response"]] %||% training[["response"]]
   dataset <- list(
-    pointer = built$pointer, schema = schema, cuts = built$cuts, max_bins = place$max_bins, rows = rows,
+    pointer = built$pointer, schema = schema, cuts = built$cuts, max_bins = binning$max_bins, rows = rows,
     weighted_rows = training$weighted_rows, omitted = training$omitted, source_rows = training$source_rows,
     source_count = training$source_count %||% rows,
     y = training$y, weights = training$weights, offset = training$offset, group = training$group,
     text_classes = isTRUE(training$text_classes), log_offset = isTRUE(training$log_offset),
-    device = device_kind(place$index), index = place$index
+    device = device_kind(binning$index), index = binning$index
   )
   class(dataset) <- "ember_dataset"
   dataset
@@ -18,7 +18,7 @@ describe_dataset <- function(built, schema, training, rows, place) {
 
 is_alive <- function(dataset) .Call(ffi_dataset_alive, dataset$pointer)
 
-# Moves bins off the card if so many fits on the `sets` of watched_sets() need the room, or back if they leave enough.
+# Moves bins off the card if so many fits on the `sets` of eval_sets() need the room, or back if they leave enough.
 make_room <- function(sets, fits) {
   .Call(ffi_make_room, sets$train$pointer, sets$validation$pointer, sets$train$objective$outputs, fits)
 }
@@ -47,7 +47,7 @@ has_sound_labels <- function(dataset) {
   y <- dataset$y
   weights <- dataset$weights
   # Held-out rows, and those of one rank, keep the group numbers that they have among all.
-  groups <- if (is.null(current_team())) max(dataset$rows, dataset$source_count) else size_limits[["rows"]]
+  groups <- if (is.null(current_comm())) max(dataset$rows, dataset$source_count) else size_limits[["rows"]]
   is_count(dataset$rows, 0, Inf) && all(
     if (is.factor(y)) sound(y, "integer", 1, nlevels(y)) else sound(y, c("double", "integer", "logical")),
     sound(dataset$offset, "double"), sound(dataset$group, "integer", 1, groups), sound(weights, "double", 0)
@@ -68,7 +68,7 @@ count_bins <- function(dataset, features) {
   own <- lapply(unname(split(features, features %/% (1 + 2^26 %/% max(dataset$rows, 1)))), function(near) {
     Map(count, .Call(ffi_dataset_bins, dataset$pointer, min(near), max(near))[near - min(near) + 1L], near)
   })
-  Reduce(function(a, b) Map(`+`, a, b), gather(unlist(own, recursive = FALSE)))
+  Reduce(function(a, b) Map(`+`, a, b), allgather(unlist(own, recursive = FALSE)))
 }
 
 count_zeros <- function(values) if (first_outside(values, .Machine$double.xmin) == 0) 0L else sum(values == 0)
@@ -82,7 +82,7 @@ bins_hash <- function(dataset) {
   cli::hash_obj_md5(c(dataset$schema[c("names", "kind", "levels")], list(unname(dataset$cuts))))
 }
 
-# A forest's link scores, rows x outputs and without any offset, on a dataset or on a set from watched_set().
+# A forest's link scores, rows x outputs and without any offset, on a dataset or on a set from eval_set().
 binned_scores <- function(rows, forest, threads) .Call(ffi_score_binned, rows$pointer, rows$places, forest, threads)
 
 source_rows <- function(dataset) dataset$source_rows %||% seq_len(dataset$rows)

@@ -1,6 +1,6 @@
 # Lines data up with a schema, for r_table() to read in place. The result has `rows`, `parts` (a list of vectors,
 # matrices and dgCMatrix objects) and, for each feature, its `part`, its `column` there and its count of `levels`.
-# For a data frame, `places` gives the column that each part came from.
+# For a data frame, `positions` gives the column that each part came from.
 
 encode_features <- function(schema, newdata, name = "newdata") {
   encode_table(schema, table_of_features(schema, newdata, name), name)
@@ -31,12 +31,12 @@ locate_columns <- function(wanted, named, x, name) {
   }
   if (!is.null(given)) {
     present <- column_names(x)
-    places <- match(wanted, present)
-    if (!anyNA(places)) {
+    positions <- match(wanted, present)
+    if (!anyNA(positions)) {
       if (anyDuplicated(present)) check_unique_names(present[present %in% wanted])
-      return(places)
+      return(positions)
     }
-    if (named) stop_missing_columns(wanted[is.na(places)], name, x)
+    if (named) stop_missing_columns(wanted[is.na(positions)], name, x)
   }
   if (ncol(x) != length(wanted)) {
     stop_input(c(
@@ -48,7 +48,7 @@ locate_columns <- function(wanted, named, x, name) {
 }
 
 encode_matrix <- function(schema, x, name) {
-  places <- locate_columns(schema$names, schema$named, x, name)
+  positions <- locate_columns(schema$names, schema$named, x, name)
   other <- if (any(schema$kind != "number")) which(kind_families[schema$kind] != "number")
   if (length(other)) {
     stop_input(c(
@@ -56,9 +56,9 @@ encode_matrix <- function(schema, x, name) {
       "{.arg {name}} must be a data frame, since a matrix holds only numbers."
     ))
   }
-  count <- length(places)
+  count <- length(positions)
   rows <- (if (is.matrix(x)) dim(x) else x@Dim)[[1L]]
-  list(parts = list(x), part = rep.int(1L, count), column = places, rows = rows, levels = rep.int(0L, count))
+  list(parts = list(x), part = rep.int(1L, count), column = positions, rows = rows, levels = rep.int(0L, count))
 }
 
 encode_frame <- function(schema, x, name) {
@@ -66,8 +66,8 @@ encode_frame <- function(schema, x, name) {
   first <- which(starts)
   part <- cumsum(starts)
   column <- schema$position + (schema$position == 0L)
-  places <- locate_columns(schema$source[first], schema$named, x, name)
-  parts <- .subset(x, places)
+  positions <- locate_columns(schema$source[first], schema$named, x, name)
+  parts <- .subset(x, positions)
   rows <- nrow(x)
   ready <- schema$kind[first] == "number" & schema$position[first] == 0L & are_plain_numbers(parts)
   for (k in which(!ready | lengths(parts, use.names = FALSE) != rows)) {
@@ -79,23 +79,23 @@ encode_frame <- function(schema, x, name) {
     }
     parts[[k]] <- values
   }
-  list(parts = parts, part = part, column = column, places = places)
+  list(parts = parts, part = part, column = column, positions = positions)
 }
 
 # The column of the data frame `x` that a feature was encoded from.
-source_column <- function(x, encoded, feature) .subset2(x, encoded$places[[encoded$part[[feature]]]])
+source_column <- function(x, encoded, feature) .subset2(x, encoded$positions[[encoded$part[[feature]]]])
 
 locate_in_matrix <- function(features, column, source) {
   width <- column_width(column)
-  places <- if (width > 1L) match(features, matrix_feature_names(column, source)) else NA
-  if (!anyNA(places) && (!is.null(colnames(column)) || width == length(features))) {
-    return(places)
+  positions <- if (width > 1L) match(features, matrix_feature_names(column, source)) else NA
+  if (!anyNA(positions) && (!is.null(colnames(column)) || width == length(features))) {
+    return(positions)
   }
   if (width != length(features)) {
     stop_input("Column {.val {source}} is {width} wide, but it was {length(features)} wide in training.")
   }
   numbered <- identical(features, paste(source, seq_len(width), sep = "."))
-  if (!is.null(colnames(column)) && !numbered) stop_missing_columns(features[is.na(places)], source)
+  if (!is.null(colnames(column)) && !numbered) stop_missing_columns(features[is.na(positions)], source)
   seq_len(width)
 }
 

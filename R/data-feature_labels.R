@@ -3,7 +3,7 @@
 # A column with fewer values than this for each label is expected to have new labels in new data.
 values_per_label <- 4
 
-# What settle_labels() needs to know of each feature of learn_schema()'s. Those of parts of the rows merge.
+# What finish_labels() needs to know of each feature of learn_schema()'s. Those of parts of the rows merge.
 #   present   the count of its values, which is exact if `exact`, and otherwise only where it is small
 #   given     for text, its labels in all the rows that the user gave, even those that are left out
 #   computed  whether a term made the text to be labels
@@ -11,24 +11,24 @@ label_facts <- function(training, schema, exact) {
   count <- length(schema$names)
   facts <- list(present = numeric(count), given = vector("list", count), computed = logical(count))
   features <- which(schema$kind == "factor")
-  places <- if (length(features)) match(schema$source[features], column_names(training$x))
+  positions <- if (length(features)) match(schema$source[features], column_names(training$x))
   for (k in seq_along(features)) {
     j <- features[[k]]
-    column <- .subset2(training$x, places[[k]])
+    column <- .subset2(training$x, positions[[k]])
     labels <- schema$levels[[j]]
     facts$present[[j]] <- count_present(column, training$counted, if (exact) Inf else values_per_label * length(labels))
     facts$computed[[j]] <- inherits(column, "ember_labels")
     if (is.factor(column)) next
     is_whole <- is.null(training$counted) && is.null(training$all_rows)
-    if (!is_whole) labels <- column_levels(.subset2(training$all_rows %||% training$x, places[[k]]), "factor", NULL)
+    if (!is_whole) labels <- column_levels(.subset2(training$all_rows %||% training$x, positions[[k]]), "factor", NULL)
     facts$given[[j]] <- labels
   }
   facts
 }
 
-# `places` gives each feature's place in `more`.
-merge_label_facts <- function(facts, more, places) {
-  more <- lapply(more, `[`, places)
+# `positions` gives each feature's position in `more`.
+merge_label_facts <- function(facts, more, positions) {
+  more <- lapply(more, `[`, positions)
   list(
     present = facts$present + more$present, given = Map(union, facts$given, more$given),
     computed = facts$computed | more$computed
@@ -36,7 +36,7 @@ merge_label_facts <- function(facts, more, places) {
 }
 
 # `is_text` marks the features that were never a factor. Their blanks are missing.
-settle_labels <- function(schema, facts, is_text = lengths(facts$given) > 0L) {
+finish_labels <- function(schema, facts, is_text = lengths(facts$given) > 0L) {
   schema$diverse <- logical(length(schema$names))
   for (j in which(schema$kind == "factor")) {
     labels <- schema$levels[[j]]
@@ -70,7 +70,7 @@ warn_of_unseen_labels <- function(schema, x, encoded) {
     part <- encoded$parts[[encoded$part[[j]]]]
     has_gaps <- if (is.list(part)) any(part$recode[-1L] == 0L) else !is.factor(part) && anyNA(part)
     if (!has_gaps || isTRUE(schema$diverse[j])) next
-    rows <- spread_places(encoded$rows, 1000L)
+    rows <- even_positions(encoded$rows, 1000L)
     labels <- take_rows(source_column(x, encoded, j), rows)
     labels <- as.character(if (is.factor(labels)) level_labels(labels) else labels)
     labels <- labels[!is.na(labels) & !tidy_text(labels) %in% missing_text]

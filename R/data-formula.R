@@ -1,8 +1,8 @@
-# Evaluates a formula in training data. kept_formula.R has what a model keeps of it.
+# Evaluates a formula in training data. data-kept_formula.R has what a model keeps of it.
 
 # `method` is the frame of a formula method, with the arguments formula, data, weights, offset, group and subset, and
 # `caller` is where it was called from. `reference` is NULL or a schema whose computed features are to be reused.
-training_from_formula <- function(method, caller, reference, data = method$data, partial = is_one_rank()) {
+training_from_formula <- function(method, caller, reference, data = method$data, partial = is_distributed()) {
   formula <- method$formula
   if (length(formula) != 3L) stop_input("{.arg formula} needs a response to the left of the {.code ~}.")
   env <- if (is.null(environment(formula))) caller else environment(formula)
@@ -49,7 +49,7 @@ training_from_formula <- function(method, caller, reference, data = method$data,
   kept <- keep_formula(expressions, environments, read$data, names(data), rows, read$inputs)
   training$formula <- checked_formula(kept, training, read$data, offsets, extras$offset)
   if (partial) check_response_by_row(training$formula, values, read$data)
-  check_training(keep_answered_rows(training, subset_rows(extras$subset$value, data, rows)), partial)
+  check_training(drop_missing_response(training, subset_rows(extras$subset$value, data, rows)), partial)
 }
 
 # The code of each computed feature. scale(), poly() and splines keep what they learned from the first training data.
@@ -73,7 +73,7 @@ term_columns <- function(codes, offset_code, data, env, rows, reference) {
   columns <- c(.subset(data, names(data) %in% used), outside)
   inputs <- learn_inputs(columns, c(codes, offset_code), reference$formula)
   data <- as.list(unclass(data))
-  data[names(columns)] <- hold_inputs(columns, inputs)
+  data[names(columns)] <- conform_inputs(columns, inputs)
   list(data = data, inputs = inputs)
 }
 
@@ -147,10 +147,10 @@ holds_values <- function(data, values) {
 evaluate_features <- function(labels, calls, data, inputs, env, rows) {
   present <- if (is.null(data)) character() else column_names(new_frame(data, 0L))
   if (anyDuplicated(present)) check_unique_names(present[present %in% labels])
-  places <- match(labels, present)
-  columns <- if (is.null(data)) vector("list", length(labels)) else .subset(data, places)
+  positions <- match(labels, present)
+  columns <- if (is.null(data)) vector("list", length(labels)) else .subset(data, positions)
   names(columns) <- labels
-  for (j in which(is.na(places) | labels %in% names(calls))) {
+  for (j in which(is.na(positions) | labels %in% names(calls))) {
     label <- labels[[j]]
     code <- if (label %in% names(calls)) calls[[label]] else as.symbol(label)
     column <- evaluate_term(code, if (is.call(code)) inputs else data, env)

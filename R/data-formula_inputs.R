@@ -15,7 +15,7 @@ value_functions <- c(
 number_casts <- c("as.numeric", "as.double", "as.integer")
 
 # The functions to which `code` gives the column `name` as it is.
-takers_of <- function(code, name) {
+functions_taking <- function(code, name) {
   calls <- calls_within(code)
   takes <- vapply(calls, function(call) any(vapply(as.list(call)[-1L], identical, NA, as.symbol(name))), NA)
   vapply(calls[takes], function_name, "")
@@ -24,13 +24,13 @@ takers_of <- function(code, name) {
 # `columns` are those that `codes` read. The inputs of `earlier`, a formula that is being reused, stay as they are.
 learn_inputs <- function(columns, codes, earlier) {
   inputs <- Map(columns, names(columns), f = function(column, name) {
-    earlier$inputs[[name]] %||% learn_input(column, name, unlist(lapply(codes, takers_of, name)))
+    earlier$inputs[[name]] %||% learn_input(column, name, unlist(lapply(codes, functions_taking, name)))
   })
   Filter(Negate(is.null), inputs)
 }
 
 # NULL where there is nothing to hold new data to.
-learn_input <- function(column, name, takers) {
+learn_input <- function(column, name, taken_by) {
   kind <- column_kind(column)
   if (is.na(kind) || is_blank(column) || is.character(column) && column_width(column) != 1L) {
     return(NULL)
@@ -40,12 +40,12 @@ learn_input <- function(column, name, takers) {
   if (kind_families[[kind]] != "labels") {
     return(input)
   }
-  spelt <- if (is.character(column) && any(takers %in% c(value_functions, number_casts))) iso_kind(column)
+  spelt <- if (is.character(column) && any(taken_by %in% c(value_functions, number_casts))) iso_kind(column)
   if (!is.null(spelt)) {
-    return(learn_input(read_iso(column, name, spelt, iso_units[[spelt]]), name, takers))
+    return(learn_input(read_iso(column, name, spelt, iso_units[[spelt]]), name, taken_by))
   }
   labels <- column_levels(column, "factor", NULL)
-  if (is.character(column) && any(takers %in% value_functions)) check_text_labels(labels, column_subject(name))
+  if (is.character(column) && any(taken_by %in% value_functions)) check_text_labels(labels, column_subject(name))
   count <- length(labels)
   if (kind == "ordered" || !is_nearly_distinct(count, count_present(column, enough = 2 * count))) {
     input$levels <- if (is.factor(column)) column_levels(column, "ordered", NULL) else labels
@@ -54,15 +54,15 @@ learn_input <- function(column, name, takers) {
 }
 
 # The list of `columns`, with each of the `inputs` among them as it was in training.
-hold_inputs <- function(columns, inputs) {
+conform_inputs <- function(columns, inputs) {
   for (name in names(columns)) {
     input <- inputs[[name]]
-    if (!is.null(input)) columns[[name]] <- hold_input(columns[[name]], name, input)
+    if (!is.null(input)) columns[[name]] <- conform_input(columns[[name]], name, input)
   }
   columns
 }
 
-hold_input <- function(column, name, input) {
+conform_input <- function(column, name, input) {
   kind <- input$kind
   if (kind == "number" && !is.object(column) && (is.double(column) || typeof(column) == input$type)) {
     return(column)
@@ -72,9 +72,9 @@ hold_input <- function(column, name, input) {
   column <- as_trained_kind(column, name, NROW(column), kind, input$units)
   switch(kind,
     number = if (is.object(column) || is.double(column)) column else `storage.mode<-`(column, number_type(input)),
-    logical = held_flags(column, name),
+    logical = conformed_flags(column, name),
     factor = ,
-    ordered = held_labels(column, input),
+    ordered = conformed_labels(column, input),
     date = if (is.logical(column)) .Date(as.double(column)) else column,
     time = .POSIXct(as.double(column), input$units),
     duration = if (is.logical(column)) .difftime(as.double(column), input$units) else column
@@ -83,7 +83,7 @@ hold_input <- function(column, name, input) {
 
 number_type <- function(input) if (input$type == "integer") "integer" else "double"
 
-held_flags <- function(column, name) {
+conformed_flags <- function(column, name) {
   if (is.logical(column)) {
     return(column)
   }
@@ -94,7 +94,7 @@ held_flags <- function(column, name) {
 }
 
 # A new label stays, after the known ones, since a term such as substr() can still read it.
-held_labels <- function(column, input) {
+conformed_labels <- function(column, input) {
   known <- input$levels
   is_text <- input$type == "character"
   class <- union(input$kind, "factor")
@@ -103,9 +103,9 @@ held_labels <- function(column, input) {
   }
   if (!is.factor(column)) column <- text_factor(if (is.character(column)) column else as.character(column))
   own <- levels(column)
-  places <- match_labels(own, known)
+  positions <- match_labels(own, known)
   labels <- if (is_text) tidy_text(own) else own
-  labels[!is.na(places)] <- known[places[!is.na(places)]]
+  labels[!is.na(positions)] <- known[positions[!is.na(positions)]]
   if (is_text) {
     return(level_labels(column, labels))
   }

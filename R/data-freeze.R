@@ -85,7 +85,7 @@ fold_constants <- function(code, env, varying, found, is_wanted = function(value
 # NULL unless `code` is sure to give the same value whenever it runs.
 constant_value <- function(code, env, varying) {
   used <- free_names(code)
-  is_pure <- all(used$functions %in% c(reducing_functions, unlist(harmless_functions)))
+  is_pure <- all(used$functions %in% c(reducing_functions, unlist(safe_functions)))
   if (is_pure && length(used$values) && !any(c(used$values, used$functions) %in% varying)) {
     tryCatch(eval(code, env), error = function(error) NULL)
   }

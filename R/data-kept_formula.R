@@ -2,8 +2,8 @@
 #   expressions  `features` (the computed ones, by name), `response`, and any `offset`, `weights` and `group`
 #   columns      the names in those that stand for a value in each row, which new data must therefore have
 #   scope        NULL, or the other objects that they use, by name
-#   inputs       NULL, or what the columns that terms read were in training: see inputs.R
-#   unused       NULL, or the features that are no longer computed: see unused.R
+#   inputs       NULL, or what the columns that terms read were in training: see data-formula_inputs.R
+#   unused       NULL, or the features that are no longer computed: see model-unused.R
 
 # `data` has the columns as terms read them, and `present` names those that came from the user's data.
 keep_formula <- function(expressions, environments, data, present, rows, inputs) {
@@ -69,7 +69,7 @@ read_columns <- function(formula, codes, data, name, inputs = formula$inputs) {
   present <- names(data)
   if (!all(needed %in% present)) stop_missing_columns(setdiff(needed, present), name, data)
   check_unique_names(present[present %in% needed])
-  hold_inputs(.subset(data, needed), inputs)
+  conform_inputs(.subset(data, needed), inputs)
 }
 
 evaluate_kept <- function(formula, code, data, name, inputs = formula$inputs) {
@@ -125,7 +125,7 @@ schema_response <- function(fit, newdata, name = "newdata") kept_response(fit$sc
 unbound_names <- function(formula) {
   used <- free_names(as.call(c(quote(list), live_expressions(formula))))
   values <- Filter(Negate(is_base_constant), setdiff(used$values, c(formula$columns, names(formula$scope))))
-  c(values, paste0(setdiff(used$functions, c(harmless_functions$base, "::", "structure")), "()", recycle0 = TRUE))
+  c(values, paste0(setdiff(used$functions, c(safe_functions$base, "::", "structure")), "()", recycle0 = TRUE))
 }
 
 is_base_constant <- function(name) {

@@ -37,7 +37,7 @@ merge_ordered_levels <- function(orders, name) {
   waiting <- tabulate(steps[, 2L], length(labels))
   ready <- which(waiting == 0L)
   merged <- integer(length(labels))
-  for (place in seq_along(labels)) {
+  for (position in seq_along(labels)) {
     if (length(ready) != 1L) {
       stop_input(c(
         paste(
@@ -47,7 +47,7 @@ merge_ordered_levels <- function(orders, name) {
         "Give it the same levels everywhere."
       ))
     }
-    merged[[place]] <- ready
+    merged[[position]] <- ready
     after <- followers[[ready]]
     waiting[after] <- waiting[after] - 1L
     ready <- after[waiting[after] == 0L]

@@ -34,7 +34,7 @@ check_text_labels <- function(labels, subject) {
   if (length(labels) < 3L) {
     return(invisible())
   }
-  some <- labels[spread_places(length(labels), 200L)]
+  some <- labels[even_positions(length(labels), 200L)]
   some <- some[!tolower(some) %in% missing_words]
   is_most <- function(found) sum(found) > max(length(some) / 2, 1)
   if (!is_most(grepl("[0-9]", some, useBytes = TRUE))) {

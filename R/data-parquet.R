@@ -1,4 +1,4 @@
-# A dataset of Parquet files, or a plain query on one, as Arrow tables of whole row groups. See arrow.R.
+# A dataset of Parquet files, or a plain query on one, as Arrow tables of whole row groups. See data-arrow.R.
 
 # A larger row group is left to the scanner, which decodes it bit by bit.
 most_row_group_cells <- function() 2^25
@@ -74,13 +74,13 @@ with_partitions <- function(files, dataset, filter, lacking) {
   codes <- c(quote(add_filename()), lapply(lacking, as.symbol))
   names(codes) <- paste0(".emberboost_", seq_along(codes))
   found <- dplyr::compute(dplyr::distinct(do.call(dplyr::transmute, c(list(query), codes))))
-  places <- match(dataset$files, as.vector(found[[names(codes)[[1L]]]]))
-  Map(function(file, place) {
+  positions <- match(dataset$files, as.vector(found[[names(codes)[[1L]]]]))
+  Map(function(file, position) {
     file$constants <- lapply(stats::setNames(names(codes)[-1L], lacking), function(name) {
-      found[[name]]$Slice(place - 1L, 1L)
+      found[[name]]$Slice(position - 1L, 1L)
     })
     file
-  }, files[!is.na(places)], places[!is.na(places)])
+  }, files[!is.na(positions)], positions[!is.na(positions)])
 }
 
 # With the types of the dataset's schema, as the scanner would give them.

@@ -1,4 +1,4 @@
-# An outline is what some rows show of the whole data's form. Those of batches and of ranks merge alike.
+# The partial schema of one batch or rank. Partial schemas can be merged, and `seen` is that of the parts so far.
 #   rows, formula  as in training data; the formula is that of the largest part, which has `largest` rows
 #   labels         the labels, with no rows
 #   response, log_offset  as in training data
@@ -8,62 +8,62 @@
 # and the `facts` of label_facts().
 
 # NULL for no rows, which say nothing.
-outline_of <- function(training, learn) {
+partial_schema <- function(training, learn) {
   x <- training$x
   if (nrow(x) == 0L) {
     return(NULL)
   }
   labels <- empty_labels(training)
-  outline <- list(rows = as.double(nrow(x)), largest = nrow(x), formula = training[["formula"]], labels = labels)
-  outline[c("response", "log_offset")] <- list(training[["response"]], isTRUE(training$log_offset))
+  seen <- list(rows = as.double(nrow(x)), largest = nrow(x), formula = training[["formula"]], labels = labels)
+  seen[c("response", "log_offset")] <- list(training[["response"]], isTRUE(training$log_offset))
   if (!learn) {
-    return(outline)
+    return(seen)
   }
-  schema <- outline$schema <- learn_schema(x, training$counted)
-  outline$facts <- label_facts(training, schema, exact = TRUE)
-  outline$blank <- logical(length(schema$names))
-  outline$orders <- vector("list", length(schema$names))
+  schema <- seen$schema <- learn_schema(x, training$counted)
+  seen$facts <- label_facts(training, schema, exact = TRUE)
+  seen$blank <- logical(length(schema$names))
+  seen$orders <- vector("list", length(schema$names))
   if (is.data.frame(x)) {
     columns <- .subset(x, match(schema$source, column_names(x)))
-    outline$blank <- vapply(columns, is_blank, NA, USE.NAMES = FALSE)
+    seen$blank <- vapply(columns, is_blank, NA, USE.NAMES = FALSE)
     for (j in which(vapply(columns, is.factor, NA))) {
-      outline$orders[[j]] <- list(column_levels(columns[[j]], "ordered", NULL))
+      seen$orders[[j]] <- list(column_levels(columns[[j]], "ordered", NULL))
     }
   }
-  outline
+  seen
 }
 
 empty_labels <- function(data) {
   lapply(stats::setNames(nm = label_names), function(role) if (!is.null(data[[role]])) take_rows(data[[role]], 0L))
 }
 
-# `earlier` names the rows of `outline` in messages, which are about those of `more`.
-merge_outlines <- function(outline, more, earlier) {
-  if (is.null(outline) || is.null(more)) {
-    return(outline %||% more)
+# `earlier` names the rows of `seen` in messages, which are about those of `more`.
+merge_partial_schemas <- function(seen, more, earlier) {
+  if (is.null(seen) || is.null(more)) {
+    return(seen %||% more)
   }
-  check_alike(lapply(unique(list(outline$labels, more$labels)), describe_form), function(role, parts, forms) {
+  check_alike(lapply(unique(list(seen$labels, more$labels)), describe_form), function(role, parts, forms) {
     stop_input("{.arg {role}} is {forms[[2]]}, but it is {forms[[1]]} in {earlier}.")
   })
-  check_alike(lapply(list(outline$formula, more$formula), formula_terms), function(term, parts, codes) {
+  check_alike(lapply(list(seen$formula, more$formula), formula_terms), function(term, parts, codes) {
     stop_input(c(
       "The formula's {.code {term}} is not what it is in {earlier}.",
       "If it depends on all the rows, as {.fn scale}, {.fn poly} and {.fn mean} do, compute it as a column first."
     ))
   })
-  if (!identical(outline$response, more$response)) {
+  if (!identical(seen$response, more$response)) {
     stop_input("The response is in other units than in {earlier}. Give it the same ones everywhere.")
   }
-  outline$rows <- outline$rows + more$rows
-  inputs <- merge_inputs(outline$formula$inputs, more$formula$inputs, earlier)
-  if (more$largest > outline$largest) outline[c("largest", "formula")] <- more[c("largest", "formula")]
-  if (!is.null(inputs)) outline$formula$inputs <- inputs
+  seen$rows <- seen$rows + more$rows
+  inputs <- merge_inputs(seen$formula$inputs, more$formula$inputs, earlier)
+  if (more$largest > seen$largest) seen[c("largest", "formula")] <- more[c("largest", "formula")]
+  if (!is.null(inputs)) seen$formula$inputs <- inputs
   features <- c("schema", "blank", "orders")
-  if (!identical(outline[features], more[features])) outline <- merge_features(outline, more, earlier)
-  if (!is.null(outline$facts)) {
-    outline$facts <- merge_label_facts(outline$facts, more$facts, match(outline$schema$names, more$schema$names))
+  if (!identical(seen[features], more[features])) seen <- merge_features(seen, more, earlier)
+  if (!is.null(seen$facts)) {
+    seen$facts <- merge_label_facts(seen$facts, more$facts, match(seen$schema$names, more$schema$names))
   }
-  outline
+  seen
 }
 
 # What scale(), poly() and the like found in the rows is part of the code of their terms.
@@ -71,18 +71,18 @@ formula_terms <- function(formula) {
   if (!is.null(formula)) c(formula$expressions$features, formula$expressions[c("response", "offset", "weights")])
 }
 
-merge_features <- function(outline, more, earlier) {
-  schema <- outline$schema
-  places <- match(schema$names, more$schema$names)
-  lacking <- schema$names[is.na(places)]
+merge_features <- function(seen, more, earlier) {
+  schema <- seen$schema
+  positions <- match(schema$names, more$schema$names)
+  lacking <- schema$names[is.na(positions)]
   extra <- setdiff(more$schema$names, schema$names)
   if (length(lacking)) stop_input("Column {.val {lacking[[1]]}} is missing, but it is in {earlier}.")
   if (length(extra)) stop_input("Column {.val {extra[[1]]}} is not in {earlier}.")
-  other <- lapply(more$schema[c("kind", "levels", "units")], `[`, places)
-  orders <- more$orders[places]
-  filled <- !more$blank[places]
+  other <- lapply(more$schema[c("kind", "levels", "units")], `[`, positions)
+  orders <- more$orders[positions]
+  filled <- !more$blank[positions]
 
-  both <- filled & !outline$blank
+  both <- filled & !seen$blank
   numbers <- kind_families[schema$kind] == "number" & kind_families[other$kind] == "number"
   clash <- match(TRUE, both & schema$kind != other$kind & !numbers)
   if (!is.na(clash)) {
@@ -92,22 +92,22 @@ merge_features <- function(outline, more, earlier) {
   schema$kind[both & schema$kind != other$kind] <- "number"
   for (j in which(both & kind_families[schema$kind] == "labels")) {
     if (schema$kind[[j]] == "factor") schema$levels[[j]] <- union(schema$levels[[j]], other$levels[[j]])
-    outline$orders[j] <- list(unique(c(outline$orders[[j]], orders[[j]])))
+    seen$orders[j] <- list(unique(c(seen$orders[[j]], orders[[j]])))
   }
 
-  first <- filled & outline$blank
+  first <- filled & seen$blank
   for (field in names(other)) schema[[field]][first] <- other[[field]][first]
-  outline$orders[first] <- orders[first]
-  outline$blank[first] <- FALSE
-  outline$schema <- schema
-  outline
+  seen$orders[first] <- orders[first]
+  seen$blank[first] <- FALSE
+  seen$schema <- schema
+  seen
 }
 
-# The schema that learn_schema() and settle_labels() would give all the rows.
-settle_schema <- function(outline) {
-  schema <- outline$schema
+# The schema that learn_schema() and finish_labels() would give all the rows.
+finish_schema <- function(seen) {
+  schema <- seen$schema
   for (j in which(kind_families[schema$kind] == "labels")) {
-    orders <- outline$orders[[j]]
+    orders <- seen$orders[[j]]
     if (schema$kind[[j]] == "ordered") {
       schema$levels[[j]] <- merge_ordered_levels(orders, schema$names[[j]])
       next
@@ -118,7 +118,7 @@ settle_schema <- function(outline) {
     has_unused <- all(used %in% declared) && length(used) < length(declared)
     schema$declared[j] <- list(if (has_unused) which(declared %in% used))
   }
-  settle_labels(schema, outline$facts, is_text = lengths(outline$orders) == 0L)
+  finish_labels(schema, seen$facts, is_text = lengths(seen$orders) == 0L)
 }
 
 # What decides the number that a value is sketched as.
@@ -126,12 +126,12 @@ number_coding <- function(schema) {
   list(schema$names, schema$levels[schema$kind == "ordered"], schema$units[schema$kind == "duration"])
 }
 
-# The outline of all ranks' rows.
-agreed_outline <- function(outline) {
-  each <- gather(outline)
+# The partial schema of all ranks' rows.
+schema_of_all_ranks <- function(seen) {
+  each <- allgather(seen)
   whole <- NULL
   for (rank in seq_along(each)) {
-    whole <- naming_part(paste("On rank", rank), merge_outlines(whole, each[[rank]], "the ranks before it"))
+    whole <- naming_part(paste("On rank", rank), merge_partial_schemas(whole, each[[rank]], "the ranks before it"))
   }
   whole
 }

@@ -1,13 +1,13 @@
-# What the ranks must agree on before they fit one model: settings, the form of the labels, classes and groups.
+# What the ranks must agree on before they fit one model: the form of the labels, classes and groups.
 
 # Makes one rank's training data or dataset a part of the whole: all get the same classes, and groups are numbered
 # through all ranks. A rank without rows takes the others' form. Joining again changes nothing.
 join_ranks <- function(data, name = "the training data") {
-  if (is.null(current_team())) {
+  if (is.null(current_comm())) {
     return(data)
   }
   rows <- NROW(data$y)
-  forms <- gather(if (rows > 0L) c(empty_labels(data), list(formula = data[["formula"]])))
+  forms <- allgather(if (rows > 0L) c(empty_labels(data), list(formula = data[["formula"]])))
   model <- Find(Negate(is.null), forms)
   if (is.null(model)) stop_input("No rank has any rows of {name}.")
   check_alike(lapply(forms, describe_form), function(role, ranks, values) {
@@ -37,7 +37,7 @@ check_same_terms <- function(formulas) {
 
 check_same_bins <- function(dataset, name) {
   own <- list(device = dataset$device, bins = bins_hash(dataset))
-  check_alike(gather(own), function(field, ranks, values) {
+  check_alike(allgather(own), function(field, ranks, values) {
     if (field == "device") stop_device("Ranks {ranks} have {.val {values}}, but all need one kind of {.arg device}.")
     stop_input(c(
       "The columns, levels or cuts of {name} differ between ranks {ranks}.",
@@ -51,11 +51,11 @@ with_levels <- function(y, levels) structure(as.integer(level_codes(y, levels)),
 # Codes that still have their `ids` from identified_groups() are this rank's own.
 number_groups <- function(group) {
   ids <- attr(group, "ids")
-  each <- gather(ids)
+  each <- allgather(ids)
   all <- unlist(each)
   twice <- anyDuplicated(all)
   if (twice) stop_shared_group(all[[twice]], rep(seq_along(each), lengths(each))[all == all[[twice]]])
-  as.vector(group) + sum(lengths(each)[seq_len(current_team()$rank)])
+  as.vector(group) + sum(lengths(each)[seq_len(current_comm()$rank)])
 }
 
 # An integer64 arrives as a complex number.

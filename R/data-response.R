@@ -65,7 +65,7 @@ check_text_classes <- function(training) {
   if (!is.factor(training$y) || makes_labels(code) || !on_any_rank(isTRUE(training$text_classes))) {
     return(invisible())
   }
-  labels <- sort_text(unique(unlist(gather(levels(training$y)[used_levels(training$y)]))))
+  labels <- sort_text(unique(unlist(allgather(levels(training$y)[used_levels(training$y)]))))
   subject <- cli::format_inline("The response {.code {if (is.null(code)) 'y' else term_label(code)}}")
   check_text_labels(labels, subject)
   if (is_nearly_distinct(length(labels), sum_ranks(as.double(length(training$y))))) {

@@ -10,7 +10,7 @@ trial_rows <- function(columns, rows) {
   gaps <- lapply(columns, function(column) {
     if (is.atomic(column) && is.null(dim(column))) which(is.na(take_rows(column, seq_len(min(rows, 1e4)))))[1L]
   })
-  some <- unique(c(unlist(gaps, use.names = FALSE), rev(spread_places(rows, min(rows - 1L, 24L)))))
+  some <- unique(c(unlist(gaps, use.names = FALSE), rev(even_positions(rows, min(rows - 1L, 24L)))))
   some[!is.na(some)]
 }
 
@@ -37,7 +37,7 @@ is_row_by_row <- function(values, data, evaluate, code, singly = TRUE) {
     return(TRUE)
   }
   some <- trial_rows(columns, NROW(values))
-  for (rows in c(list(some), if (singly) some[spread_places(length(some), 3L)])) {
+  for (rows in c(list(some), if (singly) some[even_positions(length(some), 3L)])) {
     apart <- try_rows(evaluate, some_rows(columns, rows))
     if (!is.null(apart) && !are_same_values(apart, take_rows(values, rows))) {
       return(FALSE)
@@ -100,7 +100,7 @@ mark_coded_inputs <- function(formula, data, rows) {
   env <- formula_scope(formula)
   for (name in names(Filter(function(input) length(input$levels) && input$type != "character", formula$inputs))) {
     for (code in Filter(function(code) name %in% all.vars(code), codes)) {
-      few <- lapply(.subset(data, intersect(all.vars(code), names(data))), take_rows, spread_places(rows, 200L))
+      few <- lapply(.subset(data, intersect(all.vars(code), names(data))), take_rows, even_positions(rows, 200L))
       shifted <- few
       shifted[[name]] <- factor(few[[name]], c("\001", levels(few[[name]])))
       both <- lapply(list(few, shifted), try_rows, evaluate = function(columns) evaluate_term(code, columns, env))

@@ -5,14 +5,14 @@
 #   declared  a list: where unused levels were dropped, each label's position in the factor as given, otherwise NULL
 #   units     a duration's units, a time's zone, otherwise NA
 #   source    the data frame's column, which is the feature's own name unless that column is a matrix
-#   position  the place in such a matrix, otherwise 0
+#   position  the column of such a matrix, otherwise 0
 #   diverse   whether a factor had so many rare labels that new ones are to be expected
-# and `named` (whether the columns had names), `formula` (NULL, or see kept_formula.R) and `response` (NULL, or see
-# response.R).
+# and `named` (whether the columns had names), `formula` (NULL, or see data-kept_formula.R) and `response` (NULL, or see
+# data-response.R).
 
 matrix_feature_names <- function(column, source) paste(source, column_names(column, ""), sep = ".")
 
-# `x` comes from as_table(). `counted` is NULL, or marks the rows that have weight. settle_labels() finishes it.
+# `x` comes from as_table(). `counted` is NULL, or marks the rows that have weight. finish_labels() finishes it.
 learn_schema <- function(x, counted = NULL) {
   sources <- column_names(x)
   count <- length(sources)
@@ -29,7 +29,7 @@ learn_schema <- function(x, counted = NULL) {
 # The schema of rows that are all in one table.
 training_schema <- function(training) {
   schema <- learn_schema(training$x, training$counted)
-  settle_labels(schema, label_facts(training, schema, exact = FALSE))
+  finish_labels(schema, label_facts(training, schema, exact = FALSE))
 }
 
 describe_columns <- function(schema, x, counted) {

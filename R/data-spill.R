@@ -1,12 +1,12 @@
-# Copies Arrow data to temporary files, from which it can be read a part at a time, and more than once. See arrow.R.
+# Copies Arrow data to temporary files, from which it can be read a part at a time, and more than once.
 
 # As arrow_tables(), with about `rows` rows in each file of `folder`.
-spooled_tables <- function(reader, columns, rows, folder) {
+spilled_tables <- function(reader, columns, rows, folder) {
   force(reader)
   on.exit(reader$Close())
   dir.create(folder, showWarnings = FALSE, recursive = TRUE)
   paths <- character()
-  while (spool(reader, columns, rows, path <- file.path(folder, length(paths)))) {
+  while (spill(reader, columns, rows, path <- file.path(folder, length(paths)))) {
     paths <- c(paths, path)
     gc(FALSE)
   }
@@ -20,7 +20,7 @@ spooled_tables <- function(reader, columns, rows, folder) {
 }
 
 # Copies at least `rows` rows, or all that are left, and says whether there were any.
-spool <- function(reader, columns, rows, path) {
+spill <- function(reader, columns, rows, path) {
   writer <- NULL
   while (rows > 0 && !is.null(batch <- reader$read_next_batch())) {
     if (!identical(names(batch), columns)) batch <- batch[columns]

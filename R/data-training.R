@@ -7,7 +7,7 @@
 label_names <- c("y", "weights", "offset", "group")
 
 # `labels` holds any of label_names. `reference` is NULL or a schema; its formula supplies what `labels` lacks.
-training_from_table <- function(x, labels, reference = NULL, name = "x", partial = is_one_rank()) {
+training_from_table <- function(x, labels, reference = NULL, name = "x", partial = is_distributed()) {
   if (inherits(labels$y, "formula")) stop_input("The formula comes first, as in {.code emberboost(y ~ ., data)}.")
   x <- as_table(x, name)
   training <- c(list(x = x, omitted = 0L), labels[!vapply(labels, is.null, NA)])
@@ -28,7 +28,7 @@ training_from_table <- function(x, labels, reference = NULL, name = "x", partial
     code <- formula$expressions[[role]]
     if (!length(lacking_columns(formula, code, x))) training[[role]] <- evaluate_kept(formula, code, x, name, NULL)
   }
-  check_training(keep_answered_rows(training), partial)
+  check_training(drop_missing_response(training), partial)
 }
 
 check_finite <- function(values, name, source_rows, low = -.Machine$double.xmax) {
@@ -50,10 +50,8 @@ stop_no_rows <- function(omitted) {
 
 stop_no_weight <- function() stop_input("{.arg weights} are all zero, which leaves no rows to fit.")
 
-is_one_rank <- function() !is.null(current_team())
-
 # With `partial`, there are other rows elsewhere, so these may be none or have no weight.
-check_training <- function(training, partial = is_one_rank()) {
+check_training <- function(training, partial = is_distributed()) {
   rows <- nrow(training$x)
   if (rows == 0L && !partial) stop_no_rows(training$omitted)
   if (!is.null(training$weights)) training$weights <- as_numbers(training$weights, "weights")
@@ -103,16 +101,16 @@ take_training_rows <- function(training, rows) {
 }
 
 # Keeps the rows in `chosen` (NULL for all) that have a response, and counts those that have none.
-keep_answered_rows <- function(training, chosen = NULL) {
+drop_missing_response <- function(training, chosen = NULL) {
   rows <- nrow(training$x)
   for (name in label_names) check_length(training[[name]], name, rows)
   training[c("omitted", "source_count")] <- list(0L, rows)
   if (first_outside(training$y, -Inf, Inf) > 0) {
-    unanswered <- is.na(unclass(training$y))
-    if (is.matrix(unanswered)) unanswered <- rowSums(unanswered) > 0
+    is_missing <- is.na(unclass(training$y))
+    if (is.matrix(is_missing)) is_missing <- rowSums(is_missing) > 0
     if (is.null(chosen)) chosen <- seq_len(rows)
-    training$omitted <- sum(unanswered[chosen])
-    chosen <- chosen[!unanswered[chosen]]
+    training$omitted <- sum(is_missing[chosen])
+    chosen <- chosen[!is_missing[chosen]]
   }
   if (is.null(chosen)) training else c(take_training_rows(training, chosen), list(all_rows = training$x))
 }

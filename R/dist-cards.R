@@ -13,22 +13,22 @@ fit_on_devices <- function(dataset, validation, given, call) {
     on.exit(free_dataset(validation))
   }
   if (!is.null(validation)) check_dataset(validation, "validation")
-  with_crew(NULL, given[["device"]], together = TRUE, function(crew) {
+  with_pool(NULL, given[["device"]], together = TRUE, function(pool) {
     given$validation <- NULL
-    send_slices(crew, dataset, "dataset")
-    if (!is.null(validation)) send_slices(crew, validation, "validation")
-    fit_on_workers(crew, fit_slice, invite_team(crew), portable_settings(given), slim_call(call))
+    send_slices(pool, dataset, "dataset")
+    if (!is.null(validation)) send_slices(pool, validation, "validation")
+    fit_on_workers(pool, fit_slice, nccl_unique_id(pool), portable_settings(given), slim_call(call))
   })
 }
 
-send_slices <- function(crew, dataset, name) {
-  parcel <- pack_dataset(dataset)
-  ends <- c(0L, slice_ends(dataset$rows, dataset$group, length(crew$cluster)))
-  fair <- 1.5 * dataset$rows / length(crew$cluster) + max(tabulate(c(1L, dataset$group)))
+send_slices <- function(pool, dataset, name) {
+  packed <- pack_dataset(dataset)
+  ends <- c(0L, slice_ends(dataset$rows, dataset$group, length(pool$cluster)))
+  fair <- 1.5 * dataset$rows / length(pool$cluster) + max(tabulate(c(1L, dataset$group)))
   if (name == "dataset" && max(diff(ends)) > fair) {
     warning("The cards' shares are uneven, since a group's rows lie far apart. Sort by `group`.", call. = FALSE)
   }
-  ask_workers(crew, keep_slice, name, each = function(k) slice_parcel(parcel, ends[[k]], ends[[k + 1L]]))
+  ask_workers(pool, keep_slice, name, each = function(k) slice_packed(packed, ends[[k]], ends[[k + 1L]]))
 }
 
 # The last row of each of `count` stretches, as even as they can be with every group whole.
@@ -49,9 +49,9 @@ keep_slice <- function(slice, name) {
   NULL
 }
 
-fit_slice <- function(invitation, given, call) {
+fit_slice <- function(nccl_id, given, call) {
   given$verbose <- FALSE
-  with_team(open_nccl_team(invitation), {
+  with_comm(open_nccl_comm(nccl_id), {
     for (name in names(worker$slices)) {
       worker[[name]] <- unpack_dataset(worker$slices[[name]], worker$index, resolve_threads(given[["threads"]]))
     }

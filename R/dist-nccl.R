@@ -1,8 +1,8 @@
-# Joins the workers of a crew (R/workers.R) in a team (R/team.R) whose sums go through NCCL.
+# Joins the workers of a pool (R/dist-pool.R) in a comm (R/comm.R) whose sums go through NCCL.
 
-# What open_nccl_team() needs. NCCL waits for every rank from here on, so slow work, such as loading rows, comes first.
-invite_team <- function(crew) {
-  ask_workers(crew, prepare_nccl, anyDuplicated(crew$cards) > 0L, all(crew$hosts == crew$hosts[[1L]]))[[1L]]
+# What open_nccl_comm() needs. NCCL waits for every rank from here on, so slow work, such as loading rows, comes first.
+nccl_unique_id <- function(pool) {
+  ask_workers(pool, prepare_nccl, anyDuplicated(pool$cards) > 0L, all(pool$hosts == pool$hosts[[1L]]))[[1L]]
 }
 
 # NCCL refuses two ranks on one card, unless each seems to be on a machine of its own. Ranks on one machine need not
@@ -16,9 +16,9 @@ prepare_nccl <- function(shared_card, one_machine) {
   if (worker$rank == 1L) .Call(ffi_nccl_id, nccl_library())
 }
 
-open_nccl_team <- function(invitation) {
-  new_team(.Call(ffi_nccl_team, nccl_library(), invitation, list(
-    rank = worker$rank - 1L, ranks = worker$ranks, local_rank = worker$place - 1L, index = worker$index,
-    timeout = team_timeout()
+open_nccl_comm <- function(nccl_id) {
+  new_comm(.Call(ffi_nccl_team, nccl_library(), nccl_id, list(
+    rank = worker$rank - 1L, ranks = worker$ranks, local_rank = worker$local_rank - 1L, index = worker$index,
+    timeout = comm_timeout()
   )))
 }

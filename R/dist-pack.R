@@ -3,35 +3,35 @@
 
 # Training data whose `x` holds the bins, with the `reference` that gives them their meaning.
 pack_dataset <- function(dataset) {
-  parcel <- unclass(dataset)[c(label_names, "omitted", "source_rows", "source_count")]
-  parcel$x <- new_bins(.Call(ffi_dataset_bins, dataset$pointer, 1L, ncol(dataset)), dataset$rows)
-  parcel$reference <- unclass(dataset)[c("schema", "cuts", "max_bins")]
-  parcel
+  packed <- unclass(dataset)[c(label_names, "omitted", "source_rows", "source_count")]
+  packed$x <- new_bins(.Call(ffi_dataset_bins, dataset$pointer, 1L, ncol(dataset)), dataset$rows)
+  packed$reference <- unclass(dataset)[c("schema", "cuts", "max_bins")]
+  packed
 }
 
 # The rows after the first `skipped`, up to row `last`.
-slice_parcel <- function(parcel, skipped, last) {
+slice_packed <- function(packed, skipped, last) {
   rows <- skipped + seq_len(last - skipped)
-  features <- lapply(parcel$x$features, function(feature) {
+  features <- lapply(packed$x$features, function(feature) {
     if (is.null(feature$rows)) {
       return(list(bins = feature$bins[rows]))
     }
     kept <- feature$rows >= skipped & feature$rows < last
     list(bins = feature$bins[kept], rows = feature$rows[kept] - as.integer(skipped))
   })
-  parcel$x <- NULL
-  parcel <- take_training_rows(parcel, rows)
+  packed$x <- NULL
+  packed <- take_training_rows(packed, rows)
   # Rows that were left out belong to no slice, so the first counts them.
-  if (skipped > 0L || last == 0L) parcel$omitted <- 0L
-  parcel$x <- new_bins(features, length(rows))
-  parcel
+  if (skipped > 0L || last == 0L) packed$omitted <- 0L
+  packed$x <- new_bins(features, length(rows))
+  packed
 }
 
 # A new dataset, which the caller frees. The bins are laid out anew, as suits this device.
-unpack_dataset <- function(parcel, index, threads) {
-  reference <- parcel$reference
-  parcel$formula <- reference$schema$formula
-  if (!is.null(parcel$weights) && count_zeros(parcel$weights) > 0L) parcel$counted <- parcel$weights > 0
-  parcel$x$cuts <- reference$cuts
-  new_dataset(parcel, list(max_bins = reference$max_bins, reference = reference, index = index, threads = threads))
+unpack_dataset <- function(packed, index, threads) {
+  reference <- packed$reference
+  packed$formula <- reference$schema$formula
+  if (!is.null(packed$weights) && count_zeros(packed$weights) > 0L) packed$counted <- packed$weights > 0
+  packed$x$cuts <- reference$cuts
+  new_dataset(packed, list(max_bins = reference$max_bins, reference = reference, index = index, threads = threads))
 }

@@ -1,8 +1,8 @@
-# A worker's side of R/workers.R. Between the calls of one crew it keeps its `rank` and its `place` on its machine (both
-# from 1), its device's `index`, and whatever its tasks leave, such as a `dataset`.
+# A worker's side of dist-pool.R. Between the calls of one pool it keeps its `rank` and its `local_rank` on its machine
+# (both from 1), its device's `index`, and whatever its tasks leave, such as a `dataset`.
 
-# The reply to a call: the `value` of `task`, or its `error` as it was raised, and what it `said` on the way.
-serve <- function(ticket, task, arguments, port) {
+# The reply to a call: the `value` of `task`, or its `error` as it was raised, and its `output` on the way.
+serve <- function(call_id, task, arguments, port) {
   conditions <- list()
   keep <- function(condition) {
     conditions[[length(conditions) + 1L]] <<- without_frames(condition)
@@ -13,7 +13,7 @@ serve <- function(ticket, task, arguments, port) {
     error = function(error) list(error = from_worker(error)),
     interrupt = function(condition) list(error = worker_failure(worker$rank, "it was interrupted."))
   ))
-  c(reply, list(ticket = ticket, rank = worker$rank %||% 0L, said = list(printed = printed, conditions = conditions)))
+  c(reply, list(call_id = call_id, rank = worker$rank %||% 0L, output = list(printed = printed, conditions = conditions)))
 }
 
 # A call or a backtrace can hold all of the data.
@@ -41,30 +41,30 @@ while_wanted <- function(port, code) {
   code
 }
 
-begin_work <- function(roster, device, together, settings) {
+begin_work <- function(members, device, together, settings) {
   end_work()
-  rank <- match(greet(0L, character())$value$id, roster$id)
+  rank <- match(handshake(0L, character())$value$id, members$id)
   if (is.na(rank)) stop_device("A worker has joined {.arg cluster} during the call.")
-  neighbours <- which(roster$host == roster$host[[rank]])
+  neighbours <- which(members$host == members$host[[rank]])
   worker$before <- list(state = get0(".Random.seed", globalenv()), options = options(settings))
   worker$rank <- rank
-  worker$ranks <- length(roster$id)
-  worker$place <- match(rank, neighbours)
+  worker$ranks <- length(members$id)
+  worker$local_rank <- match(rank, neighbours)
   if (is.null(getOption("emberboost.threads"))) {
     share <- max(.Call(ffi_threads, resolve_threads(NULL)) %/% length(neighbours), 1L)
     worker$before$options <- c(worker$before$options, options(emberboost.threads = share))
   }
-  worker$index <- if (together) rank_device(device, worker$place) else worker_device(device, worker$place)
+  worker$index <- if (together) rank_device(device, worker$local_rank) else worker_device(device, worker$local_rank)
   if (together) .Call(ffi_nccl_version, nccl_library())
   card <- if (worker$index >= 0L) .Call(ffi_cards)$uuid[[worker$index + 1L]] else "cpu"
   list(device = device_kind(worker$index), card = card)
 }
 
 # The workers of one machine take in turn the devices that are named, or else its usable cards.
-worker_device <- function(device, place) resolve_device(device[[(place - 1L) %% length(device) + 1L]])
+worker_device <- function(device, local_rank) resolve_device(device[[(local_rank - 1L) %% length(device) + 1L]])
 
-rank_device <- function(device, place) {
-  index <- worker_device(device, place)
+rank_device <- function(device, local_rank) {
+  index <- worker_device(device, local_rank)
   if (index < 0L) {
     problems <- if (!"cpu" %in% device) attr(ember_devices(), "problems")
     stop_device(c(
@@ -77,7 +77,7 @@ rank_device <- function(device, place) {
 
 # Frees and restores everything. Gives the model so far as `recovered`, if a fit was cut short.
 end_work <- function() {
-  if (!is.null(worker$log)) close_fits(worker$log)
+  if (!is.null(worker$run)) close_fits(worker$run)
   for (dataset in list(worker$dataset, worker$validation)) free_dataset(dataset)
   if (!is.null(worker$before)) {
     options(worker$before$options)
@@ -114,14 +114,14 @@ worker_failure <- function(k, text = NULL) {
 }
 
 # Runs before the package is loaded on the worker, from the caller's libraries if it has those.
-greet <- local(envir = baseenv(), function(ticket, libraries) {
+handshake <- local(envir = baseenv(), function(call_id, libraries) {
   version <- tryCatch(
     getNamespaceVersion(loadNamespace("emberboost", lib.loc = unique(c(libraries, .libPaths())))),
     error = function(error) paste0("none (", conditionMessage(error), ")")
   )
   host <- Sys.info()[["nodename"]]
   id <- paste(host, Sys.getpid(), tempdir())
-  list(ticket = ticket, value = list(id = id, host = host, pid = Sys.getpid(), version = version))
+  list(call_id = call_id, value = list(id = id, host = host, pid = Sys.getpid(), version = version))
 })
 
 nccl_library <- function() {

@@ -1,7 +1,7 @@
 # What a split means, in the user's units and labels.
 
 # Thresholds come from a few cuts, so a large forest repeats its splits, and each is worked out only once. `at` gives a
-# node that makes each distinct split, and `id` each node's place among those: NA for a leaf.
+# node that makes each distinct split, and `id` each node's position among those: NA for a leaf.
 distinct_splits <- function(forest, at) {
   is_split <- forest$input[at] >= 0L
   at <- at[is_split]

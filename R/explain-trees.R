@@ -71,7 +71,7 @@ check_trees <- function(trees, forest) {
   as.integer(trees)
 }
 
-# For each node of `trees`: its tree, its number there, and its place in the forest's vectors.
+# For each node of `trees`: its tree, its number there, and its position in the forest's vectors.
 forest_nodes <- function(forest, trees) {
   sizes <- diff(forest$tree_start)[trees]
   tree <- rep.int(trees, sizes)

@@ -1,6 +1,6 @@
 # How the core's sums become the values of metrics.
 #
-# A metric's plan says what the core sums (`kind`, and for a metric that sorts, the fields in R/order_metrics.R). Its
+# A metric's plan says what the core sums (`kind`, and for a metric that sorts, the fields in R/metric-order.R). Its
 # value is those sums, each times its element of `factors`, added up, at most `most` and, with `root`, the root of that.
 # A planner gives NULL for a model that its metric does not suit.
 
@@ -22,7 +22,7 @@ plan_metrics <- function(set, metrics) {
 # With the labels of all ranks, since a metric that sorts is measured on all their rows at once.
 whole_set <- function(set) {
   labels <- set$labels
-  if (is.null(current_team())) {
+  if (is.null(current_comm())) {
     return(set)
   }
   set$y <- bind_ranks(set$y)
@@ -134,7 +134,7 @@ score_metrics <- function(objective, rows, scores, metric = NULL, threads = NULL
   storage.mode(scores) <- "double"
   labels <- objective_labels(objective, rows, scores)
   set <- plan_metrics(list(name = "given", objective = objective, y = rows$y, labels = labels), metrics)
-  sums <- .Call(ffi_measure, objective, labels, set$plans, resolve_threads(threads), team_pointer())
+  sums <- .Call(ffi_measure, objective, labels, set$plans, resolve_threads(threads), comm_pointer())
   values <- metric_values(set, sums, matrix(labels$offset, rows$rows, objective$outputs))
   structure(c(values), names = colnames(values), maximize = set$maximize)
 }

@@ -1,21 +1,22 @@
-# Checks what a booster holds beyond what predictions need: reports read it, and a continued fit hands it to the core.
+# Checks that a booster is whole, since it is a list that anyone can edit.
 
+# What it holds beyond what predictions need: reports read it, and a continued fit hands it to the core.
 check_records <- function(fit) {
   features <- length(fit$schema$names)
-  require_field(history_fits(fit[["history"]]), "history")
-  require_field(settings_fit(fit[["settings"]], features), "settings")
-  require_field(cuts_fit(fit[["cuts"]], features), "cuts")
-  require_field(parameters_fit(fit$objective), "objective")
-  require_field(declared_fit(fit$schema) && response_fits(fit$schema[["response"]]), "schema")
+  require_field(is_valid_history(fit[["history"]]), "history")
+  require_field(are_valid_settings(fit[["settings"]], features), "settings")
+  require_field(are_valid_cuts(fit[["cuts"]], features), "cuts")
+  require_field(are_valid_parameters(fit$objective), "objective")
+  require_field(are_valid_declared(fit$schema) && is_valid_response(fit$schema[["response"]]), "schema")
   formula <- fit$schema$formula
-  require_field(inputs_fit(formula$inputs) && is.character(formula$unused %||% ""), "formula")
+  require_field(are_valid_inputs(formula$inputs) && is.character(formula$unused %||% ""), "formula")
   require_field(is_text(fit[["device"]], 1L), "device")
   require_field(is.null(fit[["chosen"]]) || is_text(fit[["chosen"]], 1L), "chosen")
-  require_field(is.null(fit[["blend"]]) || blend_fits(fit[["blend"]]), "blend")
+  require_field(is.null(fit[["blend"]]) || is_valid_blend(fit[["blend"]]), "blend")
   for (name in c("rows", "omitted")) require_field(is_count(fit[[name]], 0, .Machine$integer.max), name)
 }
 
-history_fits <- function(history) {
+is_valid_history <- function(history) {
   if (!is.data.frame(history) || !is.list(history)) {
     return(FALSE)
   }
@@ -33,7 +34,7 @@ always_stored <- c(
   "sampling", "column_fraction", "node_fraction", "extra_trees", "max_bins", "gradient_bits"
 )
 
-settings_fit <- function(settings, features) {
+are_valid_settings <- function(settings, features) {
   if (!is.list(settings) || !all(names(settings) %in% model_settings)) {
     return(FALSE)
   }
@@ -44,12 +45,12 @@ settings_fit <- function(settings, features) {
     all(vapply(checked[["interactions"]], are_whole, NA, 1, features))
 }
 
-cuts_fit <- function(cuts, features) {
+are_valid_cuts <- function(cuts, features) {
   ascend <- function(points) is.double(points) && !anyNA(points) && !is.unsorted(unclass(points), strictly = TRUE)
   typeof(cuts) == "list" && length(cuts) == features && all(vapply(cuts, ascend, NA))
 }
 
-parameters_fit <- function(objective) {
+are_valid_parameters <- function(objective) {
   range <- about_objective(objective$name)$parameter$range
   values <- objective[["parameters"]]
   if (is.null(range)) {
@@ -58,7 +59,7 @@ parameters_fit <- function(objective) {
   is.double(values) && length(values) == objective$outputs && isTRUE(all(values > range[[1L]] & values < range[[2L]]))
 }
 
-declared_fit <- function(schema) {
+are_valid_declared <- function(schema) {
   declared <- schema[["declared"]]
   given <- which(lengths(declared) > 0L)
   is.list(declared) && length(declared) == length(schema$names) &&
@@ -66,12 +67,12 @@ declared_fit <- function(schema) {
     all(vapply(declared[given], are_whole, NA, 1, .Machine$integer.max / 2))
 }
 
-response_fits <- function(form) {
+is_valid_response <- function(form) {
   is.null(form) || is.list(form) && is_text(form$kind, 1L) && form$kind %in% kind_families &&
     (form$kind != "duration" || isTRUE(form$units %in% duration_units))
 }
 
-blend_fits <- function(blend) {
+is_valid_blend <- function(blend) {
   is_column <- function(name) (is.numeric(blend[[name]]) || is.logical(blend[[name]])) && !anyNA(blend[[name]])
   is.data.frame(blend) && nrow(blend) > 0L && all(lengths(blend) == nrow(blend)) &&
     all(vapply(c("rounds", kind_settings), is_column, NA))
@@ -103,8 +104,8 @@ check_new_predictor <- function(fit) {
   rounds <- (length(forest$tree_start) - 1L) / length(forest$base)
   require_field(is_count(fit$rounds, rounds, rounds), "rounds")
   require_field(is_count(fit$best_round, 0, rounds), "best_round")
-  require_field(schema_fits(fit$schema, forest$levels), "schema")
-  require_field(objective_fits(fit$objective, length(forest$base)), "objective")
+  require_field(is_valid_schema(fit$schema, forest$levels), "schema")
+  require_field(is_valid_objective(fit$objective, length(forest$base)), "objective")
   attr(pointer, "predictor") <- booster
   pointer
 }
@@ -120,17 +121,17 @@ require_field <- function(holds, name) {
   if (!holds) stop_model("The model is damaged: its {.field {name}} is not valid, or does not fit its trees.")
 }
 
-schema_fits <- function(schema, levels) {
+is_valid_schema <- function(schema, levels) {
   count <- length(levels)
   is.list(schema) && all(
     is_text(schema$names, count), is_text(schema$source, count), is_text(schema$kind, count),
     is.list(schema$levels), is.character(schema$units), is.integer(schema$position), !anyNA(schema$position),
     lengths(schema[c("levels", "units", "position")]) == count,
-    isTRUE(schema$named) || isFALSE(schema$named), is.null(schema$formula) || formula_fits(schema$formula)
-  ) && features_fit(schema, levels)
+    isTRUE(schema$named) || isFALSE(schema$named), is.null(schema$formula) || is_valid_formula(schema$formula)
+  ) && are_valid_features(schema, levels)
 }
 
-formula_fits <- function(formula) {
+is_valid_formula <- function(formula) {
   is_named <- function(values) is.null(values) || is.list(values) && is_text(names(values), length(values))
   is.list(formula) && is.list(formula$expressions) && all(
     is.character(formula$columns), !is.null(formula$expressions$response), is_named(formula$scope),
@@ -138,14 +139,14 @@ formula_fits <- function(formula) {
   )
 }
 
-features_fit <- function(schema, levels) {
+are_valid_features <- function(schema, levels) {
   sizes <- lengths(schema$levels, use.names = FALSE)
   all(schema$kind %in% names(kind_families), sizes * (schema$kind == "factor") == levels, schema$position >= 0L) &&
     schema$position[[1L]] <= 1L && all(vapply(schema$levels[sizes > 0L], is.character, NA)) &&
     all(schema$units[schema$kind == "duration"] %in% duration_units)
 }
 
-objective_fits <- function(objective, outputs) {
+is_valid_objective <- function(objective, outputs) {
   if (!is.list(objective) || !is_text(objective$name, 1L) || !objective$name %in% c(names(objective_table), "custom")) {
     return(FALSE)
   }
@@ -158,7 +159,7 @@ objective_fits <- function(objective, outputs) {
   )
 }
 
-inputs_fit <- function(inputs) {
+are_valid_inputs <- function(inputs) {
   is_sound <- function(input) {
     is.list(input) && is_text(input$kind, 1L) && all(
       input$kind %in% names(kind_families), is_text(input$type, 1L), is.character(input$levels %||% ""),

@@ -16,8 +16,8 @@ can_walk <- function(fit, dataset) {
 }
 
 keeps_levels <- function(levels, old, kind) {
-  places <- match(old, levels)
-  !anyNA(places) && if (kind == "ordered") !is.unsorted(places) else identical(places, seq_along(old))
+  positions <- match(old, levels)
+  !anyNA(positions) && if (kind == "ordered") !is.unsorted(positions) else identical(positions, seq_along(old))
 }
 
 # For each feature, the cuts that are thresholds of the forest.
@@ -36,20 +36,20 @@ widen_model <- function(fit, schema) {
     if (schema$kind[[j]] == "factor") {
       fit$forest <- widen_factor(fit$forest, j, length(schema$levels[[j]]))
     } else {
-      places <- match(fit$schema$levels[[j]], schema$levels[[j]])
+      positions <- match(fit$schema$levels[[j]], schema$levels[[j]])
       at <- fit$forest$input == j - 1L
-      fit$forest$threshold[at] <- moved_cuts(fit$forest$threshold[at], places)
-      fit$cuts[[j]] <- if (length(places)) moved_cuts(fit$cuts[[j]], places) else numeric()
+      fit$forest$threshold[at] <- moved_cuts(fit$forest$threshold[at], positions)
+      fit$cuts[[j]] <- if (length(positions)) moved_cuts(fit$cuts[[j]], positions) else numeric()
     }
     for (field in c("levels", "declared")) fit$schema[[field]][j] <- schema[[field]][j]
   }
   fit
 }
 
-# Cuts between an ordered factor's positions, once those have become `places`.
-moved_cuts <- function(cuts, places) {
+# Cuts between an ordered factor's positions, once those have become `positions`.
+moved_cuts <- function(cuts, positions) {
   finite <- is.finite(cuts)
-  replace(cuts, finite, c(0L, places)[floor(cuts[finite]) + 1] + 0.5)
+  replace(cuts, finite, c(0L, positions)[floor(cuts[finite]) + 1] + 0.5)
 }
 
 widen_factor <- function(forest, j, count) {

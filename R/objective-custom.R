@@ -39,7 +39,7 @@ call_objective <- function(objective, scores, y) {
   attributes(scores) <- if (objective$outputs > 1L) {
     list(dim = c(NROW(y), objective$outputs), dimnames = list(NULL, objective$output_names))
   }
-  result <- alone(objective$fn(scores, function_labels(objective, y)))
+  result <- locally(objective$fn(scores, function_labels(objective, y)))
   if (!is.list(result) || length(result) != 2L) {
     stop_input("{.arg objective} must return {.code list(gradient, hessian)}, not {describe_value(result)}.")
   }

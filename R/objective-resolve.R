@@ -62,7 +62,7 @@ objective_parameter <- function(name, settings, dataset) {
 
 # The labels of the classes that occur.
 class_levels <- function(y) {
-  if (!is.null(current_team())) y <- bind_ranks(unique(y))
+  if (!is.null(current_comm())) y <- bind_ranks(unique(y))
   if (is.factor(y)) {
     both <- nlevels(y) == 2L && first_outside(y, 1, 1) > 0 && first_outside(y, 2, 2) > 0
     if (both) levels(y) else levels(y)[used_levels(y)]

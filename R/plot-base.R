@@ -155,17 +155,17 @@ draw_legend <- function(scale, layout) {
     low <- bottom + height * (0:49) / 50
     high <- low + height / 50
     colours <- scale_colours(scale, seq(scale$range[[1L]], scale$range[[2L]], length.out = 50L))
-    places <- bottom + height * (scale$breaks - scale$range[[1L]]) / diff(scale$range)
+    positions <- bottom + height * (scale$breaks - scale$range[[1L]]) / diff(scale$range)
   } else {
-    places <- bottom + height - line * (seq_along(scale$labels) - 0.5)
-    low <- places - line / 5
-    high <- places + line / 5
+    positions <- bottom + height - line * (seq_along(scale$labels) - 0.5)
+    low <- positions - line / 5
+    high <- positions + line / 5
     colours <- scale$palette
   }
   graphics::rect(
     from_inches(left, 1L), from_inches(low, 2L), from_inches(left + 0.8 * line, 1L), from_inches(high, 2L),
     col = colours, border = colours, xpd = NA
   )
-  text_at(left + 1.2 * line, places, scale$labels, cex, c(0, 0.5))
+  text_at(left + 1.2 * line, positions, scale$labels, cex, c(0, 0.5))
   text_at(left, bottom + height + 0.6 * line, scale$title, cex, c(0, 0))
 }

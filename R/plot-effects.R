@@ -49,9 +49,9 @@ value_shades <- function(values, is_factor) {
 swarm_offsets <- function(values, width) {
   bins <- round(values / width)
   ranked <- order(bins)
-  place <- integer(length(values))
-  place[ranked] <- sequence(rle(bins[ranked])$lengths)
-  0.4 * place %/% 2L * (-1)^place / max(place %/% 2L, 4L)
+  position <- integer(length(values))
+  position[ranked] <- sequence(rle(bins[ranked])$lengths)
+  0.4 * position %/% 2L * (-1)^position / max(position %/% 2L, 4L)
 }
 
 model_partial_figure <- function(fit, newdata, features, outputs) {
@@ -72,7 +72,7 @@ partial_figure <- function(partial, outputs = NULL, ...) {
   kept <- !is.na(position) & Reduce(`&`, lapply(columns, function(values) is_category(values) | is.finite(values)))
   if (!any(kept)) stop_input("{.val {features}} has no finite values to plot.")
   effect <- list(
-    features = Map(placed_feature, lapply(columns, `[`, kept), features), value = partial[[ncol(partial)]][kept],
+    features = Map(axis_feature, lapply(columns, `[`, kept), features), value = partial[[ncol(partial)]][kept],
     title = attr(partial, "title") %||% "Mean prediction", output = position[kept],
     outputs = levels(output)[chosen], notes = shown_note(length(chosen), nlevels(output), "outputs")
   )
@@ -82,8 +82,8 @@ partial_figure <- function(partial, outputs = NULL, ...) {
 
 is_category <- function(values) is.factor(values) || is.logical(values) || is.character(values)
 
-# A feature's values as places `at` on an axis, with `labels` if they are categories.
-placed_feature <- function(values, name) {
+# A feature's values as positions `at` on an axis, with `labels` if they are categories.
+axis_feature <- function(values, name) {
   if (is_category(values)) {
     labels <- unique(as.character(values))
     return(list(

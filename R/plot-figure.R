@@ -1,4 +1,4 @@
-# A figure says what a plot shows. figure_base.R draws one with base graphics, and figure_ggplot.R with ggplot2.
+# A figure says what a plot shows. plot-base.R draws one with base graphics, and plot-ggplot.R with ggplot2.
 
 inks <- c(mark = "#C4501B", text = "grey20", guide = "grey55", grid = "grey91", box = "#F6F1EC", missing = "grey68")
 

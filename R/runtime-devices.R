@@ -45,7 +45,7 @@ print.ember_devices <- function(x, ...) {
 # -1 for the CPU, or the index of a card that is usable.
 resolve_device <- function(device) {
   index <- parse_device(device)
-  turn <- current_team()$local_rank %||% ((worker$place %||% 1L) - 1L)
+  turn <- current_comm()$local_rank %||% ((worker$local_rank %||% 1L) - 1L)
   if (identical(index, -1L)) index else .Call(ffi_choose_card, index, device == "auto", turn)
 }
 
@@ -67,7 +67,7 @@ device_name <- function(index) if (index < 0L) "cpu" else paste0("cuda:", index)
 # The argument, then the option, then a rank's share, then 0, which the core takes as all usable cores.
 # R CMD check allows only two.
 resolve_threads <- function(threads) {
-  if (is.null(threads)) threads <- getOption("emberboost.threads") %||% current_team()$threads
+  if (is.null(threads)) threads <- getOption("emberboost.threads") %||% current_comm()$threads
   if (is.null(threads)) {
     return(if (nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))) 2L else 0L)
   }
@@ -76,7 +76,7 @@ resolve_threads <- function(threads) {
 
 is_several <- function(device) is.character(device) && length(device) > 1L
 
-# The place of the first value that is missing or out of range, or 0.
+# The position of the first value that is missing or out of range, or 0.
 first_outside <- function(values, low = -.Machine$double.xmax, high = .Machine$double.xmax) {
   .Call(ffi_first_outside, values, low, high, resolve_threads(NULL))
 }

@@ -15,9 +15,9 @@
 #' }
 #' @export
 ember_rank <- function() {
-  team <- open_mpi()
-  close_team(team)
-  list(rank = team$rank + 1L, ranks = team$ranks)
+  comm <- open_mpi()
+  close_comm(comm)
+  list(rank = comm$rank + 1L, ranks = comm$ranks)
 }
 
 mpi <- new.env(parent = emptyenv())
@@ -41,29 +41,29 @@ mpi_entry <- function() {
 }
 
 open_mpi <- function() {
-  team <- new_team(.Call(ffi_mpi_team, mpi_entry(), team_timeout()))
+  comm <- new_comm(.Call(ffi_mpi_team, mpi_entry(), comm_timeout()))
   # Under another MPI's launcher, each process would take itself for the only one, and fit its own rows alone.
   sizes <- Sys.getenv(c("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"))
   launched <- strtoi(sizes[nzchar(sizes)], 10L)[1L]
-  if (team$ranks == 1L && isTRUE(launched > 1L)) {
+  if (comm$ranks == 1L && isTRUE(launched > 1L)) {
     stop_device(c(
       "{launched} processes were launched, but MPI finds this one alone.",
       "Use the {.code mpirun} of the MPI that emberboost was built with, or give {.code srun} its {.code --mpi} option."
     ))
   }
-  team
+  comm
 }
 
-# Adds this rank's place among those on its machine, and its share of the cores that others may run on too.
-mpi_team <- function() {
-  team <- open_mpi()
+# Adds this rank's number among those on its machine, and its share of the cores that others may run on too.
+mpi_comm <- function() {
+  comm <- open_mpi()
   own <- list(machine = Sys.info()[["nodename"]], cores = usable_cores())
-  all <- as_team(team, gather(own))
+  all <- using_comm(comm, allgather(own))
   beside <- vapply(all, function(rank) identical(rank$machine, own$machine), NA)
   sharing <- vapply(all[beside], function(rank) any(rank$cores %in% own$cores), NA)
-  team$local_rank <- sum(beside[seq_len(team$rank)])
-  team$threads <- max(1L, min(length(own$cores) %/% sum(sharing), .Call(ffi_threads, 0L)))
-  team
+  comm$local_rank <- sum(beside[seq_len(comm$rank)])
+  comm$threads <- max(1L, min(length(own$cores) %/% sum(sharing), .Call(ffi_threads, 0L)))
+  comm
 }
 
 # mcaffinity() is not on every system.
@@ -72,26 +72,26 @@ usable_cores <- function() {
   (if (!is.null(affinity)) affinity()) %||% seq_len(.Call(ffi_threads, 0L))
 }
 
-# Evaluates `code` as one rank of `collective`: NULL for none, "mpi", or a team from new_team().
+# Evaluates `code` as one rank of `collective`: NULL for none, "mpi", or a communicator from new_comm().
 with_collective <- function(collective, code) {
-  if (is.null(collective)) alone(code) else with_team(open_collective(collective), code)
+  if (is.null(collective)) locally(code) else with_comm(open_collective(collective), code)
 }
 
 open_collective <- function(collective) {
-  if (inherits(collective, "ember_team")) {
+  if (inherits(collective, "ember_comm")) {
     return(collective)
   }
   check_choice(collective, "mpi", "collective")
-  mpi_team()
+  mpi_comm()
 }
 
 # Gives `value`, on which a generic dispatches. If evaluating it fails, the other ranks must not be left waiting.
 before_collective <- function(value, ...) {
-  place <- match("collective", ...names())
-  if (is.na(place)) {
+  position <- match("collective", ...names())
+  if (is.na(position)) {
     return(value)
   }
   withCallingHandlers(value, error = function(error) {
-    if (!is.null(...elt(place))) try(close_team(open_collective(...elt(place)), error), silent = TRUE)
+    if (!is.null(...elt(position))) try(close_comm(open_collective(...elt(position)), error), silent = TRUE)
   })
 }

@@ -1,5 +1,6 @@
 # Every setting of a fit, from which its check, default, help, peers' names and search space follow. The core reads
-# settings by these names. The parameters of objectives come from objective-table.R.
+# settings by these names. The parameters of objectives come from objective-table.R. R reads files in alphabetical
+# order, so a check from any file but that and settings-check.R must be wrapped in a function.
 
 leaf_limit <- 16384
 

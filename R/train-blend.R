@@ -4,10 +4,10 @@
 # Adds the trial that most lowers the held-out loss of the mean, three times over, and keeps the best of those means.
 blend_weights <- function(trials, dataset, parts, settings) {
   objective <- parts[[1L]]$train$objective
-  places <- unlist(lapply(parts, function(part) part$validation$places %||% seq_len(dataset$rows)))
+  rows <- unlist(lapply(parts, function(part) part$validation$places %||% seq_len(dataset$rows)))
   # In the order of the rows, which does not depend on how ranks share them.
-  held <- take_training_rows(dataset, sort(places))
-  trial_scores <- lapply(trials, function(trial) trial$scores[order(places), , drop = FALSE])
+  held <- take_training_rows(dataset, sort(rows))
+  trial_scores <- lapply(trials, function(trial) trial$scores[order(rows), , drop = FALSE])
   loss_of <- function(picks) {
     scores <- Reduce(`+`, trial_scores[picks]) / length(picks)
     values <- measure_scores(objective, held, scores, settings)
@@ -34,9 +34,9 @@ measure_scores <- function(objective, rows, scores, settings) {
 # `members` are settings, heaviest first. The model records the first's, which a continued fit goes on with.
 fit_blend <- function(dataset, objective, members, weights, facts) {
   first <- members[[1L]]
-  parts <- list(list(train = plan_metrics(watched_set("train", dataset, objective, first), list())))
+  parts <- list(list(train = plan_metrics(eval_set("train", dataset, objective, first), list())))
   jobs <- lapply(members, new_job, parts = parts)
-  forests <- boost_together(dataset, jobs, function(log, index) forest_so_far(log), label = "Fitting")
+  forests <- boost_jobs(dataset, jobs, function(run, index) forest_so_far(run), label = "Fitting")
   forest <- blend_forests(forests, weights)
   rounds <- vapply(members, `[[`, 0L, "rounds")
 

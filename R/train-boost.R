@@ -4,15 +4,15 @@
 # Fits up to `settings$rounds` rounds, and returns `as_booster(list(forest, rounds, best_round, history))`.
 # A `trial` fit, which only serves to find the best round, leaves its training rows unmeasured.
 boost <- function(dataset, objective, settings, validation = NULL, as_booster = identity, trial = FALSE) {
-  log <- new_log(new_job(settings, list(watched_sets(dataset, validation, objective, settings, trial)), as_booster))
-  on.exit(close_fits(log))
-  open_fits(log)
+  run <- new_run(new_job(settings, list(eval_sets(dataset, validation, objective, settings, trial)), as_booster))
+  on.exit(close_fits(run))
+  open_fits(run)
   progress <- round_progress(settings)
-  recoverably(run_rounds(list(log), advance_jobs, progress), log, function() model_so_far(log))
+  recoverably(run_rounds(list(run), advance_jobs, progress), run, function() model_so_far(run))
 }
 
 # Fits with the same settings that keep in step, and stop on the mean of their validation metrics: one plain fit, or the
-# folds of a cross-validation. Each of `parts` comes from watched_sets(), and may serve many jobs.
+# folds of a cross-validation. Each of `parts` comes from eval_sets(), and may serve many jobs.
 new_job <- function(settings, parts, as_booster = identity, seeds = draw_seeds(length(parts))) {
   trees <- as.double(settings$rounds) * parts[[1L]]$train$objective$outputs
   if (trees > .Machine$integer.max && is.null(settings$patience) && !length(settings$callbacks)) {
@@ -27,8 +27,8 @@ new_job <- function(settings, parts, as_booster = identity, seeds = draw_seeds(l
 draw_seeds <- function(count) from_first_rank(sample.int(.Machine$integer.max, count, replace = TRUE))
 
 # The caller has arranged to call close_fits().
-open_fits <- function(log) {
-  job <- log$job
+open_fits <- function(run) {
+  job <- run$job
   make_room(job$parts[[1L]], length(job$parts))
   for (k in seq_along(job$parts)) {
     sets <- job$parts[[k]]
@@ -36,15 +36,15 @@ open_fits <- function(log) {
     if (objective$name == "custom") {
       objective <- start_custom_objective(objective, sets$train$labels, sets$train$y, !is.null(job$settings$init))
     }
-    fit <- log$fits[[k]] <- .Call(ffi_fit_new)
+    fit <- run$fits[[k]] <- .Call(ffi_fit_new)
     settings <- core_settings(job$settings, job$seeds[[k]], sets$train$copies)
     .Call(ffi_fit_open, fit, sets$train$pointer, sets$train$labels, objective, settings)
     .Call(ffi_fit_watch, fit, sets$train, sets$validation)
   }
-  log_start(log)
+  record_start(run)
 }
 
-close_fits <- function(log) for (fit in log$fits) .Call(ffi_fit_close, fit)
+close_fits <- function(run) for (fit in run$fits) .Call(ffi_fit_close, fit)
 
 # The settings as ffi_fit_open() reads them.
 core_settings <- function(settings, seed, copies) {
@@ -56,59 +56,59 @@ core_settings <- function(settings, seed, copies) {
   settings$seed <- seed
   settings$copies <- copies$factor %||% 1
   settings$originals <- copies$originals
-  settings$team <- team_pointer()
+  settings$team <- comm_pointer()
   settings
 }
 
-# The one loop over rounds, for a plain fit, for jobs side by side and for folds on workers. `advance(logs)` grows a
+# The one loop over rounds, for a plain fit, for jobs side by side and for folds on workers. `advance(runs)` grows a
 # batch in each. It returns as soon as any of them has ended.
-run_rounds <- function(logs, advance, progress = NULL) {
-  while (all(vapply(logs, rounds_left, 0) > 0)) {
-    advance(logs)
-    if (!is.null(progress)) progress(logs[[1L]])
-    for (log in logs) log$stopped <- asks_to_stop(log)
+run_rounds <- function(runs, advance, progress = NULL) {
+  while (all(vapply(runs, rounds_left, 0) > 0)) {
+    advance(runs)
+    if (!is.null(progress)) progress(runs[[1L]])
+    for (run in runs) run$stopped <- asks_to_stop(run)
   }
 }
 
 # The rounds that the job is sure to need, so that where it stops does not depend on the lengths of its batches.
-rounds_left <- function(log) if (log$stopped) 0 else min(log$planned, log$best_round + log$job$patience) - log$round
+rounds_left <- function(run) if (run$stopped) 0 else min(run$planned, run$best_round + run$job$patience) - run$round
 
 # One batch of each job, with up to `at_once` fits at work.
-advance_jobs <- function(logs, at_once = 1L) {
-  rounds <- vapply(logs, function(log) as.integer(if (log$calls_r) 1 else rounds_left(log)), 0L)
-  for (log in logs) give_gradients(log)
-  batches <- .Call(ffi_fits_advance, lapply(logs, `[[`, "fits"), rounds, at_once)
-  for (k in seq_along(logs)) log_batch(logs[[k]], batches[[k]])
+advance_jobs <- function(runs, at_once = 1L) {
+  rounds <- vapply(runs, function(run) as.integer(if (run$calls_r) 1 else rounds_left(run)), 0L)
+  for (run in runs) give_gradients(run)
+  batches <- .Call(ffi_fits_advance, lapply(runs, `[[`, "fits"), rounds, at_once)
+  for (k in seq_along(runs)) record_batch(runs[[k]], batches[[k]])
 }
 
 # A fit opens with its first round's gradients.
-give_gradients <- function(log) {
-  for (k in seq_len(if (log$custom && log$round > log$first) length(log$fits) else 0L)) {
-    train <- log$job$parts[[k]]$train
-    scores <- .Call(ffi_fit_scores, log$fits[[k]], train)
-    .Call(ffi_fit_give, log$fits[[k]], custom_gradients(train$objective, scores, train$y))
+give_gradients <- function(run) {
+  for (k in seq_len(if (run$custom && run$round > run$first) length(run$fits) else 0L)) {
+    train <- run$job$parts[[k]]$train
+    scores <- .Call(ffi_fit_scores, run$fits[[k]], train)
+    .Call(ffi_fit_give, run$fits[[k]], custom_gradients(train$objective, scores, train$y))
   }
 }
 
 # The first `rounds` rounds of the job's fit `k`, counting those of a model that it continues.
-forest_so_far <- function(log, k = 1L, rounds = log$round) {
-  if (!is.null(log$fetch_forest)) {
-    return(log$fetch_forest(k, rounds))
+forest_so_far <- function(run, k = 1L, rounds = run$round) {
+  if (!is.null(run$fetch_forest)) {
+    return(run$fetch_forest(k, rounds))
   }
-  forest <- .Call(ffi_fit_forest, log$fits[[k]], rounds - log$first)
-  init <- log$job$settings$init
-  if (is.null(init)) forest else append_forest(head_forest(init$forest, log$first), forest)
+  forest <- .Call(ffi_fit_forest, run$fits[[k]], rounds - run$first)
+  init <- run$job$settings$init
+  if (is.null(init)) forest else append_forest(head_forest(init$forest, run$first), forest)
 }
 
-model_so_far <- function(log, k = 1L) {
-  history <- log_history(log)
-  init <- log$job$settings$init
+model_so_far <- function(run, k = 1L) {
+  history <- run_history(run)
+  init <- run$job$settings$init
   if (!is.null(init)) history <- continue_history(init, history)
-  grown <- list(forest = forest_so_far(log, k), rounds = log$round, best_round = log$best_round, history = history)
-  log$job$as_booster(grown)
+  grown <- list(forest = forest_so_far(run, k), rounds = run$round, best_round = run$best_round, history = history)
+  run$job$as_booster(grown)
 }
 
-# NULL, or a function that shows how far a log is. cli shows the bar only once the fit has run for a while, and removes
+# NULL, or a function that shows how far a run is. cli shows the bar only once the fit has run for a while, and removes
 # it when the calling function exits.
 round_progress <- function(settings, envir = parent.frame()) {
   if (!isTRUE(settings$verbose)) {
@@ -117,7 +117,7 @@ round_progress <- function(settings, envir = parent.frame()) {
   bar <- start_bar(
     "Round {cli::pb_current}/{cli::pb_total} {cli::pb_bar} {cli::pb_status}ETA {cli::pb_eta}", settings$rounds, envir
   )
-  function(log) cli::cli_progress_update(id = bar, set = log$round - log$first, status = latest_in_words(log))
+  function(run) cli::cli_progress_update(id = bar, set = run$round - run$first, status = latest_in_words(run))
 }
 
 start_bar <- function(format, total, envir = parent.frame()) {
@@ -143,16 +143,16 @@ check_callbacks <- function(callbacks) {
 }
 
 # Every callback runs, even after one has asked to stop.
-asks_to_stop <- function(log) {
-  if (length(log$job$callbacks) == 0L) {
+asks_to_stop <- function(run) {
+  if (length(run$job$callbacks) == 0L) {
     return(FALSE)
   }
   running <- TRUE
   on.exit(running <- FALSE)
-  state <- c(list(round = log$round, rounds = log$planned, best_round = log$best_round), log$latest)
+  state <- c(list(round = run$round, rounds = run$planned, best_round = run$best_round), run$latest)
   state$booster <- function(fold = 1L) {
     if (!running) stop_input("{.code state$booster()} works only while its callback runs.")
-    model_so_far(log, check_number(fold, "fold", 1, length(log$fits), whole = TRUE))
+    model_so_far(run, check_number(fold, "fold", 1, length(run$fits), whole = TRUE))
   }
-  on_any_rank(alone(vapply(log$job$callbacks, function(callback) isTRUE(callback(state)), NA)))
+  on_any_rank(locally(vapply(run$job$callbacks, function(callback) isTRUE(callback(state)), NA)))
 }

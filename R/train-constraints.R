@@ -3,14 +3,14 @@
 # The features behind each name, as a list. A matrix column's name stands for all of its features.
 find_features <- function(wanted, schema, name) {
   wanted <- enc2utf8(wanted)
-  places <- as.list(match(wanted, schema$names))
-  for (k in which(is.na(places))) {
-    places[[k]] <- which(schema$source == wanted[[k]])
-    if (!length(places[[k]])) {
+  positions <- as.list(match(wanted, schema$names))
+  for (k in which(is.na(positions))) {
+    positions[[k]] <- which(schema$source == wanted[[k]])
+    if (!length(positions[[k]])) {
       stop_input("{.arg {name}} names an unknown feature, {.val {wanted[[k]]}}.{suggest(wanted[[k]], schema$names)}")
     }
   }
-  places
+  positions
 }
 
 # -1, 0 or 1 for each feature, or NULL for no constraint.
@@ -29,11 +29,11 @@ resolve_monotone <- function(monotone, schema) {
     }
     signs <- as.integer(monotone)
   } else {
-    places <- find_features(names(monotone), schema, "monotone")
-    features <- unlist(places)
+    positions <- find_features(names(monotone), schema, "monotone")
+    features <- unlist(positions)
     twice <- schema$names[features[duplicated(features)]]
     if (length(twice)) stop_input("{.arg monotone} names {.val {twice}} more than once.")
-    signs <- replace(integer(count), features, rep(as.integer(monotone), lengths(places)))
+    signs <- replace(integer(count), features, rep(as.integer(monotone), lengths(positions)))
   }
   unordered <- schema$names[signs != 0L & schema$kind == "factor"]
   if (length(unordered)) {

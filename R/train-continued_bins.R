@@ -3,25 +3,25 @@
 
 most_cuts <- 4095L
 
-# `training` and `place` are as for new_dataset(), with the model as `place$reference`. Gives another reference.
-continued_reference <- function(training, place, name) {
-  model <- place$reference
+# `training` and `binning` are as for new_dataset(), with the model as `binning$reference`. Gives another reference.
+continued_reference <- function(training, binning, name) {
+  model <- binning$reference
   bin_with <- function(reference, use) {
-    dataset <- bin_training(training, replace(place, "reference", list(reference)), name)
+    dataset <- bin_training(training, replace(binning, "reference", list(reference)), name)
     on.exit(free_dataset(dataset))
     use(dataset)
   }
-  schema <- with_new_levels(model$schema, training, isTRUE(place$continues), name)
+  schema <- with_new_levels(model$schema, training, isTRUE(binning$continues), name)
   model <- widen_model(model, schema)
   own <- bin_with(list(schema = schema), function(dataset) dataset$cuts)
   cuts <- model$cuts
-  unsettled <- which(unlist(Map(may_be_crowded, cuts, own, place$max_bins)))
+  unsettled <- which(unlist(Map(may_be_crowded, cuts, own, binning$max_bins)))
   if (length(unsettled)) {
     full <- unsettled[lengths(cuts[unsettled]) + lengths(own[unsettled]) > most_cuts]
     cuts[full] <- used_cuts(model$forest)[full]
     joined <- replace(cuts, unsettled, Map(join_cuts, cuts[unsettled], own[unsettled]))
     counts <- bin_with(list(schema = schema, cuts = joined), function(dataset) count_bins(dataset, unsettled))
-    cuts[unsettled] <- Map(needed_cuts, joined[unsettled], cuts[unsettled], counts, place$max_bins)
+    cuts[unsettled] <- Map(needed_cuts, joined[unsettled], cuts[unsettled], counts, binning$max_bins)
   }
   list(schema = schema, cuts = cuts)
 }
@@ -37,10 +37,10 @@ with_new_levels <- function(schema, training, refuse_columns, name) {
       return()
     }
     sources <- unique(schema$source)
-    places <- locate_columns(sources, schema$named, part$x, name)[match(schema$source[features], sources)]
-    found[[length(found) + 1L]] <<- Map(unknown_labels, .subset(part$x, places), schema$levels[features], list(part$counted))
+    positions <- locate_columns(sources, schema$named, part$x, name)[match(schema$source[features], sources)]
+    found[[length(found) + 1L]] <<- Map(unknown_labels, .subset(part$x, positions), schema$levels[features], list(part$counted))
   })
-  found <- unlist(gather(found), recursive = FALSE)
+  found <- unlist(allgather(found), recursive = FALSE)
   for (k in seq_along(features)) schema <- add_levels(schema, features[[k]], lapply(found, `[[`, k))
   schema
 }
@@ -64,9 +64,9 @@ unknown_labels <- function(column, known, counted) {
   if (is_text) column <- text_factor(without_declared_missing(column))
   labels <- if (is_text) tidy_text(levels(column)) else enc2utf8(levels(column))
   rows <- tabulate(if (is.null(counted)) column else column[counted], length(labels))
-  places <- match_labels(labels, known)
-  new <- is.na(places) & rows > 0L & !is.na(labels) & (nzchar(labels) | !is_text)
-  list(labels = labels[new], rows = rows[new], order = if (is.ordered(column)) ifelse(is.na(places), labels, known[places]))
+  positions <- match_labels(labels, known)
+  new <- is.na(positions) & rows > 0L & !is.na(labels) & (nzchar(labels) | !is_text)
+  list(labels = labels[new], rows = rows[new], order = if (is.ordered(column)) ifelse(is.na(positions), labels, known[positions]))
 }
 
 # `parts` come from unknown_labels(). An unordered factor's new levels go last, so that the old ones keep their codes.
@@ -108,7 +108,7 @@ may_be_crowded <- function(old, own, max_bins) {
   length(own) > 0L && (length(own) < max_bins / 2 || max(tabulate(findInterval(own, old) + 1L)) >= crowded_bins)
 }
 
-join_cuts <- function(old, own) sort(union(old, own[spread_places(length(own), most_cuts - length(old))]))
+join_cuts <- function(old, own) sort(union(old, own[even_positions(length(own), most_cuts - length(old))]))
 
 # The `old` cuts, and those of the `joined` ones that part a crowded old bin. `counts` are the joined bins' rows. A few
 # stray rows add no cut, so that rows like the model's own get its bins.

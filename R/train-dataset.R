@@ -1,7 +1,7 @@
 # Bins rows for a fit: on which device, into how many bins, and with which dataset's or model's cuts.
 
-# How and where to bin.
-dataset_place <- function(max_bins, reference, device, threads) {
+# The `binning` of new_dataset(): how and where to bin.
+binning_options <- function(max_bins, reference, device, threads) {
   if (inherits(reference, "emberboost")) {
     check_booster(reference)
     max_bins <- reference$settings$max_bins
@@ -18,22 +18,22 @@ dataset_place <- function(max_bins, reference, device, threads) {
 }
 
 # Ranks that bin together must do it alike.
-agreed_place <- function(place) {
-  if (is_one_rank()) {
-    reference <- if (!is.null(place$reference)) bins_hash(place$reference)
-    own <- list(max_bins = place$max_bins, reference = reference, device = device_kind(place$index))
-    check_alike(gather(own), function(name, ranks, values) {
+agreed_binning <- function(binning) {
+  if (is_distributed()) {
+    reference <- if (!is.null(binning$reference)) bins_hash(binning$reference)
+    own <- list(max_bins = binning$max_bins, reference = reference, device = device_kind(binning$index))
+    check_alike(allgather(own), function(name, ranks, values) {
       stop_input("All ranks need the same {.arg {name}}, but it differs between ranks {ranks}.")
     })
   }
-  place
+  binning
 }
 
 # `training` is training data, or comes from new_batches().
-new_dataset <- function(training, place, name = "x") {
+new_dataset <- function(training, binning, name = "x") {
   if (inherits(training, "ember_batches") && is.function(training$close)) on.exit(training$close())
-  if (inherits(place$reference, "emberboost")) place$reference <- continued_reference(training, place, name)
-  bin_training(training, place, name)
+  if (inherits(binning$reference, "emberboost")) binning$reference <- continued_reference(training, binning, name)
+  bin_training(training, binning, name)
 }
 
 # Where the caller bins. Cards that cannot be used are refused first, since binning and starting workers take a while.
@@ -45,15 +45,15 @@ binning_device <- function(device) {
   "cpu"
 }
 
-training_place <- function(given) {
+fit_binning <- function(given) {
   validation <- given[["validation"]]
   device <- binning_device(given_or_default(given, "device"))
   if (identical(device, "auto") && inherits(validation, "ember_dataset") && is_alive(validation)) {
     device <- device_name(validation$index)
   }
-  place <- dataset_place(given_or_default(given, "max_bins"), given[["init"]], device, given[["threads"]])
-  check_same_max_bins(given, place$max_bins, "the model to continue")
-  c(place, continues = !is.null(given[["init"]]))
+  binning <- binning_options(given_or_default(given, "max_bins"), given[["init"]], device, given[["threads"]])
+  check_same_max_bins(given, binning$max_bins, "the model to continue")
+  c(binning, continues = !is.null(given[["init"]]))
 }
 
 # Settings that binning has already decided.

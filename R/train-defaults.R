@@ -82,7 +82,7 @@ candidate_settings <- function(settings, given, rows, large) {
   lapply(unique(kinds), function(kind) replace(settings, names(kind), kind))
 }
 
-# The folds to try, from watched_sets(). There are none if the data is too small, or no fold's metric has a value.
+# The folds to try, from eval_sets(). There are none if the data is too small, or no fold's metric has a value.
 trial_parts <- function(dataset, objective, settings, effort) {
   if (sum_ranks(dataset$weighted_rows) < 10L) {
     return(list())
@@ -98,7 +98,7 @@ trial_parts <- function(dataset, objective, settings, effort) {
     if (!leaves_enough(labels$y, !is.na(folds) & !held, objective)) next
     split <- split_dataset(dataset, own_part(held, dataset$rows))
     parts <- c(parts, tryCatch(
-      list(watched_sets(split$train, split$validation, objective, settings, trial = TRUE)),
+      list(eval_sets(split$train, split$validation, objective, settings, trial = TRUE)),
       ember_error_undefined_metric = function(condition) NULL
     ))
     if (length(parts) == effort$tried) break
@@ -124,9 +124,9 @@ run_trials <- function(dataset, candidates, parts, effort, rate, keep_scores) {
     settings$patience <- settings$patience %||% 30L
     new_job(settings, parts, seeds = seeds)
   })
-  boost_together(dataset, jobs, label = "Choosing settings", finish = function(log, index) {
-    scores <- lapply(seq_along(if (keep_scores) parts), held_scores, log, log$best_round)
-    list(loss = log$best, distance = (log$best_round - log$first) * rate, scores = do.call(rbind, scores))
+  boost_jobs(dataset, jobs, label = "Choosing settings", finish = function(run, index) {
+    scores <- lapply(seq_along(if (keep_scores) parts), held_scores, run, run$best_round)
+    list(loss = run$best, distance = (run$best_round - run$first) * rate, scores = do.call(rbind, scores))
   })
 }
 

@@ -1,4 +1,4 @@
-# The sets of rows that a fit measures, in the form that ffi_fit_watch() reads. A set is a list of
+# Evaluation sets: the rows that a fit measures, in the form that ffi_fit_watch() reads. A set is a list of
 #   name        "train" or "validation"
 #   pointer     its dataset's, and `places`: NULL, or the rows of that dataset that the set has
 #   y, labels   the response as it was given, and the result of objective_labels()
@@ -6,16 +6,16 @@
 #   milestones  NULL, or the only rounds at which it is measured, then 0
 # and what plan_metrics() adds.
 
-watched_sets <- function(dataset, validation, objective, settings, trial) {
+eval_sets <- function(dataset, validation, objective, settings, trial) {
   asked <- resolve_metrics(settings$metric)
   own <- resolve_metrics(own_metric(objective))
-  train <- watched_set("train", dataset, objective, settings)
+  train <- eval_set("train", dataset, objective, settings)
   if (!is.null(validation)) {
     if (length(c(asked, own)) == 0L) {
       stop_input("With a function as {.arg objective}, {.arg validation} needs a {.arg metric} to measure.")
     }
     validation <- withCallingHandlers(
-      watched_set("validation", rows_with_weight(validation), objective, settings),
+      eval_set("validation", rows_with_weight(validation), objective, settings),
       ember_error_input = function(error) stop_as("input", paste("In `validation`:", conditionMessage(error)))
     )
     validation <- plan_metrics(validation, if (length(asked)) asked else own)
@@ -38,7 +38,7 @@ milestones <- function(rounds) {
   as.integer(c(steps[steps < rounds], rounds))
 }
 
-watched_set <- function(name, dataset, objective, settings) {
+eval_set <- function(name, dataset, objective, settings) {
   earlier <- if (!is.null(settings$init)) earlier_scores(settings$init, dataset, settings$threads)
   has_factors <- name == "train" && any(dataset$schema$kind == "factor")
   list(
@@ -57,8 +57,8 @@ rows_with_weight <- function(dataset) {
   if (dataset$weighted_rows == dataset$rows) {
     return(dataset)
   }
-  places <- which(dataset$weights > 0)
-  dataset <- take_training_rows(dataset, places)
-  dataset[c("places", "rows")] <- list(places, length(places))
+  rows <- which(dataset$weights > 0)
+  dataset <- take_training_rows(dataset, rows)
+  dataset[c("places", "rows")] <- list(rows, length(rows))
   dataset
 }

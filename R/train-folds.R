@@ -94,7 +94,7 @@ fold_parts <- function(dataset, folds, objective, settings, trial, chosen = seq_
   lapply(chosen, function(fold) {
     split <- split_dataset(dataset, !is.na(folds) & folds == fold)
     withCallingHandlers(
-      watched_sets(split$train, split$validation, objective, settings, trial),
+      eval_sets(split$train, split$validation, objective, settings, trial),
       ember_error_undefined_metric = function(error) {
         error$message <- paste0("In fold ", fold, " of `folds`: ", conditionMessage(error), " Use fewer folds.")
         stop(error)
@@ -104,11 +104,11 @@ fold_parts <- function(dataset, folds, objective, settings, trial, chosen = seq_
 }
 
 # The validation metrics at the best round, with a row for each fold.
-best_values <- function(log) {
-  batch <- Find(function(batch) batch$set == "validation" && log$best_round %in% batch$rounds, log$batches)
-  do.call(rbind, lapply(batch$each, function(values) values[batch$rounds == log$best_round, , drop = FALSE]))
+best_values <- function(run) {
+  batch <- Find(function(batch) batch$set == "validation" && run$best_round %in% batch$rounds, run$batches)
+  do.call(rbind, lapply(batch$each, function(values) values[batch$rounds == run$best_round, , drop = FALSE]))
 }
 
-held_scores <- function(k, log, rounds) {
-  binned_scores(log$job$parts[[k]]$validation, forest_so_far(log, k, rounds), log$job$settings$threads)
+held_scores <- function(k, run, rounds) {
+  binned_scores(run$job$parts[[k]]$validation, forest_so_far(run, k, rounds), run$job$settings$threads)
 }

@@ -89,11 +89,11 @@ local_scorer <- function(dataset, jobs) {
     trials <- lapply(jobs[chosen], function(job) {
       replace(job, c("parts", "seeds"), list(job$parts[first], job$seeds[first]))
     })
-    boost_together(dataset, trials, label = label, finish = function(log, index) {
-      values <- best_values(log)[, 1L]
+    boost_jobs(dataset, trials, label = label, finish = function(run, index) {
+      values <- best_values(run)[, 1L]
       value <- Reduce(`+`, values) / length(values)
       spread <- sqrt(Reduce(`+`, (values - value)^2) / (length(values) - 1L))
-      list(best_round = log$best_round, value = value, sd = spread, loss = log$best)
+      list(best_round = run$best_round, value = value, sd = spread, loss = run$best)
     })
   }
 }

@@ -1,5 +1,5 @@
-# The log of a running job from new_job(): an environment with the `job`, its open `fits`, the metrics of every batch so
-# far as their mean over the fits, and
+# A run is the state of a job from new_job() while it grows: an environment with the `job`, its open `fits`, the metrics
+# of every batch so far as their mean over the fits, and
 #   first       the rounds of the model that is continued, or 0
 #   round       the last complete round, counting those, and `planned`, the last that there may be
 #   best_round  the first round with the best value of the first validation metric; without validation, `round`
@@ -9,7 +9,7 @@
 #   stopped     whether a callback has asked to stop
 #   fetch_forest  where the fits are on workers, a function that stands in for forest_so_far()
 
-new_log <- function(job) {
+new_run <- function(job) {
   first <- rounds_before(job$settings$init)
   sets <- job$parts[[1L]]
   custom <- sets$train$objective$name == "custom"
@@ -22,64 +22,64 @@ new_log <- function(job) {
 }
 
 # The model that is continued competes too, so that continuing never makes the validation metric worse.
-log_start <- function(log) {
-  if (log$first > 0L && !is.null(log$sets$validation)) {
-    sums <- lapply(log$fits, function(fit) .Call(ffi_fit_measure_start, fit))
-    log_values(log, "validation", log$first, fit_values(log, "validation", sums))
+record_start <- function(run) {
+  if (run$first > 0L && !is.null(run$sets$validation)) {
+    sums <- lapply(run$fits, function(fit) .Call(ffi_fit_measure_start, fit))
+    record_values(run, "validation", run$first, fit_values(run, "validation", sums))
   }
 }
 
 # `batch` is this job's part of what ffi_fits_advance() gave.
-log_batch <- function(log, batch) {
+record_batch <- function(run, batch) {
   rounds <- seq_len(nrow(batch[[1L]]$train))
-  milestones <- log$sets$train$milestones
-  measured <- if (is.null(milestones)) rounds else which((log$round - log$first + rounds) %in% milestones)
-  train <- fit_values(log, "train", lapply(batch, function(sums) sums$train[measured, , drop = FALSE]))
-  validation <- fit_values(log, "validation", lapply(batch, `[[`, "validation"))
+  milestones <- run$sets$train$milestones
+  measured <- if (is.null(milestones)) rounds else which((run$round - run$first + rounds) %in% milestones)
+  train <- fit_values(run, "train", lapply(batch, function(sums) sums$train[measured, , drop = FALSE]))
+  validation <- fit_values(run, "validation", lapply(batch, `[[`, "validation"))
   suspendInterrupts({
-    log_values(log, "train", log$round + measured, train)
-    log_values(log, "validation", log$round + rounds, validation)
-    log$round <- log$round + length(rounds)
-    if (is.null(validation)) log$best_round <- log$round
+    record_values(run, "train", run$round + measured, train)
+    record_values(run, "validation", run$round + rounds, validation)
+    run$round <- run$round + length(rounds)
+    if (is.null(validation)) run$best_round <- run$round
   })
 }
 
 # Each fit's metrics on one set, or NULL if it has none. The scores are fetched only if a metric is an R function.
-fit_values <- function(log, name, sums) {
-  if (length(log$sets[[name]]$maximize) == 0L) {
+fit_values <- function(run, name, sums) {
+  if (length(run$sets[[name]]$maximize) == 0L) {
     return(NULL)
   }
   lapply(seq_along(sums), function(k) {
-    set <- log$job$parts[[k]][[name]]
-    metric_values(set, sums[[k]], .Call(ffi_fit_scores, log$fits[[k]], set))
+    set <- run$job$parts[[k]][[name]]
+    metric_values(set, sums[[k]], .Call(ffi_fit_scores, run$fits[[k]], set))
   })
 }
 
 # For each fit, `each` has a matrix with a row for each of `rounds` and a column for each metric.
-log_values <- function(log, set, rounds, each) {
+record_values <- function(run, set, rounds, each) {
   if (length(each[[1L]]) == 0L) {
     return()
   }
   values <- Reduce(`+`, each) / length(each)
-  # While the log holds the list too, R would copy all of it to add one element.
-  batches <- log$batches
-  log$batches <- NULL
+  # While the run holds the list too, R would copy all of it to add one element.
+  batches <- run$batches
+  run$batches <- NULL
   batches[[length(batches) + 1L]] <- list(set = set, rounds = rounds, values = values, each = each)
-  log$batches <- batches
-  log$latest[[set]] <- stats::setNames(values[length(rounds), ], colnames(values))
+  run$batches <- batches
+  run$latest[[set]] <- stats::setNames(values[length(rounds), ], colnames(values))
   if (set == "validation") {
-    losses <- if (log$sets$validation$maximize[[1L]]) -values[, 1L] else values[, 1L]
+    losses <- if (run$sets$validation$maximize[[1L]]) -values[, 1L] else values[, 1L]
     losses[is.na(losses)] <- Inf
-    if (is.null(log$best) || min(losses) < log$best) {
-      log$best <- min(losses)
-      log$best_round <- rounds[[which.min(losses)]]
+    if (is.null(run$best) || min(losses) < run$best) {
+      run$best <- min(losses)
+      run$best_round <- rounds[[which.min(losses)]]
     }
   }
 }
 
 # With `spread`, a column `sd` has each value's standard deviation over the fits.
-log_history <- function(log, spread = FALSE) {
-  column <- function(make) unlist(lapply(log$batches, make), use.names = FALSE)
+run_history <- function(run, spread = FALSE) {
+  column <- function(make) unlist(lapply(run$batches, make), use.names = FALSE)
   history <- list(
     round = as.integer(column(function(batch) rep(batch$rounds, ncol(batch$values)))),
     set = as.character(column(function(batch) rep(batch$set, length(batch$values)))),
@@ -88,7 +88,7 @@ log_history <- function(log, spread = FALSE) {
   )
   if (spread) {
     squares <- column(function(batch) Reduce(`+`, lapply(batch$each, function(values) (values - batch$values)^2)))
-    history$sd <- sqrt(squares / (length(log$job$parts) - 1L))
+    history$sd <- sqrt(squares / (length(run$job$parts) - 1L))
   }
   in_order(history)
 }
@@ -107,8 +107,8 @@ continue_history <- function(init, history) {
   in_order(Map(c, old[old$round <= rounds_before(init) & !replaced, names(history)], history))
 }
 
-latest_in_words <- function(log) {
-  set <- if (is.null(log$latest$validation)) "train" else "validation"
-  value <- log$latest[[set]][1L]
+latest_in_words <- function(run) {
+  set <- if (is.null(run$latest$validation)) "train" else "validation"
+  value <- run$latest[[set]][1L]
   if (is.null(value)) "" else paste0(set, " ", names(value), " ", format(value[[1L]], digits = 4L), " |")
 }

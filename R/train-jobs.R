@@ -10,9 +10,9 @@ most_cells_side_by_side <- 2^26
 # The bins that one fit needs for each thread that is to speed it up.
 cells_a_thread <- 2^17
 
-# Gives `finish(log, index)` for each job from new_job(), called while its fits are still open. A job that ends makes
+# Gives `finish(run, index)` for each job from new_job(), called while its fits are still open. A job that ends makes
 # room for the next.
-boost_together <- function(dataset, jobs, finish = function(log, index) model_so_far(log), label = "Fits") {
+boost_jobs <- function(dataset, jobs, finish = function(run, index) model_so_far(run), label = "Fits") {
   settings <- jobs[[1L]]$settings
   sizes <- vapply(jobs, function(job) length(job$parts), 0L)
   outputs <- jobs[[1L]]$parts[[1L]]$train$objective$outputs
@@ -23,12 +23,12 @@ boost_together <- function(dataset, jobs, finish = function(log, index) model_so
   format <- paste(label, "{cli::pb_current}/{cli::pb_total} {cli::pb_bar} round {cli::pb_status}")
   bar <- if (isTRUE(settings$verbose)) start_bar(format, length(jobs))
   progress <- if (!is.null(bar)) {
-    function(log) cli::cli_progress_update(id = bar, set = started - length(running), status = log$round)
+    function(run) cli::cli_progress_update(id = bar, set = started - length(running), status = run$round)
   }
 
   results <- vector("list", length(jobs))
-  logs <- list()
-  on.exit(for (log in logs) close_fits(log))
+  runs <- list()
+  on.exit(for (run in runs) close_fits(run))
   running <- integer()
   started <- 0L
   while (started < length(jobs) || length(running)) {
@@ -37,16 +37,16 @@ boost_together <- function(dataset, jobs, finish = function(log, index) model_so
       job <- jobs[[started]]
       if (at_once > 1L) job$settings$threads <- 1L
       running <- c(running, started)
-      logs[[length(running)]] <- new_log(job)
-      open_fits(logs[[length(running)]])
+      runs[[length(running)]] <- new_run(job)
+      open_fits(runs[[length(running)]])
     }
-    run_rounds(logs, function(logs) advance_jobs(logs, at_once), progress)
-    ended <- vapply(logs, rounds_left, 0) <= 0
+    run_rounds(runs, function(runs) advance_jobs(runs, at_once), progress)
+    ended <- vapply(runs, rounds_left, 0) <= 0
     for (k in which(ended)) {
-      results[running[[k]]] <- list(finish(logs[[k]], running[[k]]))
-      close_fits(logs[[k]])
+      results[running[[k]]] <- list(finish(runs[[k]], running[[k]]))
+      close_fits(runs[[k]])
     }
-    logs <- logs[!ended]
+    runs <- runs[!ended]
     running <- running[!ended]
   }
   results
@@ -56,7 +56,7 @@ fits_at_once <- function(dataset, outputs, fits, threads) {
   cells <- prod(dim(dataset))
   shared_better <- dataset$index < 0L && fits < min(threads, cells / cells_a_thread)
   # Ranks must take their fits in the same order.
-  in_turn <- fits == 1L || !is.null(current_team())
+  in_turn <- fits == 1L || !is.null(current_comm())
   if (in_turn || cells * outputs > most_cells_side_by_side || shared_better) 1L else threads
 }
 

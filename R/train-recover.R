@@ -21,11 +21,11 @@ ember_recover <- function() {
 
 # Evaluates `rounds` and returns booster(). If that does not finish, keeps booster() for ember_recover(), and lets the
 # interrupt or error go on, so that a loop around the fit stops too.
-recoverably <- function(rounds, log, booster) {
+recoverably <- function(rounds, run, booster) {
   finished <- interrupted <- FALSE
-  on.exit(if (!finished && log$round > log$first) {
+  on.exit(if (!finished && run$round > run$first) {
     cut_short$booster <- suspendInterrupts(booster())
-    if (interrupted) message("Interrupted after round ", log$round, ". `ember_recover()` returns the model so far.")
+    if (interrupted) message("Interrupted after round ", run$round, ". `ember_recover()` returns the model so far.")
   })
   withCallingHandlers(rounds, interrupt = function(condition) interrupted <<- TRUE)
   result <- booster()

@@ -52,8 +52,8 @@ fold_settings <- function(given, dataset) {
 
 # As check_fit_settings(), which all ranks must come out of alike.
 agreed_settings <- function(given) {
-  given <- check_fit_settings(alone(given))
-  if (is.null(current_team())) {
+  given <- check_fit_settings(locally(given))
+  if (is.null(current_comm())) {
     return(given)
   }
   if (length(given[["device"]]) > 1L) stop_input("With {.arg collective}, each rank has one {.arg device}.")
@@ -61,7 +61,7 @@ agreed_settings <- function(given) {
   if (!is.null(shared[["init"]])) shared$init <- cli::hash_obj_md5(unclass(shared$init)[c("forest", "best_round")])
   if (!is.null(shared[["validation"]]) && !is_fraction(shared$validation)) shared$validation <- "rows"
   if (!is.null(shared[["callbacks"]])) shared$callbacks <- length(c(shared$callbacks))
-  check_alike(gather(c(list(), rapply(shared, deparse, "function", how = "replace"))), function(name, ranks, values) {
+  check_alike(allgather(c(list(), rapply(shared, deparse, "function", how = "replace"))), function(name, ranks, values) {
     is_plain <- name %in% c("rounds", "patience", setdiff(model_settings, c("monotone", "interactions")))
     stop_input(paste0(
       "All ranks need the same settings, but {.arg {name}} differs between ranks {ranks}",
@@ -79,7 +79,7 @@ fit_objective <- function(given, settings, dataset) {
   if (is.null(settings$init) && is.null(settings$objective)) check_count_offset(dataset)
   check_offset_given(settings$init, dataset)
   objective <- if (is.null(settings$init)) resolve_objective(settings, dataset) else continued_objective(given)
-  if (objective$name == "cox" && isTRUE(current_team()$ranks > 1L)) {
+  if (objective$name == "cox" && isTRUE(current_comm()$ranks > 1L)) {
     stop_input(c(
       "The objective {.val cox} cannot be shared among ranks: a row's gradient depends on all rows that outlast it.",
       "Use {.code objective = \"aft\"}, or one process."

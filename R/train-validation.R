@@ -88,8 +88,8 @@ validation_rows <- function(validation, schema) {
 
 # A new dataset, which the caller frees.
 bin_validation <- function(rows, dataset, threads) {
-  place <- list(max_bins = dataset$max_bins, reference = dataset, index = dataset$index, threads = threads)
-  new_dataset(rows, place, "validation")
+  binning <- list(max_bins = dataset$max_bins, reference = dataset, index = dataset$index, threads = threads)
+  new_dataset(rows, binning, "validation")
 }
 
 check_validation <- function(validation, dataset) {

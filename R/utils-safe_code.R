@@ -1,6 +1,6 @@
 # The functions that code from a file may call. None reaches outside R, changes a variable or calls an argument.
 
-harmless_functions <- list(
+safe_functions <- list(
   base = c(
     "(", "+", "-", "*", "/", "^", "%%", "%/%", "%in%", ":", "~", "$", "[", "[[",
     "!", "&", "|", "xor", "==", "!=", "<", "<=", ">", ">=",
@@ -19,7 +19,7 @@ harmless_functions <- list(
 )
 
 # Any other class could steer one of those functions to any method.
-harmless_classes <- c(
+safe_classes <- c(
   "factor", "ordered", "Date", "IDate", "POSIXct", "POSIXt", "difftime", "hms", "AsIs", "table", "data.frame", "tbl",
   "tbl_df"
 )
@@ -31,8 +31,8 @@ unknown_code <- function(value) {
   layer <- list(value)
   while (length(layer)) {
     found <- c(found, unlist(lapply(layer, function(part) {
-      own <- if (is.call(part) && !is_harmless_call(part)) paste0(deparse1(part[[1L]]), "()")
-      c(own, oldClass(part)[!oldClass(part) %in% harmless_classes])
+      own <- if (is.call(part) && !is_safe_call(part)) paste0(deparse1(part[[1L]]), "()")
+      c(own, oldClass(part)[!oldClass(part) %in% safe_classes])
     })))
     layer <- unlist(lapply(layer, inner_parts), recursive = FALSE, use.names = FALSE)
     layer <- layer[!.Call(ffi_are_inert, layer)]
@@ -45,30 +45,30 @@ inner_parts <- function(value) {
 }
 
 # Whether update() can repeat a call without running anything else. It calls what these arguments name.
-is_harmless_fit <- function(call) {
+is_safe_fit_call <- function(call) {
   arguments <- as.list(call)[-1L]
   called <- arguments[names(arguments) %in% c("objective", "metric", "callbacks")]
   is.call(call) && identical(call[[1L]], quote(emberboost)) && !length(unknown_code(arguments)) &&
     !length(unlist(lapply(called, all.vars)))
 }
 
-# deparse() writes a constant date or duration as structure(), which is harmless if it spells out a harmless class.
-is_harmless_call <- function(code) {
+# deparse() writes a constant date or duration as structure(), which is safe if it spells out a safe class.
+is_safe_call <- function(code) {
   if (!identical(code[[1L]], quote(structure))) {
-    return(is_harmless_function(code[[1L]]))
+    return(is_safe_function(code[[1L]]))
   }
   classes <- as.list(code)[names(code) == "class"]
   is_known <- function(class) {
     if (is.call(class) && identical(class[[1L]], quote(c))) class <- as.list(class)[-1L]
-    all(vapply(c(class), function(name) is.character(name) && name %in% harmless_classes, NA))
+    all(vapply(c(class), function(name) is.character(name) && name %in% safe_classes, NA))
   }
   all(vapply(classes, is_known, NA))
 }
 
-is_harmless_function <- function(fn) {
+is_safe_function <- function(fn) {
   if (is.symbol(fn)) {
-    return(as.character(fn) %in% unlist(harmless_functions, use.names = FALSE))
+    return(as.character(fn) %in% unlist(safe_functions, use.names = FALSE))
   }
   is.call(fn) && length(fn) == 3L && identical(fn[[1L]], quote(`::`)) && is.symbol(fn[[2L]]) && is.symbol(fn[[3L]]) &&
-    as.character(fn[[3L]]) %in% harmless_functions[[as.character(fn[[2L]])]]
+    as.character(fn[[3L]]) %in% safe_functions[[as.character(fn[[2L]])]]
 }

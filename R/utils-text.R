@@ -41,22 +41,22 @@ fold_text <- function(text) {
   text
 }
 
-# Each value's place in `labels`: its own, or else that of the one label that differs from it only in blanks and
+# Each value's position in `labels`: its own, or else that of the one label that differs from it only in blanks and
 # Unicode form, or else also in letter case.
 match_labels <- function(values, labels) {
-  places <- match(enc2utf8(values), labels)
-  if (!anyNA(places) || !length(labels) || identical(labels, "")) {
-    return(places)
+  positions <- match(enc2utf8(values), labels)
+  if (!anyNA(positions) || !length(labels) || identical(labels, "")) {
+    return(positions)
   }
-  lost <- which(is.na(places) & !is.na(values))
+  lost <- which(is.na(positions) & !is.na(values))
   if (length(lost)) {
     keys <- label_keys(labels)
     tidy <- tidy_text(values[lost])
     found <- match(tidy, keys$tidy)
     found[is.na(found)] <- match(fold_text(tidy[is.na(found)]), keys$folded)
-    places[lost] <- found
+    positions[lost] <- found
   }
-  places
+  positions
 }
 
 # Folding many labels takes far longer than predicting a row, so the last few sets of keys are remembered.

@@ -37,8 +37,8 @@ new_table <- function(columns, class = NULL, ...) {
   `attributes<-`(columns, list(names = names(columns), row.names = rows, class = c(class, "data.frame"), ...))
 }
 
-# At most `count` places, spread evenly from 1 to `size`.
-spread_places <- function(size, count) if (size <= count) seq_len(size) else round(seq(1, size, length.out = count))
+# At most `count` positions, spread evenly from 1 to `size`.
+even_positions <- function(size, count) if (size <= count) seq_len(size) else round(seq(1, size, length.out = count))
 
 takes_arguments <- function(fn, count) {
   arguments <- names(formals(args(fn)))

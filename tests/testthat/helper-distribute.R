@@ -1,5 +1,5 @@
-# What ember_distribute() and several cards in `device` must do. test-distribute.R runs it on a mock of NCCL, and
-# test-nccl.R on a card. `cluster` has three workers, and `cards` is two names for `device`.
+# What ember_distribute() and several cards in `device` must do. test-api-distribute.R runs it on a mock of NCCL, and
+# test-dist-nccl.R on a card. `cluster` has three workers, and `cards` is two names for `device`.
 
 # Few distinct numbers, so that the cuts of shards are those of all rows. The last rows have a level and a class alone.
 shardable_rows <- function(rows = 600L) {
@@ -30,10 +30,10 @@ expect_same_model <- function(together, alone) {
 # The last rank's block is larger than what goes to the card at once.
 check_gather <- function(cluster) {
   block <- function(rank) seq_len(c(0, 5, 7e5)[[rank]]) / rank
-  run <- function(invitation, block) with_team(open_nccl_team(invitation), gather(block(worker$rank)))
+  run <- function(nccl_id, block) with_comm(open_nccl_comm(nccl_id), allgather(block(worker$rank)))
   environment(block) <- environment(run) <- asNamespace("emberboost")
-  results <- with_crew(cluster, "auto", together = TRUE, function(crew) {
-    ask_workers(crew, run, invite_team(crew), block)
+  results <- with_pool(cluster, "auto", together = TRUE, function(pool) {
+    ask_workers(pool, run, nccl_unique_id(pool), block)
   })
   testthat::expect_true(identical(results, rep(list(lapply(1:3, block)), 3L)))
 }
@@ -57,20 +57,20 @@ check_shards_match <- function(cluster) {
 
 # The cases of helper-ranks.R. They share one communicator, since NCCL takes a second or so to start.
 check_rank_cases <- function(cluster, filter) {
-  run <- function(invitation, helper, filter) {
+  run <- function(nccl_id, helper, filter) {
     sys.source(helper, cases <- new.env(parent = asNamespace("emberboost")))
-    team <- open_nccl_team(invitation)
-    close <- close_team
-    utils::assignInNamespace("close_team", function(team, why) if (!is.null(why)) close(team, why), "emberboost")
+    comm <- open_nccl_comm(nccl_id)
+    close <- close_comm
+    utils::assignInNamespace("close_comm", function(comm, why) if (!is.null(why)) close(comm, why), "emberboost")
     on.exit({
-      utils::assignInNamespace("close_team", close, "emberboost")
-      close(team)
+      utils::assignInNamespace("close_comm", close, "emberboost")
+      close(comm)
     })
-    cases$run_rank_cases(worker$rank, worker$ranks, function() team, device_name(worker$index), filter)
+    cases$run_rank_cases(worker$rank, worker$ranks, function() comm, device_name(worker$index), filter)
   }
   environment(run) <- asNamespace("emberboost")
-  results <- with_crew(cluster, "auto", together = TRUE, function(crew) {
-    ask_workers(crew, run, invite_team(crew), normalizePath(testthat::test_path("helper-ranks.R")), filter)
+  results <- with_pool(cluster, "auto", together = TRUE, function(pool) {
+    ask_workers(pool, run, nccl_unique_id(pool), normalizePath(testthat::test_path("helper-ranks.R")), filter)
   })
   expect_same_models(results, withr::with_preserve_seed(run_rank_cases(filter = filter)))
 }

@@ -1,4 +1,4 @@
-# The NCCL engine and all above it, on CPU workers and fixtures/mock_nccl.c. test-nccl.R has the real library.
+# The NCCL engine and all above it, on CPU workers and fixtures/mock_nccl.c. test-dist-nccl.R has the real library.
 
 test_that("stretches of rows are even, and keep groups whole", {
   expect_identical(slice_ends(10L, NULL, 3L), c(3L, 7L, 10L))
@@ -102,8 +102,8 @@ test_that("shards may be batches or datasets, and take another dataset's cuts", 
   }
   binned <- function(rank, ranks) ember_dataset(y ~ ., own(rank, ranks), reference = whole, device = "cpu")
   alone <- function() emberboost(whole, rounds = 2)
-  expect_same_model(ember_distribute(cluster, in_two, y ~ ., reference = whole, rounds = 2), alone())
-  expect_same_model(ember_distribute(cluster, binned, rounds = 2), alone())
+  expect_same_model(ember_distribute(cluster, in_two, y ~ ., reference = whole, rounds = 2), locally())
+  expect_same_model(ember_distribute(cluster, binned, rounds = 2), locally())
   expect_lte(max(lengths(ember_distribute(cluster, in_two, y ~ ., max_bins = 9, rounds = 1)$cuts)), 8L)
   parallel::clusterEvalQ(cluster, gc()) # for the datasets that `binned` made
   expect_usable(cluster)

@@ -214,7 +214,7 @@ test_that("a copy that fails names its place and the remedy, and nothing is left
   local_small_batches()
   reader <- function() arrow::as_record_batch_reader(arrow_frame())
   taken <- withr::local_tempfile(lines = "A file, where the folder would be.")
-  expect_error(spooled_tables(reader(), "b", 100, taken), "TMPDIR", class = "ember_error_memory")
+  expect_error(spilled_tables(reader(), "b", 100, taken), "TMPDIR", class = "ember_error_memory")
 
   copies <- function() length(list.files(tempdir(), "^emberboost"))
   leave_with <- function(condition) {

@@ -11,10 +11,10 @@ run_jobs <- function(device, threads, dataset = ember_dataset(rows$x, rows$y, de
   })
   objective <- resolve_objective(settings[[1L]], dataset)
   splits <- lapply(0:2, function(fold) split_dataset(dataset, seq_len(900) %% 3 == fold))
-  parts <- lapply(splits, function(split) watched_sets(split$train, split$validation, objective, settings[[1L]], FALSE))
+  parts <- lapply(splits, function(split) eval_sets(split$train, split$validation, objective, settings[[1L]], FALSE))
   jobs <- withr::with_seed(2L, Map(new_job, settings, list(parts[1L], parts[2L], parts)))
   list(
-    together = boost_together(dataset, jobs),
+    together = boost_jobs(dataset, jobs),
     alone = withr::with_seed(2L, lapply(1:2, function(k) {
       boost(splits[[k]]$train, objective, settings[[k]], splits[[k]]$validation)
     }))
@@ -53,13 +53,13 @@ test_that("jobs wait their turn where memory is short", {
 test_that("an error in one job closes the fits of all", {
   dataset <- ember_dataset(rows$x, rows$y)
   settings <- complete_settings(list(rounds = 5L, threads = 2L), dataset)
-  parts <- list(watched_sets(dataset, NULL, resolve_objective(settings, dataset), settings, FALSE))
+  parts <- list(eval_sets(dataset, NULL, resolve_objective(settings, dataset), settings, FALSE))
   fits <- NULL
-  fail <- function(log, index) {
-    fits <<- unlist(lapply(dynGet("logs"), `[[`, "fits"))
+  fail <- function(run, index) {
+    fits <<- unlist(lapply(dynGet("runs"), `[[`, "fits"))
     stop("mine")
   }
-  expect_error(boost_together(dataset, list(new_job(settings, parts), new_job(settings, parts)), fail), "mine")
+  expect_error(boost_jobs(dataset, list(new_job(settings, parts), new_job(settings, parts)), fail), "mine")
   expect_gte(length(fits), 1L)
   for (fit in fits) expect_error(.Call(ffi_fit_forest, fit, 1L), "closed", class = "ember_error")
 })
