@@ -119,6 +119,6 @@ without_unknown_code <- function(fit, path) {
       "If you trust whoever wrote the file, load it with {.code trust = TRUE}."
     ))
   }
-  if (!is_harmless_fit(fit[["call"]])) fit["call"] <- list(NULL)
+  if (!is_safe_fit_call(fit[["call"]])) fit["call"] <- list(NULL)
   fit
 }
