@@ -141,7 +141,8 @@ fit_given_dataset <- function(dataset, given, call) {
     return(fit_on_devices(dataset, given[["validation"]], given, call))
   }
   dataset <- join_ranks(dataset)
-  parts <- split_dataset(dataset, hold_out_fraction(dataset, given[["validation"]], resolve_threads(given[["threads"]])))
+  held <- hold_out_fraction(dataset, given[["validation"]], resolve_threads(given[["threads"]]))
+  parts <- split_dataset(dataset, held)
   fit_on_devices(parts$train, parts$validation, given, call)
 }
 

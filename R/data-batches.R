@@ -33,7 +33,9 @@ each_batch <- function(batches, visit) {
       visit(batch)
     })
     empty <- if ((batch$source_count %||% nrow(batch$x)) == 0L) empty + 1L else 0L
-    if (empty > most_empty_batches()) stop_endless(i - empty + 1L, i)
+    if (empty > most_empty_batches()) {
+      stop_input("Batches {i - empty + 1L} to {i} are all empty. After the last batch, {.arg batches} must give NULL.")
+    }
     uncollected <- uncollected + 8 * if (isS4(batch$x)) length(batch$x@x) else prod(dim(batch$x))
     batch <- NULL
     if (uncollected > bytes_between_collections) {
@@ -49,10 +51,6 @@ each_batch <- function(batches, visit) {
 
 # A query that pages through a table gives empty results for ever.
 most_empty_batches <- function() 10000L
-
-stop_endless <- function(first, last) {
-  stop_input("Batches {first} to {last} are all empty. After the last batch, {.arg batches} must give NULL.")
-}
 
 stop_changed <- function(problem) {
   stop_input(c(problem, "Batches are read more than once, and batch {.var i} must hold the same rows each time."))

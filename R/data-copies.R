@@ -27,8 +27,8 @@ find_copies <- function(dataset, threads) {
   list(originals = own_part(originals, dataset$rows), factor = (sum(as.double(sizes[copied])) + sum(!copied)) / rows)
 }
 
-# For about `share` of the `rows` with weight, the first of them with the same `features`, the same `labels` and the same
-# of both (`whole`). NULL if no two have the same features.
+# For about `share` of the `rows` with weight, the first of them with the same `features`, the same `labels` and the
+# same of both (`whole`). NULL if no two have the same features.
 alike_rows <- function(dataset, share, threads) {
   drawn <- .Call(ffi_row_keys, dataset$pointer, share, threads)
   drawn <- lapply(drawn, `[`, order(drawn$rows))

@@ -1,4 +1,4 @@
-# Joins the workers of a pool (R/dist-pool.R) in a comm (R/comm.R) whose sums go through NCCL.
+# Joins the workers of a pool in a communicator whose sums go through NCCL.
 
 # What open_nccl_comm() needs. NCCL waits for every rank from here on, so slow work, such as loading rows, comes first.
 nccl_unique_id <- function(pool) {

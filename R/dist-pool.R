@@ -1,5 +1,5 @@
 # Calls on the workers of a parallel or mirai cluster. Every call goes to all of them, since mirai cannot address one.
-# A pool is an environment with the `cluster`, the workers' `ranks` and `devices` once they have begun (R/dist-worker.R), and
+# A pool is an environment with the `cluster`, the workers' `ranks` and `devices` once they have begun, and
 #   call_id   the number of the last call, by which replies to calls that were given up are told apart
 #   state    for each node: "idle", "busy", "silent" (it has outlasted the timeout once) or "gone"
 #   own      whether the cluster was started for this pool, and ends with it
@@ -114,8 +114,8 @@ next_reply <- function(pool, deadline) {
   c(reply, list(node = k))
 }
 
-# The position of a node whose reply or loss can be read, or NA after so many seconds. A kind of node that cannot be asked
-# counts as ready, and is then waited for.
+# The position of a node whose reply or loss can be read, or NA after so many seconds. A kind of node that cannot be
+# asked counts as ready, and is then waited for.
 first_ready <- function(nodes, seconds) {
   if (all(vapply(nodes, has_socket, NA))) {
     return(match(TRUE, socketSelect(lapply(nodes, `[[`, "con"), timeout = seconds)))

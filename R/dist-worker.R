@@ -9,11 +9,12 @@ serve <- function(call_id, task, arguments, port) {
     tryInvokeRestart(if (inherits(condition, "warning")) "muffleWarning" else "muffleMessage")
   }
   printed <- utils::capture.output(reply <- tryCatch(
-    withCallingHandlers(list(value = while_wanted(port, do.call(task, arguments, TRUE))), warning = keep, message = keep),
+    withCallingHandlers(list(value = while_wanted(port, task, arguments)), warning = keep, message = keep),
     error = function(error) list(error = from_worker(error)),
     interrupt = function(condition) list(error = worker_failure(worker$rank, "it was interrupted."))
   ))
-  c(reply, list(call_id = call_id, rank = worker$rank %||% 0L, output = list(printed = printed, conditions = conditions)))
+  output <- list(printed = printed, conditions = conditions)
+  c(reply, list(call_id = call_id, rank = worker$rank %||% 0L, output = output))
 }
 
 # A call or a backtrace can hold all of the data.
@@ -28,17 +29,16 @@ from_worker <- function(error) {
   error
 }
 
-# Evaluates `code`, unless the caller gives it up. A worker of parallel's gets its calls through a socket to the
-# caller's `port`, where nothing else arrives during a call. The next call, or the caller's death, is polled as Ctrl-C is.
-while_wanted <- function(port, code) {
+# Calls `task`, unless the caller gives it up. A worker of parallel's gets its calls through a socket to the
+# caller's `port`, where nothing else arrives during a call. The next call, or the caller's death, is polled for.
+while_wanted <- function(port, task, arguments) {
   is_to_caller <- function(con) grepl(paste0("^->.*:", port, "$"), summary(con)$description)
   socket <- if (!is.null(port)) Find(is_to_caller, lapply(getAllConnections(), getConnection))
-  if (is.null(socket)) {
-    return(code)
+  if (!is.null(socket)) {
+    on.exit(.Call(ffi_on_poll, NULL))
+    .Call(ffi_on_poll, function() if (socketSelect(list(socket), timeout = 0)) stop_device("The call was given up."))
   }
-  on.exit(.Call(ffi_on_poll, NULL))
-  .Call(ffi_on_poll, function() if (socketSelect(list(socket), timeout = 0)) stop_device("The call was given up."))
-  code
+  do.call(task, arguments, TRUE)
 }
 
 begin_work <- function(members, device, together, settings) {

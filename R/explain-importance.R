@@ -36,9 +36,7 @@
 #' importance(fit, "permutation", newdata = mtcars)
 #' plot(importance(fit, "shap", newdata = mtcars))
 #' @export
-importance <- function(x, ...) {
-  UseMethod("importance")
-}
+importance <- function(x, ...) UseMethod("importance")
 
 #' @rdname importance
 #' @export
@@ -47,20 +45,18 @@ importance <- function(x, ...) {
 importance.emberboost <- function(x, type = "gain", newdata = NULL, y = NULL, weights = NULL, offset = NULL,
                                   group = NULL, metric = NULL, repeats = 3, rounds = NULL, device = "auto",
                                   threads = NULL, ...) {
-  pointer <- check_booster(x)
+  check_booster(x)
   labels <- list(y = y, weights = weights, offset = offset, group = group)
-  if (nargs() > 1L) {
-    check_no_dots(names(formals()), ...)
-    check_choice(type, names(importance_titles), "type")
-    check_importance_inputs(type, c(list(newdata = newdata, metric = metric), labels))
-  }
+  check_no_dots(names(formals()), ...)
+  check_choice(type, names(importance_titles), "type")
+  check_importance_inputs(type, c(list(newdata = newdata, metric = metric), labels))
   values <- switch(type,
     shap = shap_importance(x, required_rows(newdata, type), rounds = rounds, device = device, threads = threads),
     permutation = permutation_importance(
       x, required_rows(newdata, type), labels, metric, check_count(repeats, "repeats"),
       rounds = rounds, device = device, threads = threads
     ),
-    split_importance(x, type, rounds, pointer)
+    split_importance(x, type, rounds)
   )
   ranked <- order(-values)
   new_table(
@@ -95,10 +91,9 @@ check_importance_inputs <- function(type, inputs) {
   }
 }
 
-split_importance <- function(fit, type, rounds = NULL, pointer = check_predictor(fit)) {
-  force(pointer)
-  fit <- unclass(fit)
-  .Call(ffi_split_totals, pointer, length(used_trees(fit, rounds)), if (type != "count") fit$forest[[type]])
+split_importance <- function(fit, type, rounds = NULL) {
+  amounts <- if (type != "count") fit$forest[[type]]
+  .Call(ffi_split_totals, check_predictor(fit), length(used_trees(fit, rounds)), amounts)
 }
 
 # In pieces, since the SHAP values of all rows may not fit in memory.

@@ -13,7 +13,8 @@
 #' summary(emberboost(mpg ~ ., mtcars, rounds = 30))
 #' @export
 summary.emberboost <- function(object, ...) {
-  forest <- checked_forest(object)
+  check_booster(object)
+  forest <- object$forest
   trees <- used_trees(object)
   nodes <- forest_nodes(forest, trees)
   left <- replace(forest$left[nodes$at] + 1L, forest$input[nodes$at] < 0L, NA)

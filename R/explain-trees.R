@@ -28,7 +28,8 @@
 #' ember_trees(fit, trees = 1)
 #' @export
 ember_trees <- function(fit, trees = NULL) {
-  forest <- checked_forest(fit)
+  check_booster(fit)
+  forest <- fit$forest
   nodes <- forest_nodes(forest, check_trees(trees, forest))
   at <- nodes$at
   splits <- distinct_splits(forest, at)
@@ -53,11 +54,6 @@ ember_trees <- function(fit, trees = NULL) {
     cover = forest$cover[at],
     rows = forest$rows[at]
   ))
-}
-
-checked_forest <- function(fit) {
-  check_booster(fit)
-  fit$forest
 }
 
 check_trees <- function(trees, forest) {

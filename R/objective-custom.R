@@ -21,7 +21,8 @@ custom_gradients <- function(objective, scores, y) {
 
 # Leaves would be sums of gradients over l2, which grow with the rows and have no meaning.
 check_curvature <- function(result) {
-  if (on_every_rank(first_outside(result$hessian, 0, 0) == 0) && on_any_rank(first_outside(result$gradient, 0, 0) > 0)) {
+  is_flat <- on_every_rank(first_outside(result$hessian, 0, 0) == 0)
+  if (is_flat && on_any_rank(first_outside(result$gradient, 0, 0) > 0)) {
     stop_input(c(
       "The hessian from {.arg objective} is zero in every row, which gives the steps no size.",
       "For a loss without curvature, return {.code hessian = 1}."

@@ -47,7 +47,8 @@ numeric_labels <- function(objective, dataset) {
   name <- objective$name
   y <- dataset$y
   if (inherits(y, "Surv")) {
-    return(list(y = switch(name, cox = cox_labels(y), aft = aft_labels(dataset), custom = NULL), first_class = 0L))
+    if (name == "cox") check_surv_kind(y, "cox", "right")
+    return(list(y = switch(name, cox = y, aft = aft_labels(dataset), custom = NULL), first_class = 0L))
   }
   if (is.factor(y)) stop_input("The model has a numeric response, but {.arg y} holds classes.")
   columns <- if (name == "quantile") 1L else objective$outputs

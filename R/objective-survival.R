@@ -16,12 +16,6 @@ check_events <- function(y) {
   }
 }
 
-# Time and event.
-cox_labels <- function(y) {
-  check_surv_kind(y, "cox", "right")
-  y
-}
-
 # The two ends of the interval that holds each time.
 aft_labels <- function(dataset) {
   check_surv_kind(dataset$y, "aft", c("right", "left", "interval"))

@@ -11,9 +11,9 @@
 #   lightgbm   the objective in an export, from which readers take only the link function
 #   peers      what other libraries call it
 #   loss, prediction  for the help, in terms of the score `s`
-objective_row <- function(loss, prediction, response = "numbers", range = c(-1e150, 1e150),
+objective_row <- function(loss, prediction, metric, lightgbm, response = "numbers", range = c(-1e150, 1e150),
                           wanted = "a response no larger than 1e150", outputs = response == "matrix", positive = FALSE,
-                          residuals = TRUE, title = "Mean prediction", metric, lightgbm, parameter = NULL, peers = NULL) {
+                          residuals = TRUE, title = "Mean prediction", parameter = NULL, peers = NULL) {
   mget(names(formals()))
 }
 

@@ -160,15 +160,16 @@ setting_table <- c(list(
     peers = c("eval_metric", "feval", "custom_metric", "eval"), shown = "The objective's loss"
   ),
   patience = setting_row(
-    "rounds", NULL, "Stop after so many rounds without a gain on `validation`.", in_range(1, whole = TRUE, or_inf = TRUE),
+    "rounds", NULL, "Stop after so many rounds without a gain on `validation`.",
+    in_range(1, whole = TRUE, or_inf = TRUE),
     peers = c("early_stopping_rounds", "early_stopping_round", "od_wait", "stop_iter"),
     shown = "Without `rounds`, `2.5 / learning_rate`, from 20 to 250"
   ),
   init = setting_row(
-    "rounds", NULL, "A model to continue. Its columns, cuts and objective are reused, and its settings are the defaults.",
+    "rounds", NULL, "A model to continue, with its columns, cuts and objective. Its settings are the defaults.",
     check_init, c("xgb_model", "init_model")
   ),
-  callbacks = setting_row("rounds", NULL, "Functions called between rounds, which can stop the fit: see [ember_validation]."),
+  callbacks = setting_row("rounds", NULL, "Functions called between rounds, which can stop the fit."),
   device = setting_row(
     "machine", "auto", c(
       "`\"auto\"`, `\"cpu\"`, `\"cuda\"`, or one card, such as `\"cuda:1\"`. A GPU asked for by name is used, or it is",

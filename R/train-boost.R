@@ -18,9 +18,12 @@ new_job <- function(settings, parts, as_booster = identity, seeds = draw_seeds(l
   if (trees > .Machine$integer.max && is.null(settings$patience) && !length(settings$callbacks)) {
     stop_input("{.arg rounds} asks for {format(trees)} trees, but a model holds at most 2,147,483,647 nodes.")
   }
+  if (!is.null(settings$patience) && is.null(parts[[1L]]$validation)) {
+    stop_input("{.arg patience} needs rows to watch. Give {.arg validation} too, such as {.code validation = 0.2}.")
+  }
   list(
     settings = settings, parts = parts, callbacks = check_callbacks(settings$callbacks),
-    patience = check_patience(settings$patience, parts[[1L]]$validation), as_booster = as_booster, seeds = seeds
+    patience = as.double(settings$patience %||% Inf), as_booster = as_booster, seeds = seeds
   )
 }
 
@@ -122,13 +125,6 @@ round_progress <- function(settings, envir = parent.frame()) {
 
 start_bar <- function(format, total, envir = parent.frame()) {
   cli::cli_progress_bar(total = total, auto_terminate = FALSE, current = FALSE, .envir = envir, format = format)
-}
-
-check_patience <- function(patience, validation) {
-  if (!is.null(patience) && is.null(validation)) {
-    stop_input("{.arg patience} needs rows to watch. Give {.arg validation} too, such as {.code validation = 0.2}.")
-  }
-  as.double(patience %||% Inf)
 }
 
 check_callbacks <- function(callbacks) {

@@ -72,7 +72,8 @@ check_continued_constraints <- function(settings, init) {
     ))
   }
   is_allowed <- function(old) any(vapply(settings$interactions, function(set) all(old[used[old]] %in% set), NA))
-  if (length(settings$interactions) && !all(vapply(init$settings$interactions %||% list(which(used)), is_allowed, NA))) {
+  earlier <- init$settings$interactions %||% list(which(used))
+  if (length(settings$interactions) && !all(vapply(earlier, is_allowed, NA))) {
     stop_input(c(
       "{.arg interactions} cannot hold: the trees of {.arg init} were grown with looser ones.",
       "Fit a new model with them."

@@ -38,7 +38,8 @@ with_new_levels <- function(schema, training, refuse_columns, name) {
     }
     sources <- unique(schema$source)
     positions <- locate_columns(sources, schema$named, part$x, name)[match(schema$source[features], sources)]
-    found[[length(found) + 1L]] <<- Map(unknown_labels, .subset(part$x, positions), schema$levels[features], list(part$counted))
+    columns <- .subset(part$x, positions)
+    found[[length(found) + 1L]] <<- Map(unknown_labels, columns, schema$levels[features], list(part$counted))
   })
   found <- unlist(allgather(found), recursive = FALSE)
   for (k in seq_along(features)) schema <- add_levels(schema, features[[k]], lapply(found, `[[`, k))
@@ -66,7 +67,8 @@ unknown_labels <- function(column, known, counted) {
   rows <- tabulate(if (is.null(counted)) column else column[counted], length(labels))
   positions <- match_labels(labels, known)
   new <- is.na(positions) & rows > 0L & !is.na(labels) & (nzchar(labels) | !is_text)
-  list(labels = labels[new], rows = rows[new], order = if (is.ordered(column)) ifelse(is.na(positions), labels, known[positions]))
+  order <- if (is.ordered(column)) ifelse(is.na(positions), labels, known[positions])
+  list(labels = labels[new], rows = rows[new], order = order)
 }
 
 # `parts` come from unknown_labels(). An unordered factor's new levels go last, so that the old ones keep their codes.

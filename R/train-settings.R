@@ -61,7 +61,8 @@ agreed_settings <- function(given) {
   if (!is.null(shared[["init"]])) shared$init <- cli::hash_obj_md5(unclass(shared$init)[c("forest", "best_round")])
   if (!is.null(shared[["validation"]]) && !is_fraction(shared$validation)) shared$validation <- "rows"
   if (!is.null(shared[["callbacks"]])) shared$callbacks <- length(c(shared$callbacks))
-  check_alike(allgather(c(list(), rapply(shared, deparse, "function", how = "replace"))), function(name, ranks, values) {
+  shared <- c(list(), rapply(shared, deparse, "function", how = "replace"))
+  check_alike(allgather(shared), function(name, ranks, values) {
     is_plain <- name %in% c("rounds", "patience", setdiff(model_settings, c("monotone", "interactions")))
     stop_input(paste0(
       "All ranks need the same settings, but {.arg {name}} differs between ranks {ranks}",

@@ -3,9 +3,7 @@
 # Base R has this only from 4.4.
 `%||%` <- function(value, otherwise) if (is.null(value)) otherwise else value
 
-is_count <- function(value, low, high) {
-  is.numeric(value) && length(value) == 1L && is.finite(value) && all(value >= low, value <= high, value %% 1 == 0)
-}
+is_count <- function(value, low, high) length(value) == 1L && are_whole(value, low, high) && is.finite(value)
 
 is_text <- function(value, count) is.character(value) && length(value) == count && !anyNA(value)
 
@@ -27,10 +25,6 @@ take_rows <- function(x, rows) {
   taken
 }
 
-new_frame <- function(columns, rows) {
-  structure(columns, class = "data.frame", row.names = .set_row_names(rows))
-}
-
 # A data frame from columns of equal length, without data.frame()'s copies and renaming.
 new_table <- function(columns, class = NULL, ...) {
   rows <- .set_row_names(length(columns[[1L]]))
@@ -50,3 +44,6 @@ check_length <- function(values, name, rows) {
     stop_input("{.arg {name}} has {NROW(values)} value{?s}, but the data has {rows} row{?s}.")
   }
 }
+
+# As new_table(), for any number of columns, which may be matrices.
+new_frame <- function(columns, rows) structure(columns, class = "data.frame", row.names = .set_row_names(rows))

@@ -314,7 +314,8 @@ oracle_tree <- function(x, cuts, gradient, hessian, weighted, settings, keys, re
     sets = c(sets, list(setdiff(seq_along(x), unlist(sets))))
   )
   pruned <- oracle_prune(oracle_descend(tree, oracle_node(tree, root, which(drawn))), settings$max_leaves)
-  c(oracle_table(tree, pruned$nodes), list(close_call = pruned$close_call, records = oracle_records(tree, pruned$nodes)))
+  records <- oracle_records(tree, pruned$nodes)
+  c(oracle_table(tree, pruned$nodes), list(close_call = pruned$close_call, records = records))
 }
 
 # Adds to scores that are kept as a float and what that leaves out.

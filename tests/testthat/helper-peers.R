@@ -2,5 +2,6 @@
 lightgbm_errors <- function(x, y, rounds, new, truth) {
   factors <- names(Filter(is.factor, x))
   data <- lightgbm::lgb.Dataset(data.matrix(x), label = y, categorical_feature = if (length(factors)) factors)
-  predict(lightgbm::lgb.train(list(num_threads = 1, verbose = -1, lambda_l2 = 1), data, rounds), data.matrix(new)) - truth
+  fit <- lightgbm::lgb.train(list(num_threads = 1, verbose = -1, lambda_l2 = 1), data, rounds)
+  predict(fit, data.matrix(new)) - truth
 }

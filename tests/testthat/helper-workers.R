@@ -39,7 +39,7 @@ on_worker <- function(rank, code, after = 1L) {
 die <- function() tools::pskill(Sys.getpid(), tools::SIGKILL)
 
 # `use(...)` gives the same with `spread`, a list of arguments, as on this process's CPU, and draws the same numbers.
-expect_same_on_workers <- function(use, ..., spread) {
+expect_as_local <- function(use, ..., spread) {
   run <- function(more) {
     withr::local_seed(3L)
     result <- do.call(use, c(list(...), more))

@@ -29,11 +29,11 @@ on_cpus <- list(cluster = cluster, device = "cpu")
 test_that("folds on workers give the local result", {
   data <- varied_rows(300)
   data$y[[5L]] <- NA
-  expect_same_on_workers(ember_cv, y ~ ., data, learning_rate = 0.5, patience = 3, row_fraction = 0.7, spread = on_cpus)
-  expect_same_on_workers(ember_cv, Species ~ ., iris, folds = 2, rounds = 5, metric = c("auc", "error"), spread = on_cpus)
+  expect_as_local(ember_cv, y ~ ., data, learning_rate = 0.5, patience = 3, row_fraction = 0.7, spread = on_cpus)
+  expect_as_local(ember_cv, Species ~ ., iris, folds = 2, rounds = 5, metric = c("auc", "error"), spread = on_cpus)
   dataset <- ember_dataset(y ~ ., data, offset = noise, weights = noise * (x > -1 | is.na(x)), device = "cpu")
-  expect_same_on_workers(ember_cv, dataset, rounds = 6, objective = "huber", spread = on_cpus)
-  expect_same_on_workers(ember_cv, y ~ ., data, rounds = 4, init = quick_fit(y ~ ., data), spread = on_cpus)
+  expect_as_local(ember_cv, dataset, rounds = 6, objective = "huber", spread = on_cpus)
+  expect_as_local(ember_cv, y ~ ., data, rounds = 4, init = quick_fit(y ~ ., data), spread = on_cpus)
   expect_usable(cluster)
 })
 
@@ -47,15 +47,15 @@ test_that("the user's functions take their objects along, and callbacks see all 
     seen[[length(seen) + 1L]] <<- list(state$validation, state$booster(5L)$forest)
     state$round == 3L
   }
-  expect_same_on_workers(ember_cv, y ~ ., data, objective = loss, metric = closeness, callbacks = watch, spread = on_cpus)
+  expect_as_local(ember_cv, y ~ ., data, objective = loss, metric = closeness, callbacks = watch, spread = on_cpus)
   expect_length(seen, 6L)
   expect_identical(seen[1:3], seen[4:6])
 })
 
 test_that("candidates on workers give the local result", {
   data <- mixed_frame(200L)
-  expect_same_on_workers(ember_tune, y ~ ., data, grid = 9, rounds = 6, spread = on_cpus)
-  expect_same_on_workers(ember_tune, data[1:4], data$y, grid = list(l2 = c(0, 50)), rounds = 6, spread = on_cpus)
+  expect_as_local(ember_tune, y ~ ., data, grid = 9, rounds = 6, spread = on_cpus)
+  expect_as_local(ember_tune, data[1:4], data$y, grid = list(l2 = c(0, 50)), rounds = 6, spread = on_cpus)
   tuned <- ember_tune(y ~ ., data, grid = list(l2 = 1), rounds = 2, cluster = cluster, device = "cpu")
   expect_false("cluster" %in% names(tuned$fit$call))
   expect_length(predict(tuned, data), 200L)
@@ -117,10 +117,10 @@ test_that("a mirai cluster serves too", {
   cluster <- local_mirai_workers(2L)
   spread <- list(cluster = cluster, device = "cpu")
   data <- mixed_frame(200L)
-  expect_same_on_workers(ember_cv, y ~ ., data, learning_rate = 0.5, patience = 3, spread = spread)
+  expect_as_local(ember_cv, y ~ ., data, learning_rate = 0.5, patience = 3, spread = spread)
   fit <- function(...) ember_cv(y ~ ., data, rounds = 3, cluster = cluster, device = "cpu", ...)
   expect_error(fit(metric = on_worker(1L, stop(errorCondition("No.", class = "my_error")))), class = "my_error")
-  expect_same_on_workers(ember_tune, y ~ ., data, grid = 3, rounds = 4, spread = spread)
+  expect_as_local(ember_tune, y ~ ., data, grid = 3, rounds = 4, spread = spread)
   expect_error(fit(metric = on_worker(2L, die())), "is gone", class = "ember_error_device")
   expect_error(fit(), "is gone", class = "ember_error_device")
 })
@@ -144,7 +144,7 @@ test_that("a mirai worker that dies is not hidden by another that is still at wo
 
 test_that("several devices start workers of their own, and stop them", {
   connections <- nrow(showConnections())
-  expect_same_on_workers(ember_cv, y ~ ., mixed_frame(), rounds = 3, spread = list(device = c("cpu", "cpu")))
+  expect_as_local(ember_cv, y ~ ., mixed_frame(), rounds = 3, spread = list(device = c("cpu", "cpu")))
   expect_identical(nrow(showConnections()), connections)
   expect_input_error(ember_cv(y ~ ., mixed_frame(), device = c("cuda:0", "gpu")), "Did you mean")
 })

@@ -24,8 +24,8 @@ test_that("ranks with other settings are refused", check_other_settings(cluster[
 test_that("folds and candidates on GPU workers give the local result", {
   data <- mixed_frame()
   on_cards <- list(cluster = cluster, device = "cuda")
-  expect_same_on_workers(ember_cv, y ~ ., data, learning_rate = 0.5, patience = 3, spread = on_cards)
-  expect_same_on_workers(ember_tune, y ~ ., data, grid = 9, rounds = 6, spread = on_cards)
+  expect_as_local(ember_cv, y ~ ., data, learning_rate = 0.5, patience = 3, spread = on_cards)
+  expect_as_local(ember_tune, y ~ ., data, grid = 9, rounds = 6, spread = on_cards)
   expect_identical(ember_cv(y ~ ., data, rounds = 1, cluster = cluster)$device, "cuda")
   expect_usable(cluster)
 })
