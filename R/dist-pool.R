@@ -1,6 +1,6 @@
 # Calls on the workers of a parallel or mirai cluster. Every call goes to all of them, since mirai cannot address one.
 # A pool is an environment with the `cluster`, the workers' `ranks` and `devices` once they have begun, and
-#   call_id   the number of the last call, by which replies to calls that were given up are told apart
+#   call_id  the number of the last call, by which replies to calls that were given up are told apart
 #   state    for each node: "idle", "busy", "silent" (it has outlasted the timeout once) or "gone"
 #   own      whether the cluster was started for this pool, and ends with it
 

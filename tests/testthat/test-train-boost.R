@@ -98,7 +98,7 @@ test_that("an error in a callback or metric reaches the caller, closes the fit a
   for (device in test_devices()) {
     pointer <- NULL
     fail <- function(state) {
-      pointer <<- dynGet("log")$fits[[1L]]
+      pointer <<- dynGet("run")$fits[[1L]]
       if (state$round == 4L) stop(errorCondition("mine", class = "my_error"))
     }
     expect_error(seeded_fit(rounds = 9, callbacks = fail, device = device), class = "my_error")
@@ -163,7 +163,7 @@ test_that("a dataset continues a model from its bins, with its offset counted on
 
 test_that("a fit is silent unless asked for a progress bar", {
   withr::local_options(cli.progress_show_after = 0, cli.dynamic = FALSE, cli.progress_handlers_only = "cli")
-  redraw <- function(state) if (state$round < 3L) cli::cli_progress_update(id = dynGet("bar"), inc = 0, force = TRUE)
+  redraw <- function(state) if (state$round < 3L) cli::cli_progress_update(id = environment(dynGet("progress"))$bar, inc = 0, force = TRUE)
   metrics <- list("{odd}" = "rmse")
   shown <- capture_messages(
     seeded_fit(rounds = 4, validation = validation, metric = metrics, verbose = TRUE, callbacks = redraw)
