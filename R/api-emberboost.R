@@ -54,7 +54,7 @@
 #' * The names of the columns, the classes of the response, and the call as it was typed.
 #' * The cuts of each numeric column, which lie between its values, and the count of rows and mean effect in each node.
 #' * The labels of each factor or text column that a tree uses, even labels with a single row. For over 32 labels, it
-#'   also has their ranks by the response, so it shows which had high responses and which low.
+#'   may also have their ranks by frequency and by the response, which shows which had high responses and which low.
 #' * The formula, with the labels of the columns that its terms, offset and response read; what they found in training,
 #'   such as means and knots; and those values and functions from outside the data that they need.
 #' * An objective function, with the objects that it uses.
@@ -64,10 +64,11 @@
 #' @eval setting_sections()
 #'
 #' @section Settings chosen from the data:
-#' With neither `rounds` nor `validation`, up to four kinds of tree are tried on held-out rows: deep and shallow, with
-#' the best thresholds of 30% of the features or with random thresholds. The best kind, or a blend of up to three, is
-#' then fitted to all rows, and [print()] says what was chosen. The result is one ordinary model. The effort depends on
-#' the size of the data alone, so [set.seed()] fixes the model on any machine.
+#' With neither `rounds` nor `validation`, up to five kinds of tree are tried on held-out rows: deep and shallow, with
+#' the best thresholds of 30% of the features or of all, or with random thresholds. The best kind, or a blend of up to
+#' three, is then fitted to all rows, and [print()] says what was chosen. The result is one ordinary model. The effort
+#' depends on the size of the data alone, so [set.seed()] fixes the model on any machine. Copies of a row, as from
+#' oversampling or a join, are held out together.
 #'
 #' This chooses `rounds`, `learning_rate`, `max_depth`, `max_leaves`, `min_rows`, `l2`, `row_fraction`,
 #' `node_fraction` and `extra_trees`, in place of the defaults above. Any that you give are kept. The first `metric`

@@ -27,8 +27,9 @@ NULL
 #'
 #' @section Your own function:
 #' A `function(score, y)` returns `list(gradient, hessian)`, and emberboost applies the weights. A hessian may be one
-#' number, and cannot be negative. Two classes arrive as 0 and 1; with more, or a matrix response, `score` is a matrix.
-#' It is called once a round, and up to 42 times before that to find the base score. Its model predicts raw scores.
+#' number, and cannot be negative, nor zero in every row. Two classes arrive as 0 and 1; with more, or a matrix
+#' response, `score` is a matrix. It is called once a round, and up to 42 times before that to find the base score. Its
+#' model predicts raw scores.
 #' @examples
 #' log_cosh <- function(score, y) list(gradient = tanh(score - y), hessian = 1)
 #' emberboost(mpg ~ ., mtcars, objective = log_cosh, rounds = 20)
@@ -43,11 +44,12 @@ NULL
 #' |---|---|
 #' | Rows of one table, or of all its batches | 2,000,000,000 |
 #' | Columns | 8,388,608 |
+#' | Columns of bins: one for each 254 cuts of a number, and up to 48 for a factor of over 32 levels | 8,388,608 |
 #' | Classes, outputs or quantiles | 1,000 |
 #' | Levels of one factor | 238,609,294, at about 1 kB each |
 #' | Leaves of a tree | 16,384; 15,872 on a card such as a T4. Above about 8,000, a GPU may be far slower |
 #' | `max_bins` | 4,096 |
-#' | Nodes of a model, at 45 bytes each | 2,147,483,647; about 30 million in [ember_save()] |
+#' | Nodes of a model, at 45 bytes each or more | 2,147,483,647; about 30 million in [ember_save()] |
 #' | Rows times classes, for a metric that sorts | 2,147,483,647 |
 #' | Folds; candidates in a grid | 1,000; 10,000 |
 #' | The largest size of a numeric response | From 1e-150 to 1e150, or zero |
@@ -55,8 +57,9 @@ NULL
 #'
 #' @section Memory:
 #' A dataset takes 2 bytes a dense cell, 4 for a factor of over 32 levels, and 5 a stored sparse entry. A fit takes 18
-#' bytes for each row and output, 12 more a row, and its histograms. A model holds no device memory. The option
-#' `emberboost.device_memory` caps all of this on each card, and bins that do not fit are streamed from main memory.
+#' bytes for each row and output, or 22 for a numeric response; 12 more a row, 2 for each column made of a large factor,
+#' and its histograms. A model holds no device memory. The option `emberboost.device_memory` caps all of this on each
+#' card, and bins that do not fit are streamed from main memory.
 #'
 #' What does not fit, even after a garbage collection, is an `ember_error_memory`. On Linux, free main memory is taken
 #' to be `MemAvailable` or the room under a container's or Slurm job's cap, whichever is less, plus free swap. Where

@@ -142,7 +142,7 @@ setting_table <- c(list(
   ),
   gradient_bits = setting_row(
     "trees", 16L, c(
-      "The precision that gradients are rounded to, from 2 to 16, which loses no accuracy. The hessians of unweighted",
+      "The precision that gradients are rounded to, from 2 to 16. The hessians of unweighted",
       "classes, which span less, get at most 12."
     ), integer_from(2, 16), "num_grad_quant_bins"
   ),
@@ -150,8 +150,9 @@ setting_table <- c(list(
     "rounds", NULL, c(
       "Rows to score each round. A data frame or Arrow data, if there is a formula (its weights and groups are used",
       "where it has their columns); `list(x = , y = )`, with any `weights`, `offset` and `group`; a dataset built with",
-      "`reference`; or a fraction of the rows to hold out, which is stratified by the response and keeps groups whole.",
-      "Held-out rows have no effect on the trees, nor on the cuts but those of a dataset or Arrow data."
+      "`reference`; or a fraction of the rows to hold out, which is stratified by the response and keeps groups whole,",
+      "and copies of a row together. Held-out rows have no effect on the trees, nor on the cuts but those of a dataset",
+      "or Arrow data."
     ),
     peers = c("evals", "eval_set", "watchlist", "valids", "test_pool")
   ),
@@ -166,8 +167,10 @@ setting_table <- c(list(
     shown = "Without `rounds`, `2.5 / learning_rate`, from 20 to 250"
   ),
   init = setting_row(
-    "rounds", NULL, "A model to continue, with its columns, cuts and objective. Its settings are the defaults.",
-    check_init, c("xgb_model", "init_model")
+    "rounds", NULL, c(
+      "A model to continue. Its columns and objective are reused, new labels and ranges are learned, and its other",
+      "settings are the defaults."
+    ), check_init, c("xgb_model", "init_model")
   ),
   callbacks = setting_row("rounds", NULL, "Functions called between rounds, which can stop the fit."),
   device = setting_row(

@@ -15,7 +15,8 @@ times in seconds since 1970, and durations in their own units.
 }
 \description{
 Cuts are weighted quantiles of all rows, and are the same on every device. A value that equals a cut goes to the
-left of it. Every threshold in a tree is one of these.
+left of it. Every threshold in a tree is one of these. From 60 bins on, up to ten cuts go to rare codes instead:
+values far beyond the rest, such as -99999, and a repeated zero, least or greatest value.
 }
 \examples{
 ember_cuts(ember_dataset(Species ~ ., iris, max_bins = 4))

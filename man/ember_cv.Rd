@@ -66,7 +66,8 @@ A logarithm, as in \code{log(days)}, beside a response of counts needs an \code{
 \item{folds}{One of:
 \itemize{
 \item A count, up to 1,000. Every fold gets its share of each class, or of each stretch of a numeric response. If there
-is a \code{group}, whatever the objective, each group's rows stay in one fold instead.
+is a \code{group}, whatever the objective, each group's rows stay in one fold instead. Without one, copies of a row
+stay together, as from oversampling or a join, unless the features have so few values that rows repeat by chance.
 \item Each row's fold, as numbers or labels. With a formula it is looked up in \code{data} first.
 \item A list of each fold's held-out row numbers.
 }}

@@ -11,11 +11,12 @@ Input past a limit gets an \code{ember_error} that names the limit. Rows times c
    What \tab Limit \cr
    Rows of one table, or of all its batches \tab 2,000,000,000 \cr
    Columns \tab 8,388,608 \cr
+   Columns of bins: one for each 254 cuts of a number, and up to 48 for a factor of over 32 levels \tab 8,388,608 \cr
    Classes, outputs or quantiles \tab 1,000 \cr
    Levels of one factor \tab 238,609,294, at about 1 kB each \cr
    Leaves of a tree \tab 16,384; 15,872 on a card such as a T4. Above about 8,000, a GPU may be far slower \cr
    \code{max_bins} \tab 4,096 \cr
-   Nodes of a model, at 45 bytes each \tab 2,147,483,647; about 30 million in \code{\link[=ember_save]{ember_save()}} \cr
+   Nodes of a model, at 45 bytes each or more \tab 2,147,483,647; about 30 million in \code{\link[=ember_save]{ember_save()}} \cr
    Rows times classes, for a metric that sorts \tab 2,147,483,647 \cr
    Folds; candidates in a grid \tab 1,000; 10,000 \cr
    The largest size of a numeric response \tab From 1e-150 to 1e150, or zero \cr
@@ -25,8 +26,9 @@ Input past a limit gets an \code{ember_error} that names the limit. Rows times c
 \section{Memory}{
 
 A dataset takes 2 bytes a dense cell, 4 for a factor of over 32 levels, and 5 a stored sparse entry. A fit takes 18
-bytes for each row and output, 12 more a row, and its histograms. A model holds no device memory. The option
-\code{emberboost.device_memory} caps all of this on each card, and bins that do not fit are streamed from main memory.
+bytes for each row and output, or 22 for a numeric response; 12 more a row, 2 for each column made of a large factor,
+and its histograms. A model holds no device memory. The option \code{emberboost.device_memory} caps all of this on each
+card, and bins that do not fit are streamed from main memory.
 
 What does not fit, even after a garbage collection, is an \code{ember_error_memory}. On Linux, free main memory is taken
 to be \code{MemAvailable} or the room under a container's or Slurm job's cap, whichever is less, plus free swap. Where

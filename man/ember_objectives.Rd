@@ -42,8 +42,9 @@ mean of its rows' weights.
 \section{Your own function}{
 
 A \verb{function(score, y)} returns \code{list(gradient, hessian)}, and emberboost applies the weights. A hessian may be one
-number, and cannot be negative. Two classes arrive as 0 and 1; with more, or a matrix response, \code{score} is a matrix.
-It is called once a round, and up to 42 times before that to find the base score. Its model predicts raw scores.
+number, and cannot be negative, nor zero in every row. Two classes arrive as 0 and 1; with more, or a matrix
+response, \code{score} is a matrix. It is called once a round, and up to 42 times before that to find the base score. Its
+model predicts raw scores.
 }
 
 \examples{

@@ -30,8 +30,8 @@ An objective's own loss is the mean Huber or pinball loss; the mean deviance for
 \code{"tweedie"}; minus Breslow's log partial likelihood per event for \code{"cox"}; and minus the mean log likelihood of
 standardized log time for \code{"aft"}. \code{"ndcg"} and \code{"map"} may name a depth, as in \code{"ndcg@10"}.
 
-All use the rows' weights and offsets, run on the fit's device, and give the same bits on every device. Scores are
-held in single precision, so values agree with those from \code{\link[=predict]{predict()}} to about six digits.
+All use the rows' weights and offsets, run on the fit's device, and give the same bits on every device. Distances
+from a numeric response keep their digits however large it is; other terms are in single precision.
 \itemize{
 \item Tied scores count a half in AUC and concordance. NDCG and MAP are the mean over all orders of tied rows.
 \item With more than two classes, AUC and average precision are the plain mean, over the classes that occur, of each
@@ -79,8 +79,8 @@ Sorting the training rows can cost more than a round does, so what is measured o
 }
 
 
-Training rows see a factor of more than 32 levels through statistics of other rows, so with one their metrics are
-usually worse than \code{\link[=predict]{predict()}} on the same rows would suggest.
+Training rows see the thinly filled levels of a large factor through statistics of other rows, so with those their
+metrics are usually worse than \code{\link[=predict]{predict()}} on the same rows would suggest.
 }
 
 \section{Callbacks}{
@@ -104,6 +104,9 @@ After an error in a callback, or Ctrl-C, \code{\link[=ember_recover]{ember_recov
 \verb{$best_round}, so they start from what it predicts; any later rounds of it are left out. \verb{$rounds}, \verb{$best_round}
 and \verb{$history} count from its first round. With \code{validation}, \code{init} itself competes for the best round, so the
 result is never worse on those rows. \code{init} is not changed.
+
+The new trees learn any labels and ranges that \code{init} did not know, while its own trees go on taking those labels as
+missing. A new column is an error, and so is a constraint that its trees were grown without.
 }
 
 \examples{

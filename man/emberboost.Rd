@@ -107,7 +107,7 @@ A model holds no rows, but it does tell about them. Before you share one, consid
 \item The names of the columns, the classes of the response, and the call as it was typed.
 \item The cuts of each numeric column, which lie between its values, and the count of rows and mean effect in each node.
 \item The labels of each factor or text column that a tree uses, even labels with a single row. For over 32 labels, it
-also has their ranks by the response, so it shows which had high responses and which low.
+may also have their ranks by frequency and by the response, which shows which had high responses and which low.
 \item The formula, with the labels of the columns that its terms, offset and response read; what they found in training,
 such as means and knots; and those values and functions from outside the data that they need.
 \item An objective function, with the objects that it uses.
@@ -132,11 +132,11 @@ It has no labels of a column that no tree uses, nor of an unordered one whose va
    Setting \tab Default \tab Meaning \cr
    \code{rounds} \tab From the data \tab With it, exactly one plain model is fitted. Without it, the fit stops early on \code{validation}, within 2,000 rounds, or as many as 10,000 at small learning rates. With no \code{validation} either, the settings are chosen from the data. \cr
    \code{learning_rate} \tab \code{0.1}, or \code{0.05} where \code{validation} decides the rounds for under 50,000 rows \tab Above 0 and at most 1. \cr
-   \code{validation} \tab \code{NULL} \tab Rows to score each round. A data frame or Arrow data, if there is a formula (its weights and groups are used where it has their columns); \code{list(x = , y = )}, with any \code{weights}, \code{offset} and \code{group}; a dataset built with \code{reference}; or a fraction of the rows to hold out, which is stratified by the response and keeps groups whole. Held-out rows have no effect on the trees, nor on the cuts but those of a dataset or Arrow data. \cr
+   \code{validation} \tab \code{NULL} \tab Rows to score each round. A data frame or Arrow data, if there is a formula (its weights and groups are used where it has their columns); \code{list(x = , y = )}, with any \code{weights}, \code{offset} and \code{group}; a dataset built with \code{reference}; or a fraction of the rows to hold out, which is stratified by the response and keeps groups whole, and copies of a row together. Held-out rows have no effect on the trees, nor on the cuts but those of a dataset or Arrow data. \cr
    \code{metric} \tab The objective's loss \tab Names from \link{ember_validation}, or a \verb{function(prediction, y)}. The first decides \verb{$best_round}. \cr
    \code{patience} \tab Without \code{rounds}, \code{2.5 / learning_rate}, from 20 to 250 \tab Stop after so many rounds without a gain on \code{validation}. \cr
-   \code{init} \tab \code{NULL} \tab A model to continue. Its columns, cuts and objective are reused, and its settings are the defaults. \cr
-   \code{callbacks} \tab \code{NULL} \tab Functions called between rounds, which can stop the fit: see \link{ember_validation}. \cr
+   \code{init} \tab \code{NULL} \tab A model to continue. Its columns and objective are reused, new labels and ranges are learned, and its other settings are the defaults. \cr
+   \code{callbacks} \tab \code{NULL} \tab Functions called between rounds, which can stop the fit. \cr
 }
 }
 
@@ -159,7 +159,7 @@ It has no labels of a column that no tree uses, nor of an unordered one whose va
    \code{monotone} \tab \code{NULL} \tab Features that the score must rise or fall with: \code{c(age = 1, debt = -1)}. \cr
    \code{interactions} \tab \code{NULL} \tab Sets of features that may share a branch: \code{list(c("a", "b"), "c")}. Features in no set form one more. \cr
    \code{max_bins} \tab \code{255} \tab The most bins for one column's values, from 2 to 4096. \cr
-   \code{gradient_bits} \tab \code{16} \tab The precision that gradients are rounded to, from 2 to 16, which loses no accuracy. The hessians of unweighted classes, which span less, get at most 12. \cr
+   \code{gradient_bits} \tab \code{16} \tab The precision that gradients are rounded to, from 2 to 16. The hessians of unweighted classes, which span less, get at most 12. \cr
 }
 }
 
@@ -174,10 +174,11 @@ It has no labels of a column that no tree uses, nor of an unordered one whose va
 
 \section{Settings chosen from the data}{
 
-With neither \code{rounds} nor \code{validation}, up to four kinds of tree are tried on held-out rows: deep and shallow, with
-the best thresholds of 30\% of the features or with random thresholds. The best kind, or a blend of up to three, is
-then fitted to all rows, and \code{\link[=print]{print()}} says what was chosen. The result is one ordinary model. The effort depends on
-the size of the data alone, so \code{\link[=set.seed]{set.seed()}} fixes the model on any machine.
+With neither \code{rounds} nor \code{validation}, up to five kinds of tree are tried on held-out rows: deep and shallow, with
+the best thresholds of 30\% of the features or of all, or with random thresholds. The best kind, or a blend of up to
+three, is then fitted to all rows, and \code{\link[=print]{print()}} says what was chosen. The result is one ordinary model. The effort
+depends on the size of the data alone, so \code{\link[=set.seed]{set.seed()}} fixes the model on any machine. Copies of a row, as from
+oversampling or a join, are held out together.
 
 This chooses \code{rounds}, \code{learning_rate}, \code{max_depth}, \code{max_leaves}, \code{min_rows}, \code{l2}, \code{row_fraction},
 \code{node_fraction} and \code{extra_trees}, in place of the defaults above. Any that you give are kept. The first \code{metric}

@@ -163,7 +163,9 @@ test_that("a dataset continues a model from its bins, with its offset counted on
 
 test_that("a fit is silent unless asked for a progress bar", {
   withr::local_options(cli.progress_show_after = 0, cli.dynamic = FALSE, cli.progress_handlers_only = "cli")
-  redraw <- function(state) if (state$round < 3L) cli::cli_progress_update(id = environment(dynGet("progress"))$bar, inc = 0, force = TRUE)
+  redraw <- function(state) {
+    if (state$round < 3L) cli::cli_progress_update(id = environment(dynGet("progress"))$bar, inc = 0, force = TRUE)
+  }
   metrics <- list("{odd}" = "rmse")
   shown <- capture_messages(
     seeded_fit(rounds = 4, validation = validation, metric = metrics, verbose = TRUE, callbacks = redraw)

@@ -101,8 +101,8 @@ test_that("a constraint is refused unless the first trees keep it", {
   free <- seeded_fit(y ~ ., data, rounds = 20)
   expect_input_error(seeded_fit(y ~ ., data, init = free, monotone = c(x = 1)), "cannot hold for \"x\"")
   expect_input_error(seeded_fit(y ~ ., data, init = free, interactions = list("x", "z")), "`interactions` cannot hold")
-  constrained <- seeded_fit(y ~ ., data, init = free, monotone = c(flat = 1), interactions = list("flat"))
-  expect_s3_class(constrained, "emberboost")
+  on_unused <- seeded_fit(y ~ ., data, init = free, monotone = c(flat = 1), interactions = list("flat"))
+  expect_s3_class(on_unused, "emberboost")
 
   rising <- seeded_fit(y ~ ., data, monotone = c(x = 1), interactions = list("x"))
   still_rising <- seeded_fit(y ~ ., data, init = rising, monotone = c(x = 1))
