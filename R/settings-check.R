@@ -1,0 +1,72 @@
+# Checks the settings that arrive in `...`.
+
+check_objective <- function(value, name) {
+  if (is.function(value)) {
+    if (!takes_arguments(value, 2L)) stop_input("{.arg objective} must take two arguments: {.code function(score, y)}.")
+    return(value)
+  }
+  if (is.character(value) && isTRUE(value %in% names(peer_objectives))) {
+    stop_input("{.arg objective} cannot be {.val {value}}: emberboost calls it {.val {peer_objectives[[value]]}}.")
+  }
+  check_choice(value, names(objective_table), name)
+}
+
+# The rest of the model is checked by check_fit_settings().
+check_init <- function(value, name) {
+  if (!inherits(value, "emberboost")) {
+    stop_input("{.arg init} must be a model from {.fn emberboost}, not {describe_value(value)}.")
+  }
+  value
+}
+
+# The settings that the user gave, checked as far as they can be without the data. NULL means the default.
+check_settings <- function(given) {
+  labels <- names(given)
+  if (length(given) && (is.null(labels) || !all(nzchar(labels)))) {
+    stop_input("Every setting needs its name, as in {.code rounds = 100}.")
+  }
+  unknown <- labels[!labels %in% names(default_settings)]
+  if (length(unknown)) stop_unknown_setting(unknown[[1L]])
+  if (anyDuplicated(labels)) stop_input("{.arg {labels[[anyDuplicated(labels)]]}} is given twice.")
+  given <- given[!vapply(given, is.null, NA)]
+  for (name in names(given)) given[[name]] <- setting_table[[name]]$check(given[[name]], name)
+  given
+}
+
+given_or_default <- function(given, name) given[[name]] %||% default_settings[[name]]
+
+stop_unknown_setting <- function(name) {
+  if (name %in% names(peer_settings)) {
+    stop_input("There is no setting {.arg {name}}: emberboost calls it {.arg {peer_settings[[name]]}}.")
+  }
+  for (advice in names(Filter(function(names) name %in% names, misplaced_settings))) {
+    stop_input(paste("There is no setting {.arg {name}} here.", advice))
+  }
+  stop_input("There is no setting {.arg {name}}.{suggest(name, c(names(default_settings), label_names, 'subset'))}")
+}
+
+peer_fold_names <- c("nfold", "nfolds", "fold_count", "cv.folds", "foldid")
+
+# Names that are no settings, and what to do instead, in cli markup.
+misplaced_settings <- list(
+  "Call {.fn set.seed} before the fit." = c("seed", "random_state", "random_seed"),
+  "Give each setting as an argument of its own." = "params",
+  "Classes come from the response." = "num_class",
+  "Factors and text columns are categorical as they are." = c("categorical_feature", "cat_features"),
+  "Use {.arg weights} to weigh a class." = c("scale_pos_weight", "is_unbalance", "class_weights"),
+  "Trees are always grown from histograms; {.arg device} says where." = "tree_method",
+  "Cross-validation is {.fn ember_cv}." = c("folds", peer_fold_names),
+  "Give it to {.fn ember_dataset}, and use the dataset that it makes." = "batches",
+  "It goes with {.fn emberboost}. To spread other work, give a {.arg cluster}." = "collective",
+  "Tuning is {.fn ember_tune}." = "grid",
+  "It goes with a formula." = c("data", "subset"),
+  "Rows with missing features stay, and a formula leaves out those with a missing response." = "na.action",
+  "The formula comes first." = "formula",
+  "A formula or a dataset has its own response." = "y",
+  "Give it to {.fn ember_dataset}." = c("weights", "offset", "group", "reference")
+)
+
+# A stored model's settings, with the default of any that came after it was stored.
+with_later_defaults <- function(settings) {
+  c(settings, Filter(Negate(is.null), default_settings[setdiff(model_settings, names(settings))]))
+}

@@ -1,0 +1,74 @@
+# Runs many jobs over one dataset. One small fit leaves most of a card or of many cores idle, so fits work side by side,
+# a thread each, and on a card a stream each. What a job gives depends on its settings and seeds alone.
+
+# The open fits take at most this much memory together, and half of what is free. One job is opened whatever it needs.
+open_fits_bytes <- 2^32
+
+# Above this many bins times outputs, one fit keeps all threads or a card busy, and a round outlasts a wait for Ctrl-C.
+most_cells_side_by_side <- 2^26
+
+# The bins that one fit needs for each thread that is to speed it up.
+cells_a_thread <- 2^17
+
+# Gives `finish(run, index)` for each job from new_job(), called while its fits are still open. A job that ends makes
+# room for the next.
+boost_jobs <- function(dataset, jobs, finish = function(run, index) model_so_far(run), label = "Fits") {
+  settings <- jobs[[1L]]$settings
+  sizes <- vapply(jobs, function(job) length(job$parts), 0L)
+  outputs <- jobs[[1L]]$parts[[1L]]$train$objective$outputs
+  at_once <- fits_at_once(dataset, outputs, sum(sizes), .Call(ffi_threads, settings$threads))
+  # Several fits for each thread even out batches of different lengths.
+  most_fits <- if (at_once > 1L) 3L * max(at_once, sizes) else 1L
+  shares <- sizes * pmax(memory_shares(dataset, jobs), 1 / most_fits)
+  format <- paste(label, "{cli::pb_current}/{cli::pb_total} {cli::pb_bar} round {cli::pb_status}")
+  bar <- if (isTRUE(settings$verbose)) start_bar(format, length(jobs))
+  progress <- if (!is.null(bar)) {
+    function(run) cli::cli_progress_update(id = bar, set = started - length(running), status = run$round)
+  }
+
+  results <- vector("list", length(jobs))
+  runs <- list()
+  on.exit(for (run in runs) close_fits(run))
+  running <- integer()
+  started <- 0L
+  while (started < length(jobs) || length(running)) {
+    while (started < length(jobs) && (!length(running) || sum(shares[c(running, started + 1L)]) <= 1 + 1e-9)) {
+      started <- started + 1L
+      job <- jobs[[started]]
+      if (at_once > 1L) job$settings$threads <- 1L
+      running <- c(running, started)
+      runs[[length(running)]] <- new_run(job)
+      open_fits(runs[[length(running)]])
+    }
+    run_rounds(runs, function(runs) advance_jobs(runs, at_once), progress)
+    ended <- vapply(runs, rounds_left, 0) <= 0
+    for (k in which(ended)) {
+      results[running[[k]]] <- list(finish(runs[[k]], running[[k]]))
+      close_fits(runs[[k]])
+    }
+    runs <- runs[!ended]
+    running <- running[!ended]
+  }
+  results
+}
+
+fits_at_once <- function(dataset, outputs, fits, threads) {
+  cells <- prod(dim(dataset))
+  shared_better <- dataset$index < 0L && fits < min(threads, cells / cells_a_thread)
+  # Ranks must take their fits in the same order.
+  in_turn <- fits == 1L || !is.null(current_comm())
+  if (in_turn || cells * outputs > most_cells_side_by_side || shared_better) 1L else threads
+}
+
+# For each job, roughly the share of the memory for open fits that one of its fits takes: what it keeps for each row,
+# its validation scores for a batch of rounds, and its histograms.
+memory_shares <- function(dataset, jobs) {
+  outputs <- max(vapply(jobs, function(job) job$parts[[1L]]$train$objective$outputs, 0))
+  room <- .Call(ffi_fit_room, dataset$pointer, outputs)
+  leaves <- vapply(jobs, function(job) {
+    min(job$settings$max_leaves, 2^job$settings$max_depth, dataset$rows / job$settings$min_rows, leaf_limit)
+  }, 0)
+  watching <- min(2^25, 2^22 + 128 * outputs * dataset$rows)
+  bytes <- 2 * room[["a_fit"]] + watching + 4096 * outputs * leaves * ncol(dataset)
+  bytes / max(min(open_fits_bytes, room[["free"]] / 2), 1)
+}
