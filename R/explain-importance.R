@@ -92,8 +92,12 @@ check_importance_inputs <- function(type, inputs) {
 }
 
 split_importance <- function(fit, type, rounds = NULL) {
-  amounts <- if (type != "count") fit$forest[[type]]
-  .Call(ffi_split_totals, check_predictor(fit), length(used_trees(fit, rounds)), amounts)
+  check_predictor(fit)
+  forest <- fit$forest
+  splits <- which(forest$input[seq_len(forest$tree_start[length(used_trees(fit, rounds)) + 1L])] >= 0L)
+  features <- input_features(forest)[forest$input[splits] + 1L]
+  amounts <- if (type == "count") rep(1, length(splits)) else forest[[type]][splits]
+  replace(numeric(length(forest$levels)), unique(features), rowsum(amounts, features, reorder = FALSE))
 }
 
 # In pieces, since the SHAP values of all rows may not fit in memory.

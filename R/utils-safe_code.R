@@ -35,7 +35,7 @@ unknown_code <- function(value) {
       c(own, oldClass(part)[!oldClass(part) %in% safe_classes])
     })))
     layer <- unlist(lapply(layer, inner_parts), recursive = FALSE, use.names = FALSE)
-    layer <- layer[!.Call(ffi_are_inert, layer)]
+    layer <- layer[vapply(layer, is.recursive, NA) | lengths(lapply(layer, attributes)) > 0L]
   }
   if (length(found)) unique(found)
 }

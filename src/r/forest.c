@@ -136,16 +136,3 @@ SEXP ffi_forest_model(SEXP handle, SEXP list) {
   UNPROTECT(3);
   return pointer;
 }
-
-// For each feature, the sum of `amounts` (one for each node, or NULL to count) over its splits in the first trees.
-SEXP ffi_split_totals(SEXP pointer, SEXP trees, SEXP amounts) {
-  const eb_forest *forest = &r_model(pointer)->forest;
-  const double *amount = Rf_isNull(amounts) ? NULL : REAL_RO(amounts);
-  const int32_t nodes = forest->tree_start[Rf_asInteger(trees)];
-  SEXP result = Rf_allocVector(REALSXP, forest->features);
-  double *totals = memset(REAL(result), 0, (size_t)forest->features * sizeof *totals);
-  for (int32_t node = 0; node < nodes; node++) {
-    if (forest->input[node] >= 0) totals[eb_split_feature(forest, node)] += amount ? amount[node] : 1;
-  }
-  return result;
-}

@@ -1,6 +1,5 @@
 #include "r/glue.h"
 
-#include <Rversion.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -18,28 +17,6 @@ const int32_t *r_integers(SEXP list, const char *name) {
   return Rf_isNull(values) ? NULL : INTEGER_RO(values);
 }
 
-static SEXP evaluate(SEXP call) {
-  PROTECT(call);
-  SEXP result = Rf_eval(call, PROTECT(R_FindNamespace(PROTECT(Rf_mkString("emberboost")))));
-  UNPROTECT(3);
-  return result;
-}
-
-SEXP r_call(const char *name, SEXP argument) {
-  SEXP quoted = PROTECT(Rf_lang2(R_QuoteSymbol, argument));
-  SEXP result = evaluate(Rf_lang2(Rf_install(name), quoted));
-  UNPROTECT(1);
-  return result;
-}
-
-bool r_has_attributes(SEXP value) {
-#if R_VERSION >= R_Version(4, 5, 0)
-  return ANY_ATTRIB(value);
-#else
-  return ATTRIB(value) != R_NilValue;
-#endif
-}
-
 SEXP r_integer_vector(const int *values, int count) {
   SEXP vector = Rf_allocVector(INTSXP, count);
   if (count) memcpy(INTEGER(vector), values, (size_t)count * sizeof *values);
@@ -54,7 +31,8 @@ __attribute__((noreturn)) static void stop_as(eb_code code, const char *message)
                                       [EB_ERROR_COMM] = "team"};
   SEXP kind = PROTECT(Rf_mkString(kinds[code]));
   SEXP text = PROTECT(Rf_mkString(message));
-  evaluate(Rf_lang3(Rf_install("stop_as"), kind, text));
+  SEXP call = PROTECT(Rf_lang3(Rf_install("stop_as"), kind, text));
+  Rf_eval(call, PROTECT(R_FindNamespace(PROTECT(Rf_mkString("emberboost")))));
   Rf_error("%s", message);
 }
 

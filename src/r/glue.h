@@ -14,11 +14,6 @@ SEXP r_field(SEXP list, const char *name);
 // The values of an element that may be absent, or NULL.
 const int32_t *r_integers(SEXP list, const char *name);
 
-// Calls one of the package's R functions.
-SEXP r_call(const char *name, SEXP argument);
-
-bool r_has_attributes(SEXP value);
-
 // A new vector with a copy of these.
 SEXP r_integer_vector(const int *values, int count);
 

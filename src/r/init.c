@@ -14,10 +14,6 @@
   X(ffi_audit, 2) \
   X(ffi_first_outside, 4) \
   X(ffi_used_levels, 3) \
-  X(ffi_are_inert, 1) \
-  X(ffi_are_ascending, 1) \
-  X(ffi_order_down, 1) \
-  X(ffi_all_equal_to, 2) \
   X(ffi_split_integer64, 1) \
   X(ffi_run_starts, 1) \
   X(ffi_text_factor, 1) \
@@ -78,7 +74,6 @@
   X(ffi_known_model, 2) \
   X(ffi_predict, 8) \
   X(ffi_card_is_faster, 5) \
-  X(ffi_split_totals, 3) \
   /* files */ \
   X(ffi_file_kind, 1) \
   X(ffi_write_draft, 3) \

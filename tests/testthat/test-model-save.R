@@ -156,7 +156,7 @@ test_that("a failed save leaves the earlier file, and nothing else", {
   ember_save(fit, path)
   twice <- function(x) 2 * x
   expect_error(ember_save(quick_fit(mpg ~ twice(wt), mtcars), path), "twice", class = "ember_error_model")
-  expect_input_error(write_atomically(path, function(draft) if (file.create(draft)) "no room"), "Cannot write.*no room")
+  expect_input_error(ember_save(fit, file.path(folder, strrep("n", 300))), "Cannot write")
   expect_error(ember_save(fit, folder), "folder", class = "ember_error_input")
   expect_error(ember_save(fit, file.path(folder, "no", "such")), "does not exist", class = "ember_error_input")
   expect_identical(ember_load(path)$forest, fit$forest)
