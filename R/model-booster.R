@@ -15,7 +15,7 @@ booster_facts <- function(dataset, objective, settings, call) {
 new_booster <- function(grown, facts) {
   booster <- c(
     list(pointer = new_forest_pointer()), grown[c("forest", "rounds", "best_round", "history")], facts,
-    list(version = booster_version)
+    list(version = format_version)
   )
   booster <- without_unused_labels(booster)
   class(booster) <- "emberboost"

@@ -98,7 +98,7 @@ check_new_predictor <- function(fit) {
   }
   booster <- fit
   fit <- unclass(fit)
-  if (!identical(fit$version, booster_version)) check_version(fit$version)
+  if (!identical(fit$version, format_version)) check_version(fit$version)
   pointer <- forest_pointer(fit)
   forest <- fit$forest
   rounds <- (length(forest$tree_start) - 1L) / length(forest$base)
@@ -112,8 +112,8 @@ check_new_predictor <- function(fit) {
 
 check_version <- function(version) {
   require_field(is_count(version, 1, Inf), "version")
-  if (version > booster_version) {
-    stop_model("The model has format {version}, but this emberboost reads {booster_version}. Update the package.")
+  if (version > format_version) {
+    stop_model("The model has format {version}, but this emberboost reads {format_version}. Update the package.")
   }
 }
 
@@ -170,7 +170,8 @@ are_valid_inputs <- function(inputs) {
   is.null(inputs) || is.list(inputs) && all(vapply(inputs, is_sound, NA))
 }
 
-booster_version <- 2L
+# Of a booster's fields, and of the file that holds them.
+format_version <- 2L
 
 # The settings in which the members of a blend differ.
 kind_settings <- stats::setNames(nm = c("max_depth", "max_leaves", "extra_trees", "node_fraction"))

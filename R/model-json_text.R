@@ -7,7 +7,7 @@ read_json_tree <- function(path) {
   jsonlite::parse_json(`Encoding<-`(rawToChar(readBin(path, raw(), file.size(path))), "UTF-8"))
 }
 
-# Pieces of text. jsonlite::toJSON() would lose a double's last digits, and is slow over a list for each of many features.
+# Pieces of text. jsonlite::toJSON() would lose a double's last digits, and is slow over long lists.
 json_text <- function(tree, indent = "\n") {
   if (!is.list(tree)) {
     words <- if (is.null(tree)) "null" else json_words(tree)
@@ -51,14 +51,19 @@ plain_words <- function(values) {
 }
 
 # Of the keys and values alone, so that spacing, the order of keys and the spelling of numbers do not matter.
-tree_checksum <- function(tree) cli::hash_md5(paste(json_tokens(tree), collapse = "\n"))
+tree_checksum <- function(tree) cli::hash_md5(paste(json_tokens(list(tree)), collapse = "\n"))
 
-json_tokens <- function(tree) {
-  if (!is.list(tree)) {
-    return(if (is.null(tree)) "null" else plain_words(if (is.double(tree)) tree + 0 else tree)) # which makes -0 0
-  }
-  tokens <- lapply(tree, json_tokens)
-  keys <- names(tree)
-  if (length(keys)) tokens <- rbind(as.list(keys), tokens)[, sort.list(keys, method = "radix")]
-  unlist(tokens, use.names = FALSE)
+# Neighbours of one type go together, since a wide model has a small array for each feature.
+json_tokens <- function(trees) {
+  types <- replace(vapply(trees, typeof, ""), lengths(lapply(trees, names)) > 0L, "object")
+  runs <- rle(types)
+  unlist(use.names = FALSE, Map(runs$values, cumsum(runs$lengths), runs$lengths, f = function(type, end, count) {
+    run <- trees[seq(to = end, length.out = count)]
+    switch(type,
+      `NULL` = rep("null", count),
+      object = lapply(run, function(x) json_tokens(rbind(names(x), x)[, sort.list(names(x), method = "radix")])),
+      list = json_tokens(unlist(run, recursive = FALSE)),
+      plain_words(if (type == "double") unlist(run) + 0 else unlist(run)) # which makes -0 0
+    )
+  }))
 }

@@ -1,7 +1,6 @@
 # A model as one JSON file.
 
 format_name <- "emberboost"
-format_version <- 2L
 
 # In bytes: as base64, this still fits in one R string.
 largest_saved <- 1.4e9
