@@ -1,4 +1,4 @@
-# Cross-validation and tuning on a pool of workers (R/dist-pool.R), each with all of the bins on a device of its own.
+# Cross-validation and tuning on a pool of workers (R/dist-pool.R), each with all the bins on a device of its own.
 # Folds, seeds and every decision stay with the caller, so the results are those of a local call.
 
 # Which of `count` pieces of work fall to this worker.

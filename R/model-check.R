@@ -1,82 +1,9 @@
 # Checks that a booster is whole, since it is a list that anyone can edit.
 
-# What it holds beyond what predictions need: reports read it, and a continued fit hands it to the core.
-check_records <- function(fit) {
-  features <- length(fit$schema$names)
-  require_field(is_valid_history(fit[["history"]]), "history")
-  require_field(are_valid_settings(fit[["settings"]], features), "settings")
-  require_field(are_valid_cuts(fit[["cuts"]], features), "cuts")
-  require_field(are_valid_parameters(fit$objective), "objective")
-  require_field(are_valid_declared(fit$schema) && is_valid_response(fit$schema[["response"]]), "schema")
-  formula <- fit$schema$formula
-  require_field(are_valid_inputs(formula$inputs) && is.character(formula$unused %||% ""), "formula")
-  require_field(is_text(fit[["device"]], 1L), "device")
-  require_field(is.null(fit[["chosen"]]) || is_text(fit[["chosen"]], 1L), "chosen")
-  require_field(is.null(fit[["blend"]]) || is_valid_blend(fit[["blend"]]), "blend")
-  for (name in c("rows", "omitted")) require_field(is_count(fit[[name]], 0, .Machine$integer.max), name)
-}
+booster_version <- 2L
 
-is_valid_history <- function(history) {
-  if (!is.data.frame(history) || !is.list(history)) {
-    return(FALSE)
-  }
-  rows <- nrow(history)
-  history <- unclass(history)
-  all(
-    are_whole(history[["round"]], 0, Inf), is.numeric(history[["value"]]), lengths(history) == rows,
-    is_text(history[["metric"]], rows), is_text(history[["set"]], rows)
-  ) && all(history$set %in% c("train", "validation"))
-}
-
-# What models have held since format 1. This list never grows: a model that lacks a later setting has its default.
-always_stored <- c(
-  "learning_rate", "max_depth", "max_leaves", "min_rows", "min_hessian", "min_gain", "l1", "l2", "row_fraction",
-  "sampling", "column_fraction", "node_fraction", "extra_trees", "max_bins", "gradient_bits"
-)
-
-are_valid_settings <- function(settings, features) {
-  if (!is.list(settings) || !all(names(settings) %in% model_settings)) {
-    return(FALSE)
-  }
-  checked <- tryCatch(check_settings(settings), ember_error_input = function(error) NULL)
-  monotone <- checked[["monotone"]]
-  all(always_stored %in% names(checked)) &&
-    (is.null(monotone) || length(monotone) == features && are_whole(monotone, -1, 1)) &&
-    all(vapply(checked[["interactions"]], are_whole, NA, 1, features))
-}
-
-are_valid_cuts <- function(cuts, features) {
-  ascend <- function(points) is.double(points) && !anyNA(points) && !is.unsorted(unclass(points), strictly = TRUE)
-  typeof(cuts) == "list" && length(cuts) == features && all(vapply(cuts, ascend, NA))
-}
-
-are_valid_parameters <- function(objective) {
-  range <- about_objective(objective$name)$parameter$range
-  values <- objective[["parameters"]]
-  if (is.null(range)) {
-    return(is.null(values))
-  }
-  is.double(values) && length(values) == objective$outputs && isTRUE(all(values > range[[1L]] & values < range[[2L]]))
-}
-
-are_valid_declared <- function(schema) {
-  declared <- schema[["declared"]]
-  given <- which(lengths(declared) > 0L)
-  is.list(declared) && length(declared) == length(schema$names) &&
-    all(lengths(declared[given]) == lengths(schema$levels[given])) &&
-    all(vapply(declared[given], are_whole, NA, 1, .Machine$integer.max / 2))
-}
-
-is_valid_response <- function(form) {
-  is.null(form) || is.list(form) && is_text(form$kind, 1L) && form$kind %in% kind_families &&
-    (form$kind != "duration" || isTRUE(form$units %in% duration_units))
-}
-
-is_valid_blend <- function(blend) {
-  is_column <- function(name) (is.numeric(blend[[name]]) || is.logical(blend[[name]])) && !anyNA(blend[[name]])
-  is.data.frame(blend) && nrow(blend) > 0L && all(lengths(blend) == nrow(blend)) &&
-    all(vapply(c("rounds", kind_settings), is_column, NA))
-}
+# The settings in which the members of a blend differ.
+kind_settings <- stats::setNames(nm = c("max_depth", "max_leaves", "extra_trees", "node_fraction"))
 
 # Checks a whole booster. Returns forest_pointer(), invisibly, which keeps the last booster that passed each check.
 check_booster <- function(fit) {
@@ -159,6 +86,84 @@ is_valid_objective <- function(objective, outputs) {
   )
 }
 
+# What it holds beyond what predictions need: reports read it, and a continued fit hands it to the core.
+check_records <- function(fit) {
+  features <- length(fit$schema$names)
+  require_field(is_valid_history(fit[["history"]]), "history")
+  require_field(are_valid_settings(fit[["settings"]], features), "settings")
+  require_field(are_valid_cuts(fit[["cuts"]], features), "cuts")
+  require_field(are_valid_parameters(fit$objective), "objective")
+  require_field(are_valid_declared(fit$schema) && is_valid_response(fit$schema[["response"]]), "schema")
+  formula <- fit$schema$formula
+  require_field(are_valid_inputs(formula$inputs) && is.character(formula$unused %||% ""), "formula")
+  require_field(is_text(fit[["device"]], 1L), "device")
+  require_field(is.null(fit[["chosen"]]) || is_text(fit[["chosen"]], 1L), "chosen")
+  require_field(is.null(fit[["blend"]]) || is_valid_blend(fit[["blend"]]), "blend")
+  for (name in c("rows", "omitted")) require_field(is_count(fit[[name]], 0, .Machine$integer.max), name)
+}
+
+is_valid_history <- function(history) {
+  if (!is.data.frame(history) || !is.list(history)) {
+    return(FALSE)
+  }
+  rows <- nrow(history)
+  history <- unclass(history)
+  all(
+    are_whole(history[["round"]], 0, Inf), is.numeric(history[["value"]]), lengths(history) == rows,
+    is_text(history[["metric"]], rows), is_text(history[["set"]], rows)
+  ) && all(history$set %in% c("train", "validation"))
+}
+
+# What models have held since format 1. This list never grows: a model that lacks a later setting has its default.
+always_stored <- c(
+  "learning_rate", "max_depth", "max_leaves", "min_rows", "min_hessian", "min_gain", "l1", "l2", "row_fraction",
+  "sampling", "column_fraction", "node_fraction", "extra_trees", "max_bins", "gradient_bits"
+)
+
+are_valid_settings <- function(settings, features) {
+  if (!is.list(settings) || !all(names(settings) %in% model_settings)) {
+    return(FALSE)
+  }
+  checked <- tryCatch(check_settings(settings), ember_error_input = function(error) NULL)
+  monotone <- checked[["monotone"]]
+  all(always_stored %in% names(checked)) &&
+    (is.null(monotone) || length(monotone) == features && are_whole(monotone, -1, 1)) &&
+    all(vapply(checked[["interactions"]], are_whole, NA, 1, features))
+}
+
+are_valid_cuts <- function(cuts, features) {
+  ascend <- function(points) is.double(points) && !anyNA(points) && !is.unsorted(unclass(points), strictly = TRUE)
+  typeof(cuts) == "list" && length(cuts) == features && all(vapply(cuts, ascend, NA))
+}
+
+are_valid_parameters <- function(objective) {
+  range <- about_objective(objective$name)$parameter$range
+  values <- objective[["parameters"]]
+  if (is.null(range)) {
+    return(is.null(values))
+  }
+  is.double(values) && length(values) == objective$outputs && isTRUE(all(values > range[[1L]] & values < range[[2L]]))
+}
+
+are_valid_declared <- function(schema) {
+  declared <- schema[["declared"]]
+  given <- which(lengths(declared) > 0L)
+  is.list(declared) && length(declared) == length(schema$names) &&
+    all(lengths(declared[given]) == lengths(schema$levels[given])) &&
+    all(vapply(declared[given], are_whole, NA, 1, .Machine$integer.max / 2))
+}
+
+is_valid_response <- function(form) {
+  is.null(form) || is.list(form) && is_text(form$kind, 1L) && form$kind %in% kind_families &&
+    (form$kind != "duration" || isTRUE(form$units %in% duration_units))
+}
+
+is_valid_blend <- function(blend) {
+  is_column <- function(name) (is.numeric(blend[[name]]) || is.logical(blend[[name]])) && !anyNA(blend[[name]])
+  is.data.frame(blend) && nrow(blend) > 0L && all(lengths(blend) == nrow(blend)) &&
+    all(vapply(c("rounds", kind_settings), is_column, NA))
+}
+
 are_valid_inputs <- function(inputs) {
   is_sound <- function(input) {
     is.list(input) && is_text(input$kind, 1L) && all(
@@ -169,8 +174,3 @@ are_valid_inputs <- function(inputs) {
   }
   is.null(inputs) || is.list(inputs) && all(vapply(inputs, is_sound, NA))
 }
-
-booster_version <- 2L
-
-# The settings in which the members of a blend differ.
-kind_settings <- stats::setNames(nm = c("max_depth", "max_leaves", "extra_trees", "node_fraction"))

@@ -1,4 +1,4 @@
-# Parts a dataset's rows into folds. Folds are an integer for each row, from 1, and NA for a row without weight.
+# Splits a dataset's rows into folds. Folds are an integer for each row, from 1, and NA for a row without weight.
 
 # Every fold is a fit that stays open while the others grow.
 most_folds <- 1000L
