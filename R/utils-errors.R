@@ -1,5 +1,5 @@
-# Classed errors, and checks of arguments. A message is lines of cli markup, evaluated in the caller's frame. Users' text
-# goes in only as an interpolated value, such as "{.val {name}}", so that its braces are never read as markup.
+# Classed errors, and checks of arguments. A message is lines of cli markup, evaluated in the caller's frame. Users'
+# text goes in only as an interpolated value, such as "{.val {name}}", so that its braces are never read as markup.
 
 stop_input <- function(message, envir = parent.frame()) stop_as("input", format_lines(message, envir))
 stop_device <- function(message, envir = parent.frame()) stop_as("device", format_lines(message, envir))

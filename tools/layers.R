@@ -1,5 +1,5 @@
-# Checks that the files in R/ call only their own layer or a lower one, and that no cycle among them is large:
-#   layers.R [FOLDER]
+# Checks that the files in R/ call only their own layer or a lower one, and that no cycle among them is large.
+# Run it from the root of the project, or give it the folder.
 
 # From the bottom. A file's layer is the start of its name.
 layers <- c(
