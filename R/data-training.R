@@ -82,11 +82,10 @@ identified_groups <- function(group) {
     stop_input("{.arg group} must be a vector with each row's group, not {describe_value(group)}.")
   }
   values <- if (inherits(group, "integer64")) .Call(ffi_split_integer64, group) else as.vector(unclass(group))
-  # A group's rows are usually together, and hashing them all would take longer than binning them on a card.
-  starts <- .Call(ffi_run_starts, values)
-  firsts <- if (is.character(values)) tidy_text(values[starts]) else values[starts]
-  ids <- unique(firsts[!is.na(firsts)])
-  codes <- rep.int(match(firsts, ids), diff(c(starts, length(values) + 1L)))
+  distinct <- unique(values)
+  tidy <- if (is.character(values)) tidy_text(distinct) else distinct
+  ids <- unique(tidy[!is.na(tidy)])
+  codes <- match(tidy, ids)[match(values, distinct)]
   structure(codes, ids = if (is.factor(group)) levels(group)[match(ids, seq_len(nlevels(group)))] else ids)
 }
 

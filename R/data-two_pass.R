@@ -65,7 +65,8 @@ measure_part <- function(pass, training, schema) {
   # Matching a factor's values with many levels is slow, and neither needs their codes.
   schema$levels[schema$kind == "factor"] <- list("")
   encoded <- encode_table(schema, training$x, pass$name)
-  pass$stored <- (pass$stored %||% 0) + .Call(ffi_stored_counts, encoded)
+  stored <- if (isS4(training$x)) diff(training$x@p)[encoded$column] else rep(NA_real_, length(encoded$column))
+  pass$stored <- (pass$stored %||% 0) + stored
   if (is.null(pass$binning$reference$cuts) && weighted_count(training) > 0L) {
     .Call(ffi_sketch_add, open_sketch(pass, schema), encoded, training$weights)
   }

@@ -1,4 +1,4 @@
-# A forest is a plain list of the vectors that src/forest.h describes, counting from 0 as it does.
+# A forest is a plain list of the vectors that src/predict/forest.h describes, counting from 0 as it does.
 
 node_fields <- c("input", "left", "threshold", "missing_left", "value", "gain", "cover", "rows")
 

@@ -64,7 +64,7 @@ default_offset <- function(fit, newdata) {
   offset
 }
 
-# Each type's eb_result in src/predict.h.
+# Each type's eb_result in src/predict/predict.h.
 result_codes <- c(response = 0L, class = 0L, link = 0L, leaf = 1L, shap = 2L, interactions = 3L)
 
 # As predict(), for a result of encode_features(). No offset is looked up.

@@ -1,8 +1,11 @@
 # Text as labels: one spelling for each, and the matching of new labels with those of training.
 
+# Of the strings that are not in ASCII, or have a blank at either end.
+rough_positions <- function(text) grep("^[^!-~]|[^!-~]\\z|[^\\x01-\\x7f]", text, perl = TRUE, useBytes = TRUE)
+
 # Without surrounding blanks, and in Unicode's composed form. Blanks include the invisible ones that editors leave.
 tidy_text <- function(text) {
-  rough <- .Call(ffi_rough_text, text)
+  rough <- rough_positions(text)
   if (length(rough)) {
     invalid <- rough[!utf8::utf8_valid(text[rough])]
     if (length(invalid)) text[invalid] <- printable(text[invalid])
@@ -25,7 +28,7 @@ text_labels <- function(text) sort_text(unique(tidy_text(distinct_text(text))))
 # Tidy text in one letter case and width. factor() spells a number as "100000" or "1e+05", by its type, so those
 # agree too.
 fold_text <- function(text) {
-  rough <- .Call(ffi_rough_text, text)
+  rough <- rough_positions(text)
   if (length(rough)) {
     # Asked for both at once, utf8 leaves accented capitals as they are.
     text[rough] <- utf8::utf8_normalize(utf8::utf8_normalize(text[rough], map_compat = TRUE), map_case = TRUE)

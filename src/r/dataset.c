@@ -140,16 +140,6 @@ SEXP ffi_dataset_finish(SEXP pointer) {
   return R_NilValue;
 }
 
-// The entries that each sparse feature stores, and NA for the others.
-SEXP ffi_stored_counts(SEXP encoded) {
-  const eb_table table = r_table(encoded);
-  SEXP counts = Rf_allocVector(REALSXP, table.features);
-  for (int32_t j = 0; j < table.features; j++) {
-    REAL(counts)[j] = table.inputs[j].sparse ? table.inputs[j].stored : NA_REAL;
-  }
-  return counts;
-}
-
 // For each count of stored entries among `rows`, whether the device keeps such a column sparse. NA is a dense one.
 SEXP ffi_stays_sparse(SEXP stored, SEXP rows, SEXP index) {
   const eb_backend *backend = eb_backend_for(Rf_asInteger(index));

@@ -17,12 +17,6 @@ const int32_t *r_integers(SEXP list, const char *name) {
   return Rf_isNull(values) ? NULL : INTEGER_RO(values);
 }
 
-SEXP r_integer_vector(const int *values, int count) {
-  SEXP vector = Rf_allocVector(INTSXP, count);
-  if (count) memcpy(INTEGER(vector), values, (size_t)count * sizeof *values);
-  return vector;
-}
-
 __attribute__((noreturn)) static void stop_as(eb_code code, const char *message) {
   static const char *const kinds[] = {[EB_ERROR_INPUT] = "input",
                                       [EB_ERROR_DEVICE] = "device",

@@ -14,9 +14,6 @@ SEXP r_field(SEXP list, const char *name);
 // The values of an element that may be absent, or NULL.
 const int32_t *r_integers(SEXP list, const char *name);
 
-// A new vector with a copy of these.
-SEXP r_integer_vector(const int *values, int count);
-
 // Raises a classed R error, unless the status is EB_OK.
 void r_raise(const eb_status *status);
 void r_stop(eb_code code, const char *format, ...) __attribute__((format(printf, 2, 3), noreturn));

@@ -13,11 +13,8 @@
   X(ffi_threads, 1) \
   X(ffi_audit, 2) \
   X(ffi_first_outside, 4) \
-  X(ffi_used_levels, 3) \
   X(ffi_split_integer64, 1) \
-  X(ffi_run_starts, 1) \
   X(ffi_text_factor, 1) \
-  X(ffi_rough_text, 1) \
   X(ffi_read_iso, 1) \
   X(ffi_are_plain_numbers, 1) \
   X(ffi_is_sound_sparse, 1) \
@@ -29,7 +26,6 @@
   X(ffi_dataset_alive, 1) \
   X(ffi_dataset_paged, 1) \
   X(ffi_make_room, 4) \
-  X(ffi_stored_counts, 1) \
   X(ffi_stays_sparse, 3) \
   X(ffi_fingerprint, 2) \
   X(ffi_sketch_open, 4) \

@@ -1,4 +1,4 @@
-// Passes over long character vectors, so that R need only look at a few of their strings.
+// Codes a long character vector in one pass, so that R need only look at its distinct strings.
 #include "r/glue.h"
 
 enum { FIRST_BITS = 10 };
@@ -52,23 +52,4 @@ SEXP ffi_text_factor(SEXP text) {
   Rf_setAttrib(factor, R_ClassSymbol, PROTECT(Rf_mkString("factor")));
   UNPROTECT(3);
   return factor;
-}
-
-static bool is_rough(SEXP string) {
-  const unsigned char *bytes = (const unsigned char *)CHAR(string);
-  const int length = LENGTH(string);
-  unsigned char all = 0;
-  for (int k = 0; k < length; k++) all |= bytes[k];
-  return length && (all & 0x80 || bytes[0] <= ' ' || bytes[length - 1] <= ' ');
-}
-
-// The positions, from 1, of the strings that tidy_text() may change: those not in ASCII, or with a blank at either end.
-SEXP ffi_rough_text(SEXP text) {
-  const int length = LENGTH(text);
-  const SEXP *strings = STRING_PTR_RO(text);
-  int *positions = (int *)R_alloc((size_t)length + 1, sizeof *positions), count = 0;
-  for (int i = 0; i < length; i++) {
-    if (is_rough(strings[i])) positions[count++] = i + 1;
-  }
-  return r_integer_vector(positions, count);
 }

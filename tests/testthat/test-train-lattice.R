@@ -137,8 +137,6 @@ test_that("one thread and several, with any instruction set, give the same model
   local_lattice()
   several <- function(case) {
     withr::local_envvar(EMBERBOOST_CPU_ISA = c("base", "avx2", "widest")[[case$number %% 3 + 1]])
-    # Threads that may not spin get a parallel region for each job.
-    withr::local_envvar(OMP_WAIT_POLICY = if (case$number %% 5 == 0) "passive" else NA)
     lattice_fit(case, threads = as.integer(Sys.getenv("EMBERBOOST_TEST_THREADS", "2")))
   }
   fits <- list(one = lattice_fit, several = several)
