@@ -81,10 +81,7 @@ without_declared_missing <- function(column) {
   values
 }
 
-used_levels <- function(column) {
-  used <- tabulate(.subset(column, seq_len(4096L)), nlevels(column)) > 0L # the first rows usually show them all
-  if (all(used)) used else tabulate(column, nlevels(column)) > 0L
-}
+used_levels <- function(column) .Call(ffi_used_levels, column, nlevels(column), resolve_threads(NULL))
 
 # What `labels` has for each value of a factor. A code without a level is missing.
 level_labels <- function(column, labels = levels(column)) {

@@ -162,9 +162,7 @@ lightgbm_objective <- function(objective) {
 }
 
 lightgbm_names <- function(names) {
-  unusual <- grep("[^A-Za-z0-9_.]", names, perl = TRUE, useBytes = TRUE) # the full search is slow
-  names[unusual] <- gsub("[][{}\":,=\\\\[:space:][:cntrl:]]", "_", printable(names[unusual]))
-  make.unique(names, sep = "_")
+  make.unique(gsub("[][{}\":,=\\\\[:space:][:cntrl:]]", "_", printable(names)), sep = "_")
 }
 
 # For each feature of these kinds, the codes of the levels that the model knows, from 0.

@@ -13,6 +13,7 @@
   X(ffi_threads, 1) \
   X(ffi_audit, 2) \
   X(ffi_first_outside, 4) \
+  X(ffi_used_levels, 3) \
   X(ffi_split_integer64, 1) \
   X(ffi_text_factor, 1) \
   X(ffi_read_iso, 1) \
