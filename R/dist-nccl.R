@@ -17,7 +17,7 @@ prepare_nccl <- function(shared_card, one_machine) {
 }
 
 open_nccl_comm <- function(nccl_id) {
-  new_comm(.Call(ffi_nccl_team, nccl_library(), nccl_id, list(
+  new_comm(.Call(ffi_nccl_comm, nccl_library(), nccl_id, list(
     rank = worker$rank - 1L, ranks = worker$ranks, local_rank = worker$local_rank - 1L, index = worker$index,
     timeout = comm_timeout()
   )))

@@ -5,7 +5,7 @@ active <- new.env(parent = emptyenv())
 
 # `pointer` comes from an engine. The fields are `rank` (from 0), `ranks`, `local_rank` and `index`.
 new_comm <- function(pointer) {
-  facts <- as.list(.Call(ffi_team_facts, pointer))
+  facts <- as.list(.Call(ffi_comm_facts, pointer))
   structure(c(list(pointer = pointer), lapply(facts[names(facts) != "bytes"], as.integer)), class = "ember_comm")
 }
 
@@ -39,7 +39,7 @@ with_comm <- function(comm, code) {
 }
 
 close_comm <- function(comm, failure = NULL) {
-  .Call(ffi_team_close, comm$pointer, if (!is.null(failure)) conditionMessage(failure))
+  .Call(ffi_comm_close, comm$pointer, if (!is.null(failure)) conditionMessage(failure))
 }
 
 # A list of every rank's value, in the order of the ranks.
@@ -47,7 +47,7 @@ allgather <- function(value) {
   if (is.null(active$comm)) {
     return(list(value))
   }
-  lapply(.Call(ffi_team_gather, comm_pointer(), serialize(value, NULL, xdr = FALSE)), unserialize)
+  lapply(.Call(ffi_comm_gather, comm_pointer(), serialize(value, NULL, xdr = FALSE)), unserialize)
 }
 
 # For the user's own functions, in which a fit or a dataset is this process's alone.

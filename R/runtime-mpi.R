@@ -41,7 +41,7 @@ mpi_entry <- function() {
 }
 
 open_mpi <- function() {
-  comm <- new_comm(.Call(ffi_mpi_team, mpi_entry(), comm_timeout()))
+  comm <- new_comm(.Call(ffi_mpi_comm, mpi_entry(), comm_timeout()))
   # Under another MPI's launcher, each process would take itself for the only one, and fit its own rows alone.
   sizes <- Sys.getenv(c("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"))
   launched <- strtoi(sizes[nzchar(sizes)], 10L)[1L]

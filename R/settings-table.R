@@ -17,7 +17,9 @@ setting_row <- function(section, default, help, check = function(value, name) va
 }
 
 # Checks, with the arguments of check_number().
-in_range <- function(...) function(value, name) check_number(value, name, ...)
+in_range <- function(low = 0, high = Inf, open = NULL, whole = FALSE, or_inf = FALSE) {
+  function(value, name) check_number(value, name, low, high, open, whole, or_inf)
+}
 integer_from <- function(low, high = .Machine$integer.max) {
   function(value, name) as.integer(check_number(value, name, low, high, whole = TRUE))
 }

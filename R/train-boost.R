@@ -42,7 +42,7 @@ open_fits <- function(run) {
     fit <- run$fits[[k]] <- .Call(ffi_fit_new)
     settings <- core_settings(job$settings, job$seeds[[k]], sets$train$copies)
     .Call(ffi_fit_open, fit, sets$train$pointer, sets$train$labels, objective, settings)
-    .Call(ffi_fit_watch, fit, sets$train, sets$validation)
+    .Call(ffi_fit_set_evals, fit, sets$train, sets$validation)
   }
   record_start(run)
 }
@@ -59,7 +59,7 @@ core_settings <- function(settings, seed, copies) {
   settings$seed <- seed
   settings$copies <- copies$factor %||% 1
   settings$originals <- copies$originals
-  settings$team <- comm_pointer()
+  settings$comm <- comm_pointer()
   settings
 }
 

@@ -1,4 +1,4 @@
-# Evaluation sets: the rows that a fit measures, in the form that ffi_fit_watch() reads. A set is a list of
+# Evaluation sets: the rows that a fit measures, in the form that ffi_fit_set_evals() reads. A set is a list of
 #   name        "train" or "validation"
 #   pointer     its dataset's, and `places`: NULL, or the rows of that dataset that the set has
 #   y, labels   the response as it was given, and the result of objective_labels()

@@ -68,7 +68,7 @@ memory_shares <- function(dataset, jobs) {
   leaves <- vapply(jobs, function(job) {
     min(job$settings$max_leaves, 2^job$settings$max_depth, dataset$rows / job$settings$min_rows, leaf_limit)
   }, 0)
-  watching <- min(2^25, 2^22 + 128 * outputs * dataset$rows)
-  bytes <- 2 * room[["a_fit"]] + watching + 4096 * outputs * leaves * ncol(dataset)
+  score_bytes <- min(2^25, 2^22 + 128 * outputs * dataset$rows)
+  bytes <- 2 * room[["a_fit"]] + score_bytes + 4096 * outputs * leaves * ncol(dataset)
   bytes / max(min(open_fits_bytes, room[["free"]] / 2), 1)
 }

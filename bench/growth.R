@@ -30,7 +30,7 @@ measure <- function(size) {
   on.exit(unlink(path))
   seconds <- function(code) sum(system.time(code)[1:2])
   train <- function(...) emberboost(y ~ ., data, rounds = size$rounds, device = "cpu", ...)
-  peak <- function() .Call(asNamespace("emberboost")$ffi_audit, 0, 0)[["peak_bytes"]]
+  peak <- function() .Call(asNamespace("emberboost")$ffi_memory_stats, 0, 0)[["peak_bytes"]]
   gc()
   gc()
   peak()

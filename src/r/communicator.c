@@ -17,7 +17,7 @@ eb_comm *r_comm(SEXP pointer) {
   return comm;
 }
 
-SEXP ffi_team_facts(SEXP pointer) {
+SEXP ffi_comm_facts(SEXP pointer) {
   const eb_comm *comm = r_comm(pointer);
   const char *names[] = {"rank", "ranks", "local_rank", "index", "bytes", ""};
   const double values[] = {comm->rank, comm->ranks, comm->local_rank, comm->index, (double)comm->bytes};
@@ -27,7 +27,7 @@ SEXP ffi_team_facts(SEXP pointer) {
 }
 
 // `message` is NULL, or why this rank leaves early.
-SEXP ffi_team_close(SEXP pointer, SEXP message) {
+SEXP ffi_comm_close(SEXP pointer, SEXP message) {
   eb_status failure = {EB_OK, ""};
   if (!Rf_isNull(message)) eb_fail(&failure, EB_ERROR_COMM, "%s", CHAR(Rf_asChar(message)));
   eb_comm_close(r_comm(pointer), Rf_isNull(message) ? NULL : &failure);
@@ -56,7 +56,7 @@ static SEXP gather(void *data) {
 }
 
 // A list of every rank's raw vector.
-SEXP ffi_team_gather(SEXP pointer, SEXP block) {
+SEXP ffi_comm_gather(SEXP pointer, SEXP block) {
   gathering call = {.comm = r_comm(pointer), .block = block};
   if (!call.comm) r_stop(EB_ERROR_COMM, "There are no ranks to gather from.");
   return r_with_device(&call.device, call.comm->index, 1, gather, &call);

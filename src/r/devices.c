@@ -66,13 +66,12 @@ double r_gpu_cap(void) {
   return Rf_asReal(cap);
 }
 
-SEXP ffi_threads(SEXP wish) {
-  const eb_device host = {.index = EB_CPU, .threads = Rf_asInteger(wish)};
-  return Rf_ScalarInteger(eb_threads(&host, (int64_t)1 << 40));
-}
+int r_threads(SEXP wish, int64_t work) { return eb_threads(&(eb_device){.threads = Rf_asInteger(wish)}, work); }
+
+SEXP ffi_threads(SEXP wish) { return Rf_ScalarInteger(r_threads(wish, INT64_MAX)); }
 
 // For tests: gives the counts in runtime/memory_stats.h, then starts them anew with these faults.
-SEXP ffi_audit(SEXP failing, SEXP limit) {
+SEXP ffi_memory_stats(SEXP failing, SEXP limit) {
   const char *names[] = {"blocks", "bytes", "card_bytes", "peak_bytes", "peak_card_bytes", "allocations", ""};
   SEXP counts = Rf_mkNamed(REALSXP, names);
   const int64_t values[] = {eb_memory_stats.blocks,     eb_memory_stats.bytes,          eb_memory_stats.gpu_bytes,

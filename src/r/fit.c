@@ -127,8 +127,8 @@ SEXP ffi_fit_open(SEXP pointer, SEXP dataset_pointer, SEXP labels, SEXP objectiv
   keep_alive(pointer, objective);
   eb_device_open(&fit->device, dataset->device.index, count(settings, "threads"), r_poll);
   r_raise(&fit->device.status);
-  keep_alive(pointer, r_field(settings, "team"));
-  fit->device.comm = r_comm(r_field(settings, "team"));
+  keep_alive(pointer, r_field(settings, "comm"));
+  fit->device.comm = r_comm(r_field(settings, "comm"));
 
   eb_fit_settings core = {
       .loss = r_loss_settings(objective),
@@ -149,7 +149,7 @@ SEXP ffi_fit_open(SEXP pointer, SEXP dataset_pointer, SEXP labels, SEXP objectiv
 }
 
 // Each set is a list with the `plans` of its metrics. `validation` may be NULL.
-SEXP ffi_fit_watch(SEXP pointer, SEXP train, SEXP validation) {
+SEXP ffi_fit_set_evals(SEXP pointer, SEXP train, SEXP validation) {
   evaluated_fit *w = r_entered_fit(pointer);
   keep_alive(pointer, train);
   keep_alive(pointer, validation);
@@ -215,7 +215,7 @@ SEXP ffi_fits_advance(SEXP jobs, SEXP max_rounds, SEXP at_once) {
     while (first < end) rounds[first++] = shortest;
   }
 
-  const int threads = count > 1 ? eb_threads(&(eb_device){.threads = Rf_asInteger(at_once)}, INT64_MAX) : 1;
+  const int threads = count > 1 ? r_threads(at_once, INT64_MAX) : 1;
   if (threads > 1) {
     r_poll();
     advance_side_by_side(fits, rounds, count, threads);
@@ -235,7 +235,7 @@ SEXP ffi_fits_advance(SEXP jobs, SEXP max_rounds, SEXP at_once) {
   return batches;
 }
 
-// The link scores of a set that was given to ffi_fit_watch(), after the last round.
+// The link scores of a set that was given to ffi_fit_set_evals(), after the last round.
 SEXP ffi_fit_scores(SEXP pointer, SEXP set) {
   evaluated_fit *w = r_entered_fit(pointer);
   eb_fit *fit = &w->fit;

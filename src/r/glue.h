@@ -19,7 +19,8 @@ void r_raise(const eb_status *status);
 void r_stop(eb_code code, const char *format, ...) __attribute__((format(printf, 2, 3), noreturn));
 
 void r_poll(void);
-double r_gpu_cap(void); // the option emberboost.device_memory
+int r_threads(SEXP wish, int64_t work); // as eb_threads(), for a result of resolve_threads()
+double r_gpu_cap(void);                 // the option emberboost.device_memory
 
 // Zeroed memory, for eb_heap_free().
 void *r_new(size_t bytes);

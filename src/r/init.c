@@ -11,7 +11,7 @@
   X(ffi_cards, 0) \
   X(ffi_choose_card, 3) \
   X(ffi_threads, 1) \
-  X(ffi_audit, 2) \
+  X(ffi_memory_stats, 2) \
   X(ffi_first_outside, 4) \
   X(ffi_used_levels, 3) \
   X(ffi_split_integer64, 1) \
@@ -34,11 +34,11 @@
   X(ffi_sketch_cuts, 2) \
   X(ffi_sketch_sizes, 1) \
   X(ffi_sketch_free, 1) \
-  /* teams */ \
-  X(ffi_team_facts, 1) \
-  X(ffi_team_gather, 2) \
-  X(ffi_team_close, 2) \
-  X(ffi_mpi_team, 2) \
+  /* ranks */ \
+  X(ffi_comm_facts, 1) \
+  X(ffi_comm_gather, 2) \
+  X(ffi_comm_close, 2) \
+  X(ffi_mpi_comm, 2) \
   X(ffi_mpi_finish, 1) \
   /* workers */ \
   X(ffi_dataset_bins, 3) \
@@ -46,7 +46,7 @@
   X(ffi_on_poll, 1) \
   X(ffi_nccl_version, 1) \
   X(ffi_nccl_id, 1) \
-  X(ffi_nccl_team, 3) \
+  X(ffi_nccl_comm, 3) \
   /* objectives */ \
   X(ffi_inverse_link, 3) \
   X(ffi_is_zero_one, 2) \
@@ -55,7 +55,7 @@
   X(ffi_fit_room, 2) \
   X(ffi_fit_new, 0) \
   X(ffi_fit_open, 5) \
-  X(ffi_fit_watch, 3) \
+  X(ffi_fit_set_evals, 3) \
   X(ffi_fit_measure_start, 1) \
   X(ffi_fits_advance, 3) \
   X(ffi_fit_scores, 2) \

@@ -8,7 +8,7 @@ static const eb_mpi_module *module_at(SEXP entry) {
   return ((const eb_mpi_module *(*)(void))(void (*)(void))R_ExternalPtrAddrFn(entry))();
 }
 
-SEXP ffi_mpi_team(SEXP entry, SEXP timeout) {
+SEXP ffi_mpi_comm(SEXP entry, SEXP timeout) {
   if (eb_forked()) r_stop(EB_ERROR_DEVICE, "This process is a fork (as in mclapply()), and a fork cannot use MPI.");
   SEXP pointer = PROTECT(r_new_comm());
   eb_device host = {.index = EB_CPU, .poll = r_poll, .comm = r_comm(pointer)};

@@ -36,7 +36,7 @@ static void close_if_left(void *comm, Rboolean jumped) {
 static void poll_for_comm(eb_comm *comm) { R_UnwindProtect(look_for_interrupt, NULL, close_if_left, comm, NULL); }
 
 // `fields` has the communicator's fields by name. Gives a pointer from r_new_comm().
-SEXP ffi_nccl_team(SEXP path, SEXP id_bytes, SEXP fields) {
+SEXP ffi_nccl_comm(SEXP path, SEXP id_bytes, SEXP fields) {
   const eb_nccl_library library = load(path);
   eb_nccl_id id;
   if (TYPEOF(id_bytes) != RAWSXP || XLENGTH(id_bytes) != sizeof id) r_stop(EB_ERROR_INPUT, "NCCL's id is damaged.");

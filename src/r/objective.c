@@ -56,12 +56,10 @@ eb_loss_settings r_loss_settings(SEXP objective) {
 SEXP ffi_inverse_link(SEXP objective, SEXP scores, SEXP threads) {
   const int32_t loss = r_loss(objective), outputs = Rf_ncols(scores);
   const int64_t rows = Rf_nrows(scores);
-  const eb_device host = {.threads = Rf_asInteger(threads)};
   SEXP result = PROTECT(Rf_duplicate(scores));
   double *values = REAL(result);
-#pragma omp parallel for num_threads(eb_threads(&host, 10 * rows * outputs))
+#pragma omp parallel for num_threads(r_threads(threads, 10 * rows * outputs))
   for (int64_t row = 0; row < rows; row++) eb_inverse_link(loss, values + row, rows, outputs);
-  (void)host;
   UNPROTECT(1);
   return result;
 }
@@ -70,10 +68,8 @@ SEXP ffi_inverse_link(SEXP objective, SEXP scores, SEXP threads) {
 SEXP ffi_is_zero_one(SEXP y, SEXP threads) {
   const double *values = REAL_RO(y);
   const int64_t count = XLENGTH(y);
-  const eb_device host = {.threads = Rf_asInteger(threads)};
   int others = 0;
-#pragma omp parallel for num_threads(eb_threads(&host, count)) reduction(| : others)
+#pragma omp parallel for num_threads(r_threads(threads, count)) reduction(| : others)
   for (int64_t i = 0; i < count; i++) others |= (values[i] != 0) & (values[i] != 1);
-  (void)host;
   return Rf_ScalarLogical(!others);
 }

@@ -33,11 +33,8 @@ SEXP ffi_first_outside(SEXP vector, SEXP low, SEXP high, SEXP threads) {
   values.least = (int32_t)EB_CLAMP(ceil(values.low), -INT32_MAX, INT32_MAX);
   values.most = (int32_t)EB_CLAMP(floor(values.high), -INT32_MAX, INT32_MAX);
   const int64_t count = XLENGTH(vector);
-  const eb_device host = {.index = EB_CPU, .threads = Rf_asInteger(threads)};
-  const int team = eb_threads(&host, count / 16);
-  (void)team; // unused without OpenMP
   int64_t first = count;
-#pragma omp parallel for num_threads(team) reduction(min : first)
+#pragma omp parallel for num_threads(r_threads(threads, count / 16)) reduction(min : first)
   for (int64_t begin = 0; begin < count; begin += BLOCK) {
     if (first > begin && any_outside(values, begin, EB_MIN(begin + BLOCK, count))) first = begin;
   }
@@ -45,21 +42,21 @@ SEXP ffi_first_outside(SEXP vector, SEXP low, SEXP high, SEXP threads) {
   return Rf_ScalarReal(first < count ? (double)first + 1 : 0);
 }
 
-// Whether each of a factor's `levels` occurs. With tabulate(), a table of factors takes four times as long to bin.
+// Whether each of a factor's `levels` occurs. Usually the first rows show them all, so it reads ever longer stretches.
 SEXP ffi_used_levels(SEXP column, SEXP levels, SEXP threads) {
-  const int *codes = INTEGER_RO(column), count = Rf_asInteger(levels);
-  const int64_t rows = XLENGTH(column);
-  const eb_device host = {.index = EB_CPU, .threads = Rf_asInteger(threads)};
-  SEXP result = Rf_allocVector(LGLSXP, count);
-  int *used = LOGICAL(result);
-  for (int level = 0; level < count; level++) used[level] = false;
-#pragma omp parallel for num_threads(eb_threads(&host, rows / 4))
-  for (int64_t i = 0; i < rows; i++) {
-    const bool is_new = codes[i] >= 1 && codes[i] <= count && !__atomic_load_n(used + codes[i] - 1, __ATOMIC_RELAXED);
-    if (is_new) __atomic_store_n(used + codes[i] - 1, true, __ATOMIC_RELAXED);
+  const uint32_t *codes = (const uint32_t *)INTEGER_RO(column), count = (uint32_t)Rf_asInteger(levels);
+  uint8_t *seen = (uint8_t *)S_alloc(count + 1L, 1);
+  for (int64_t begin = 0, end = 0; end < XLENGTH(column) && memchr(seen + 1, 0, count); begin = end) {
+    end = EB_MIN(4 * end + BLOCK, XLENGTH(column));
+#pragma omp parallel for num_threads(r_threads(threads, (end - begin) / 16))
+    for (int64_t i = begin; i < end; i++) {
+      uint8_t *mark = seen + (size_t)codes[i] * (codes[i] <= count); // no branch, since missing values are scattered
+      if (!__atomic_load_n(mark, __ATOMIC_RELAXED)) __atomic_store_n(mark, 1, __ATOMIC_RELAXED);
+    }
   }
-  (void)host;
-  return result;
+  SEXP used = Rf_allocVector(LGLSXP, count);
+  for (uint32_t level = 0; level < count; level++) LOGICAL(used)[level] = seen[level + 1];
+  return used;
 }
 
 // Each integer64 as a complex number: the nearest double, and the low bits that tell apart values which share one.

@@ -1,5 +1,6 @@
-# The core's counts (src/runtime/memory_stats.h). From then on allocation number `failing` fails, and memory ends at `limit` bytes.
-audit <- function(failing = 0, limit = 0) .Call(ffi_audit, failing, limit)
+# The core's counts (src/runtime/memory_stats.h). From then on allocation number `failing` fails, and memory ends at
+# `limit` bytes.
+audit <- function(failing = 0, limit = 0) .Call(ffi_memory_stats, failing, limit)
 
 # The blocks that stay after a collection. A booster's prepared forest hangs from a weak reference, and takes two.
 settled_blocks <- function() {

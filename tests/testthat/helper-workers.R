@@ -20,7 +20,7 @@ local_mirai_workers <- function(count, envir = parent.frame()) {
 # Each worker answers the very call that it is sent, and has kept nothing.
 expect_usable <- function(cluster) {
   kept <- parallel::clusterEvalQ(cluster, local(envir = new.env(parent = asNamespace("emberboost")), {
-    c(length(ls(worker)), .Call(ffi_audit, 0, 0)[["bytes"]])
+    c(length(ls(worker)), .Call(ffi_memory_stats, 0, 0)[["bytes"]])
   }))
   testthat::expect_identical(kept, rep(list(c(0, 0)), length(cluster)))
 }

@@ -50,13 +50,13 @@ test_that("a missing or old NCCL is an error with the remedy", {
 })
 
 test_that("a rank that nobody joins gives up at the timeout", {
-  blocks <- .Call(ffi_audit, 0, 0)[["blocks"]]
+  blocks <- .Call(ffi_memory_stats, 0, 0)[["blocks"]]
   place <- list(rank = 0L, ranks = 2L, local_rank = 0L, index = -1L, timeout = 0.1)
-  expect_error(.Call(ffi_nccl_team, mock, .Call(ffi_nccl_id, mock), place), "0.1 seconds", class = "ember_error_team")
+  expect_error(.Call(ffi_nccl_comm, mock, .Call(ffi_nccl_id, mock), place), "0.1 seconds", class = "ember_error_team")
   withr::local_envvar(MOCK_NCCL_FOLDER = file.path(folder, "none"))
-  expect_error(.Call(ffi_nccl_team, mock, .Call(ffi_nccl_id, mock), place), "system error", class = "ember_error_team")
+  expect_error(.Call(ffi_nccl_comm, mock, .Call(ffi_nccl_id, mock), place), "system error", class = "ember_error_team")
   gc()
-  expect_lte(.Call(ffi_audit, 0, 0)[["blocks"]], blocks)
+  expect_lte(.Call(ffi_memory_stats, 0, 0)[["blocks"]], blocks)
 })
 
 test_that("a communicator that does not end is left behind", {

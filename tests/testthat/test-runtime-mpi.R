@@ -77,7 +77,7 @@ test_that("a rank that fails, disagrees or leaves ends the fit on all, which can
 test_that("whichever allocation fails on one rank, both ranks learn of it and nothing leaks", {
   skip_without_mpi()
   results <- under_mpirun(2L, quote({
-    audit <- function(failing = 0) .Call(emberboost:::ffi_audit, failing, 0)
+    audit <- function(failing = 0) .Call(emberboost:::ffi_memory_stats, failing, 0)
     set.seed(rank)
     x <- cbind(Matrix::rsparsematrix(60, 3, 0.1), rnorm(60))
     y <- rnorm(60)
