@@ -1,5 +1,5 @@
 # What happens when `rounds` is not given. A few kinds of tree are tried on held-out rows, and the best, or a blend of
-# the best, is fitted to all rows. Effort follows the data's size alone. docs/defaults.md has the measurements.
+# the best, is fitted to all rows. Effort follows the data's size alone. docs/defaults.md has the method.
 
 # `facts` come from booster_facts().
 fit_by_default <- function(dataset, objective, settings, given, facts) {

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Turn the files of `race.py --out` into Markdown tables and a chart.
 
-report.py race.tsv --chart docs/speed.svg
+report.py race.tsv --chart bench/results/speed.svg
 """
 
 import argparse
