@@ -29,10 +29,8 @@ label_facts <- function(training, schema, exact) {
 # `positions` gives each feature's position in `more`.
 merge_label_facts <- function(facts, more, positions) {
   more <- lapply(more, `[`, positions)
-  list(
-    present = facts$present + more$present, given = Map(union, facts$given, more$given),
-    computed = facts$computed | more$computed
-  )
+  for (j in which(lengths(more$given) > 0L)) facts$given[[j]] <- union(facts$given[[j]], more$given[[j]])
+  list(present = facts$present + more$present, given = facts$given, computed = facts$computed | more$computed)
 }
 
 # `is_text` marks the features that were never a factor. Their blanks are missing.
