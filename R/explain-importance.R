@@ -96,8 +96,7 @@ split_importance <- function(fit, type, rounds = NULL) {
   forest <- fit$forest
   splits <- which(forest$input[seq_len(forest$tree_start[length(used_trees(fit, rounds)) + 1L])] >= 0L)
   features <- input_features(forest)[forest$input[splits] + 1L]
-  amounts <- if (type == "count") rep(1, length(splits)) else forest[[type]][splits]
-  replace(numeric(length(forest$levels)), unique(features), rowsum(amounts, features, reorder = FALSE))
+  sums_by(features, length(forest$levels), if (type != "count") forest[[type]][splits])
 }
 
 # In pieces, since the SHAP values of all rows may not fit in memory.

@@ -19,5 +19,4 @@ write_atomically <- function(path, text) {
   outcome <- .Call(ffi_write_draft, text, draft, path) %||%
     tryCatch(file.rename(draft, path), warning = conditionMessage)
   if (!isTRUE(outcome)) stop_input("Cannot write {.val {path}}: {outcome}.")
-  on.exit()
 }
