@@ -9,6 +9,10 @@ enum {
   CODES = EB_BINS - 1, // in one table
   MAX_CODE_TABLES = 16,
   MIN_CODED_ROWS = 4,
+  // A level with fewer rows is thin. Where levels differ little, as a prior of many rows shows, statistics add less.
+  THIN_ROWS = 30,
+  THIN_ROWS_IF_ALIKE = 10,
+  ALIKE_PRIOR_ROWS = 100,
   MAX_STAT_TABLES = 32 // outputs past these share the others' columns
 };
 
@@ -24,7 +28,7 @@ typedef struct {
   eb_column *columns; // one for each table
   eb_target_encoder stats;
   level_count *counts;
-} learner;
+} table_builder;
 
 static eb_column column_of(const eb_level_table *table, const uint8_t *bins, int32_t rows) {
   return (eb_column){.bins = bins,
@@ -48,7 +52,7 @@ static int fullest_first(const void *first, const void *second) {
 }
 
 // Lists the levels that get codes, fullest first, and returns how many they are.
-static int32_t choose_coded(learner *l) {
+static int32_t choose_coded(table_builder *l) {
   int32_t filled = 0;
   for (int32_t level = 0; level < l->stats.levels; level++) {
     const int64_t rows = eb_level_rows_summed(&l->stats, level);
@@ -60,14 +64,14 @@ static int32_t choose_coded(learner *l) {
 
 // Target statistics are added if 1% of the rows are in levels too thin for codes alone. Otherwise they do harm: trees
 // learn to know a level by its out-of-fold bins, and prediction uses another bin, from all rows.
-static bool needs_statistics(const learner *l, int32_t coded) {
-  const int64_t enough = l->stats.prior_rows < 100 ? 30 : 10;
+static bool needs_statistics(const table_builder *l, int32_t coded) {
+  const int64_t enough = l->stats.prior_rows < ALIKE_PRIOR_ROWS ? THIN_ROWS : THIN_ROWS_IF_ALIKE;
   int64_t thin_rows = l->stats.all.n;
   for (int32_t k = 0; k < coded && l->counts[k].rows >= enough; k++) thin_rows -= l->counts[k].rows;
   return 100 * thin_rows >= l->stats.all.n;
 }
 
-static void add_codes(learner *l, int32_t feature, int32_t filled) {
+static void add_codes(table_builder *l, int32_t feature, int32_t filled) {
   const int32_t levels = l->dataset->features[feature].levels;
   for (int32_t first = 0; first < filled; first += CODES) {
     eb_level_table table = {feature, EB_MIN(filled - first, CODES), true, eb_host_alloc(l->device, levels, 1)};
@@ -78,7 +82,7 @@ static void add_codes(learner *l, int32_t feature, int32_t filled) {
   }
 }
 
-static void add_statistics(learner *l, int32_t feature, eb_folding folding) {
+static void add_statistics(table_builder *l, int32_t feature, eb_folding folding) {
   const eb_dataset *dataset = l->dataset;
   eb_level_table table = {.feature = feature,
                           .level_ranks = eb_host_alloc(l->device, dataset->features[feature].levels, 1)};
@@ -106,7 +110,7 @@ eb_layout eb_level_tables_learn(eb_device *device, eb_level_tables *tables, cons
   int32_t max_levels = 0;
   for (int32_t f = 0; f < dataset->feature_count; f++) max_levels = EB_MAX(max_levels, dataset->features[f].levels);
   tables->table = eb_host_alloc(device, max_tables, sizeof *tables->table);
-  learner l = {.device = device, .dataset = dataset, .tables = tables};
+  table_builder l = {.device = device, .dataset = dataset, .tables = tables};
   l.columns = eb_host_alloc(device, max_tables, sizeof *l.columns);
   l.stats = eb_target_encoder_open(device, max_levels);
   l.counts = eb_host_alloc(device, max_levels, sizeof *l.counts);
