@@ -88,7 +88,7 @@ void eb_search_factor(const eb_tree *tree, int32_t id, const eb_search *search, 
       eb_toll_rate(&tree->limits, *eb_record_of(tree->job, tree->index, column), node->sums.n - missing.n, l.count);
   float gains[2][EB_BINS];
   rate_positions_for[tree->isa](&l, search, node->sums, missing, gains);
-  const int32_t only = tree->job->params.extra_trees ? eb_random_position(node->path, factor, l.count) : 0;
+  const int32_t only = tree->job->params.extra_trees ? eb_random_position(node->path, factor, 1, l.count) : 0;
   uint64_t key = 0;
   for (int missing_left = 0; missing_left <= (missing.n > 0); missing_left++) {
     for (int32_t position = only ? only : 1; position <= (only ? only : l.count); position++) {

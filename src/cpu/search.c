@@ -40,16 +40,15 @@ void eb_search_column(const eb_tree *tree, int32_t id, const eb_search *search, 
     c.missing = eb_sums_of_bin(bins++);
     count--;
   }
-  const uint32_t path = tree->nodes[id].path;
+  const int32_t first = (int32_t)(bins->key % EB_BINS), last = (int32_t)(bins[count - 1].key % EB_BINS);
   search_number(&c, bins, count,
-                tree->job->params.extra_trees ? eb_random_position(path, column, column->feature_bins) : -1, best);
+                tree->job->params.extra_trees ? eb_random_position(tree->nodes[id].path, column, first, last) : -1,
+                best);
 }
 
 typedef struct {
   eb_search search;
   eb_sums total;
-  int32_t min_rows;       // in a bin whose position is tried
-  int32_t only[EB_LANES]; // a position that is tried whatever its rows
   float direction[EB_LANES];
   float gain[EB_LANES];  // out: each lane's best
   int32_t pos[EB_LANES]; // out: its position << 1 | missing_left
@@ -57,7 +56,7 @@ typedef struct {
 
 // Candidates come in the order that wins ties. Where a lane has no missing values, its two candidates tie.
 EB_INLINE void offer_lane(lane_search *s, int lane, int32_t bin, int32_t rows_in_bin, int missing_left, float gain) {
-  const bool better = ((rows_in_bin >= s->min_rows) | (bin == s->only[lane])) & (gain > s->gain[lane]);
+  const bool better = (rows_in_bin > 0) & (gain > s->gain[lane]);
   s->gain[lane] = better ? gain : s->gain[lane];
   s->pos[lane] = better ? bin << 1 | missing_left : s->pos[lane];
 }
@@ -141,11 +140,49 @@ static eb_split search_bundles(const eb_tree *tree, int32_t id, const eb_panel *
   return best;
 }
 
+// Each lane's first and last bins that have rows, or 0.
+typedef struct {
+  int32_t first[EB_LANES], last[EB_LANES];
+} lane_ends;
+
+EB_INLINE void mark_end(lane_ends *ends, int lane, int32_t bin, int32_t rows) {
+  ends->first[lane] = (rows > 0) & (ends->first[lane] == 0) ? bin : ends->first[lane];
+  ends->last[lane] = rows > 0 ? bin : ends->last[lane];
+}
+
+EB_INLINE void find_ends(lane_ends *out, eb_histogram histogram, int32_t count) {
+  lane_ends ends = {{0}, {0}};
+  for (int32_t bin = 1; histogram.sums64 && bin < count; bin++) {
+    EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {
+      mark_end(&ends, lane, bin, eb_sum64_n(histogram.sums64[bin].lane[lane]));
+    }
+  }
+  for (int32_t bin = 1; !histogram.sums64 && bin < count; bin++) {
+    EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) mark_end(&ends, lane, bin, histogram.bins[bin].n[lane]);
+  }
+  *out = ends;
+}
+EB_FOR_EACH_ISA(find_ends, (lane_ends * out, eb_histogram histogram, int32_t count), (out, histogram, count))
+
+// With extra_trees, each of the lanes in `numbers` has one position.
+static void try_random_bins(const eb_tree *tree, int32_t id, const eb_search *search, const eb_panel *panel,
+                            eb_histogram histogram, const int *numbers, int count, int32_t bins, eb_split *best) {
+  const eb_node *node = &tree->nodes[id];
+  lane_ends ends;
+  find_ends_for[tree->isa](&ends, histogram, bins);
+  for (const int *lane = numbers; lane < numbers + count; lane++) {
+    const int32_t index = panel->column[*lane], first = ends.first[*lane];
+    if (!first) continue;
+    const int32_t position = eb_random_position(node->path, &tree->job->bins.columns[index], first, ends.last[*lane]);
+    const candidates c = {search, node->sums, eb_sum_lane(histogram, *lane, 0, 0), index, eb_direction(tree, index)};
+    try_position(&c, position, eb_sum_lane(histogram, *lane, first, position), best);
+  }
+}
+
 eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel, eb_histogram histogram) {
   if (panel->of_bundles) return search_bundles(tree, id, panel, histogram);
   const eb_node *node = &tree->nodes[id];
-  const bool extra = tree->job->params.extra_trees;
-  lane_search s = {.search = eb_node_search(tree, id), .total = node->sums, .min_rows = extra ? INT32_MAX : 1};
+  lane_search s = {.search = eb_node_search(tree, id), .total = node->sums};
   eb_split best = {.key = 0};
   int numbers[EB_LANES], number_count = 0, winner = -1;
   int32_t bins = 0;
@@ -162,7 +199,10 @@ eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel,
     bins = EB_MAX(bins, eb_column_bins(column) + 1);
     missing |= eb_sum_lane(histogram, lane, 0, 0).n > 0;
     s.direction[lane] = eb_direction(tree, index);
-    if (extra) s.only[lane] = eb_random_position(node->path, column, column->feature_bins);
+  }
+  if (tree->job->params.extra_trees) {
+    try_random_bins(tree, id, &s.search, panel, histogram, numbers, number_count, bins, &best);
+    return best;
   }
   scan_lanes_for[tree->isa](&s, histogram, bins, missing);
   for (int i = 0; i < number_count; i++) {

@@ -107,7 +107,14 @@ EB_INLINE void queue_bins(searcher *s, const eb_bin_sums *first, int64_t count, 
 // With extra_trees, a column has one candidate.
 static void queue_random_cut(searcher *s, const eb_bin_sums *first, const eb_bin_sums *end) {
   const eb_column *column = &s->tree->job->bins.columns[column_of(first)];
-  const int32_t position = eb_random_position(s->tree->nodes[s->id].path, column, column->feature_bins);
+  int32_t lowest = EB_BINS, highest = 0, listed = 0;
+  for (const eb_bin_sums *bin = first; bin < end; listed += bin++->n) {
+    if (!bin->n) continue;
+    highest = (int32_t)(bin->key % EB_BINS);
+    lowest = EB_MIN(lowest, highest);
+  }
+  if (listed < s->total.n) lowest = EB_MIN(lowest, column->zero_bin), highest = EB_MAX(highest, column->zero_bin);
+  const int32_t position = eb_random_position(s->tree->nodes[s->id].path, column, lowest, highest);
   const eb_bin_sums *cut = eb_first_bin_from(first, end, first->key - first->key % EB_BINS + (uint32_t)position + 1);
   const bool below = position < column->zero_bin;
   eb_sums beyond = {0, 0, 0};

@@ -68,7 +68,7 @@ __device__ uint64_t try_position(const Grower &g, const SearchedNode &searched, 
   const int position = part.bin() + 1;
   if (position > levels) return 0;
   if (g.job.params.extra_trees &&
-      position != eb_random_position(searched.path, g.job.bins.columns + part.column, levels))
+      position != eb_random_position(searched.path, g.job.bins.columns + part.column, 1, levels))
     return 0;
   const float rate = eb_toll_rate(&node.search.limits, record, node.total.n - missing.n, levels);
   uint64_t best = 0;

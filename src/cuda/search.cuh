@@ -24,16 +24,29 @@ struct Positions {
   int first, last;
 };
 
-__device__ inline Positions allowed_positions(const Grower &g, const SearchedNode &node, ColumnInfo info) {
+// The first of the lane's `bins` up to which the node has so many `rows`, or else the last.
+template <class Read> __device__ int bin_reaching(int rows, int bins, Read read) {
+  int low = 1, high = bins;
+  while (low < high) {
+    const int middle = (low + high) / 2;
+    if (read(middle, lane_id()).n < rows) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+template <class Read>
+__device__ inline Positions allowed_positions(const Grower &g, const SearchedNode &node, ColumnInfo info, Read read) {
   const eb_tree_params &params = g.job.params;
   const uint32_t tree_key =
       eb_tree_key(g.job.seed, EB_FOR_TREE_FEATURES, launch.round.round, launch.first_tree + node.tree);
   const uint64_t *sets = g.sets + (by_node(g, node.tree) + node.id) * params.set_words;
   if (!info.bins || !eb_may_use(&params, tree_key, node.path, sets, info.feature)) return {1, 0};
   if (!params.extra_trees || info.is_factor) return {1, info.bins};
-  const eb_column *column = g.job.bins.columns + info.column;
-  const int only = eb_random_position(node.path, column, column->feature_bins);
-  return {max(only, 1), only};
+  const int first = bin_reaching(1, info.bins, read),
+            last = bin_reaching(read(info.bins, lane_id()).n, info.bins, read);
+  const int only = eb_random_position(node.path, g.job.bins.columns + info.column, first, last);
+  return {only, only};
 }
 
 // The best key among the lane's bins of the `band`. It also copies all of their sums to `keep`, if that is given.
@@ -93,7 +106,7 @@ __device__ void search_node(const Grower &g, const SearchedNode &node, const Gro
                             Stored keep, Scratch scratch, Read read) {
   const ColumnInfo info = lane.info;
   const Positions band{bands.first, min(bands.last, lane.top_bin)};
-  Positions tried = g.restricted ? allowed_positions(g, node, info) : Positions{1, info.bins};
+  Positions tried = g.restricted ? allowed_positions(g, node, info, read) : Positions{1, info.bins};
   uint64_t factor_key = 0;
   if constexpr (!cuda::std::is_null_pointer_v<Scratch>) {
     const uint32_t factors = __ballot_sync(ALL_LANES, tried.last && has_factor_in(info, bands));

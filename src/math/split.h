@@ -1,7 +1,7 @@
 // What a split is worth, and which of two splits wins. Both growers search with these functions alone.
 //
 // A node tries, for each column that eb_may_use() allows, each position that has rows in the node (with extra_trees,
-// only the position from eb_random_position(), if it lies in the column). A number's positions are its bins, from 1.
+// only the position from eb_random_position()). A number's positions are its bins, from 1.
 // A factor's are the levels that have rows in the node, from 1, by ascending eb_level_key(): see factor_split.h.
 // Everything up to the position goes left. Missing values go right, and are tried left too if the node has any.
 #pragma once
@@ -203,10 +203,9 @@ EB_INLINE bool eb_may_use(const eb_tree_params *params, uint32_t tree_key, uint3
   return shares_a_set;
 }
 
-// The one position that extra_trees tries, or 0 if it lies in another of the feature's columns.
-// `positions` is a number's feature_bins, or the levels of a factor that have rows in the node.
-EB_INLINE int32_t eb_random_position(uint32_t path, const eb_column *column, int32_t positions) {
-  const uint32_t random = eb_random(eb_random(path, EB_FOR_THRESHOLD), (uint32_t)column->feature);
-  const int32_t position = 1 + (int32_t)eb_below(random, (uint32_t)EB_MAX(positions - 1, 1)) - column->first_bin;
-  return position >= 1 && position <= EB_COLUMN_CUTS ? position : 0;
+// The one position that extra_trees tries in a column: from the `first` that has rows in the node to before the `last`.
+// If they are the same it is that one, which can still part the values from the missing ones.
+EB_INLINE int32_t eb_random_position(uint32_t path, const eb_column *column, int32_t first, int32_t last) {
+  const uint32_t key = eb_random(path, EB_FOR_THRESHOLD) + (uint32_t)column->first_bin;
+  return first + (int32_t)eb_below(eb_random(key, (uint32_t)column->feature), (uint32_t)EB_MAX(last - first, 1));
 }

@@ -107,9 +107,14 @@ oracle_candidates <- function(tree, node, feature) {
   }
   positions <- if (is_factor) seq_along(present) else present
   if (tree$settings$extra_trees && length(present)) {
-    count <- if (is_factor) length(present) else length(tree$cuts[[feature]]) + 1
-    random <- oracle_random(oracle_random(node$path, oracle_purpose[["threshold"]]), feature - 1)
-    positions <- 1 + floor(random * max(count - 1, 1) / 2^32)
+    # A feature has a column, and a draw, for every 254 of its cuts.
+    starts <- seq(0, max(length(tree$cuts[[feature]]) - 1, 0), by = 254)
+    positions <- vapply(starts, function(start) {
+      ends <- pmin(pmax(range(positions) - start, 1), 255)
+      key <- (oracle_random(node$path, oracle_purpose[["threshold"]]) + start) %% 2^32
+      start + ends[[1]] + floor(oracle_random(key, feature - 1) * max(diff(ends), 1) / 2^32)
+    }, 0)
+    positions <- ifelse(positions - starts == 255 | positions >= max(present), max(present), positions)
   }
   sides <- if (anyNA(bins)) c(FALSE, TRUE) else FALSE
   position <- rep(positions, each = length(sides))
