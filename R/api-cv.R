@@ -90,6 +90,7 @@ check_fold_settings <- function(given) {
   }
   given <- check_fit_settings(given)
   if (!is.null(given[["validation"]])) stop_input("There is no {.arg validation} here: {.arg folds} takes its place.")
+  if (is_best(given)) stop_input("{.code effort = \"best\"} goes with {.fn emberboost}, which holds out rows itself.")
   given
 }
 

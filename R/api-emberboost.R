@@ -57,6 +57,8 @@
 #'   may also have their ranks by frequency and by the response, which shows which had high responses and which low.
 #' * The formula, with the labels of the columns that its terms, offset and response read; what they found in training,
 #'   such as means and knots; and those values and functions from outside the data that they need.
+#' * For derived features, the range and mean of each number in a weighted sum, and every combination of values in a
+#'   cross, even those of a single row. A cross has up to four columns.
 #' * An objective function, with the objects that it uses.
 #'
 #' It has no labels of a column that no tree uses, nor of an unordered one whose values are nearly all distinct.
@@ -64,17 +66,24 @@
 #' @eval setting_sections()
 #'
 #' @section Settings chosen from the data:
-#' With neither `rounds` nor `validation`, up to five kinds of tree are tried on held-out rows: deep and shallow, with
-#' the best thresholds of 30% of the features or of all, or with random thresholds. The best kind, or a blend of up to
-#' three, is then fitted to all rows, and [print()] says what was chosen. The result is one ordinary model. The effort
-#' depends on the size of the data alone, so [set.seed()] fixes the model on any machine. Copies of a row, as from
-#' oversampling or a join, are held out together.
+#' With neither `rounds` nor `validation`, several kinds of tree are tried on held-out rows: shallow to deep, with the
+#' best thresholds or with random ones. A blend of the best kinds is then fitted to all rows. The result is one ordinary
+#' model: [print()] says what was chosen, and `$holdout` has its metrics on the held-out rows. What is tried depends on
+#' the size of the data alone, so [set.seed()] fixes the model on any device. Copies of a row, as from oversampling or a
+#' join, are held out together.
 #'
 #' This chooses `rounds`, `learning_rate`, `max_depth`, `max_leaves`, `min_rows`, `l2`, `row_fraction`,
 #' `node_fraction` and `extra_trees`, in place of the defaults above. Any that you give are kept. The first `metric`
 #' judges the trials, which stop after `patience` rounds without a gain (30). With `learning_rate` or `callbacks` there
 #' is no blend, and with `init` only the rounds are chosen. With fewer than 10 rows, a single `group`, or an objective
 #' function without a `metric`, nothing can be tried, and the model has 100 rounds.
+#'
+#' `effort = "best"` also tries trees on derived features: sums, products and ratios of two numbers, such as
+#' `price / area`; weighted sums of many; and crosses of discrete columns, such as `store:weekday`. The model keeps those
+#' that it splits on, as `$derived`. They have names in [importance()], [ember_trees()] and SHAP values, and `predict()`
+#' derives them from the same columns. `monotone` and `interactions` hold in your own columns. It takes a data frame or
+#' a matrix on one device, and a model with derived features cannot be exported or be `init`. See
+#' `vignette("accuracy", package = "emberboost")`.
 #'
 #' @section Several ranks:
 #' Under `mpirun` or `srun`, every rank calls `emberboost(..., collective = "mpi")` with its own rows and the same
@@ -92,7 +101,8 @@
 #'
 #' @return A model of class `emberboost`. It holds neither training data nor device memory, and survives
 #'   [saveRDS()]. Its fields include `device` (`"cpu"` or `"cuda"`), `rounds`, `best_round` (which predictions use)
-#'   and `history`, a data frame with the columns `round`, `set`, `metric` and `value`.
+#'   and `history`, a data frame with the columns `round`, `set`, `metric` and `value`. Where the settings were chosen
+#'   from the data, or by [ember_tune()], `holdout` is a data frame of each `metric` and its `value` on the held-out rows.
 #' @seealso [predict.emberboost()], [importance()], [ember_dataset()], [ember_devices()], [ember_settings],
 #'   [ember_objectives], [ember_limits]
 #' @examples
@@ -168,6 +178,7 @@ fit_training <- function(training, given, call) {
     validation <- held <- bin_validation(parts$validation, dataset, binning$threads)
   } else {
     dataset <- new_dataset(training, binning)
+    if (is_best(given)) dataset$table <- training$x
   }
   fit_on_devices(dataset, validation, given, call)
 }

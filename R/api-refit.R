@@ -48,7 +48,8 @@ ember_refit <- function(fit, x = NULL, y = NULL, weights = NULL, offset = NULL, 
   # The leaves now go with the offset of these rows, so predictions must find that one.
   fit$schema["formula"] <- list(rows[["formula"]] %||% rows$schema$formula %||% without_offset(fit$schema$formula))
   fit <- without_unused_labels(fit)
-  fit$history <- fit$history[0L, , drop = FALSE]
+  fit$history <- empty_history()
+  fit$holdout <- NULL
   fit[c("pointer", "device", "rows", "omitted", "chosen")] <- list(
     new_forest_pointer(), device_kind(rows$index), rows$weighted_rows, rows$omitted, NULL
   )
@@ -82,6 +83,7 @@ refit_rows <- function(fit, x, labels, settings) {
   for (name in names(Filter(Negate(is.null), labels))) stop_input("A dataset holds its own {.arg {name}}.")
   check_dataset(x, "x")
   check_dataset_settings(x, settings$given)
+  check_no_derived(fit, "A dataset has lost the values that they need. Give the rows themselves.")
   if (!can_walk(fit, x)) {
     stop_input("The dataset's cuts or levels differ from the model's. Build it with {.code reference = fit}.")
   }

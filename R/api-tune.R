@@ -112,9 +112,11 @@ tune_settings <- function(dataset, given, pool, grid, folds, call) {
   rounds <- max(scores$best_round[[winner]] - rounds_before(given[["init"]]), 1L)
   best <- candidates[[winner]]
   best <- c(best[setdiff(names(best), c(names(given), "rounds", "patience"))], list(rounds = rounds))
+  fit <- refit_best(dataset, given, pool, best, call)
+  fit$holdout <- holdout_table(stats::setNames(scores$value[[winner]], names(maximize)))
   structure(class = "ember_tune", list(
-    results = new_table(lapply(results, `[`, ranked)), best = best, fit = refit_best(dataset, given, pool, best, call),
-    folds = length(seeds), maximize = maximize[[1L]]
+    results = new_table(lapply(results, `[`, ranked)), best = best, fit = fit, folds = length(seeds),
+    maximize = maximize[[1L]]
   ))
 }
 

@@ -13,7 +13,7 @@
 #'
 #' - `tidy()` has a row for each feature, with its `kind` and its [importance()] by `gain`, `count` and `cover`.
 #' - `glance()` has one row: `objective`, `nobs`, `features`, `rounds`, `best_round`, `learning_rate`, `device`, and
-#'   each metric at the best round, as in `validation_rmse`.
+#'   each metric at the best round, as in `validation_rmse`, and each of `$holdout`, as in `holdout_rmse`.
 #' - `augment()` has the rows, with `.pred` added; or `.pred_<output>` for each of several outputs; or `.pred_class`
 #'   and `.pred_<level>` for classes. Where the rows hold the formula's numeric response, `.resid` is that less `.pred`.
 #' @examplesIf requireNamespace("generics", quietly = TRUE)
@@ -37,7 +37,8 @@ glance.emberboost <- function(x, ...) {
       objective = x$objective$name, nobs = x$rows, features = length(x$schema$names), rounds = x$rounds,
       best_round = x$best_round, learning_rate = x$settings$learning_rate, device = x$device
     ),
-    stats::setNames(as.list(best$value), paste(best$set, best$metric, sep = "_"))
+    stats::setNames(as.list(best$value), paste(best$set, best$metric, sep = "_")),
+    stats::setNames(as.list(x[["holdout"]]$value), paste0("holdout_", x[["holdout"]]$metric, recycle0 = TRUE))
   ))
 }
 

@@ -1,4 +1,4 @@
-# What the explanations share: reading and swapping the features of an encode_features() result.
+# What the explanations share.
 
 required_rows <- function(newdata, purpose) {
   if (is.null(newdata)) {
@@ -9,26 +9,24 @@ required_rows <- function(newdata, purpose) {
   newdata
 }
 
-# One feature as plain numbers: for a factor, the positions of its labels in the schema.
-feature_values <- function(encoded, feature) {
-  part <- encoded$parts[[encoded$part[[feature]]]]
-  if (inherits(part, "ember_recoded")) part <- level_labels(part$column, replace(part$recode, !part$recode, NA)[-1L])
-  if (length(dim(part)) == 2L) part <- part[, encoded$column[[feature]]]
-  as.vector(plain_numbers(part))
-}
-
-# The other features stay where they are, so that even a large matrix is not copied.
-with_feature <- function(encoded, feature, values) {
-  encoded$parts <- c(encoded$parts, list(rep_len(values, encoded$rows)))
-  encoded$part[[feature]] <- length(encoded$parts)
-  encoded$column[[feature]] <- 1L
-  encoded
-}
-
 # Rows x features x outputs, without the intercept. `...` are for predict_encoded().
 shap_array <- function(fit, encoded, ...) {
   shap <- predict_encoded(fit, encoded, "shap", ...)
-  features <- length(fit$schema$names)
+  features <- length(fit$forest$levels)
   attributes(shap) <- list(dim = c(encoded$rows, features + 1L, fit$objective$outputs))
   shap[, seq_len(features), , drop = FALSE]
+}
+
+# The inverse of encode_column().
+decode_feature <- function(values, schema, feature) {
+  kind <- schema$kind[[feature]]
+  switch(kind,
+    factor = ,
+    ordered = structure(as.integer(values), levels = schema$levels[[feature]], class = union(kind, "factor")),
+    logical = as.logical(values),
+    date = .Date(as.double(values)),
+    time = .POSIXct(as.double(values), schema$units[[feature]]),
+    duration = .difftime(as.double(values), schema$units[[feature]]),
+    values
+  )
 }

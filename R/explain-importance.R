@@ -15,6 +15,9 @@
 #' The first three describe training, and flatter features with many distinct values. Permutation importance on
 #' held-out rows does not, and can be negative. It shuffles with R's generator, so [set.seed()] repeats it.
 #'
+#' The derived features of `effort = "best"` have rows of their own, except under `"permutation"`, which shuffles your
+#' own columns and derives the others again.
+#'
 #' The ranger and randomForest packages also have an `importance()`. Theirs work for the models
 #' of this package, and ours also works for theirs.
 #'
@@ -60,7 +63,7 @@ importance.emberboost <- function(x, type = "gain", newdata = NULL, y = NULL, we
   )
   ranked <- order(-values)
   new_table(
-    list(feature = x$schema$names[ranked], importance = values[ranked]), "ember_importance",
+    list(feature = model_features(x)$names[ranked], importance = values[ranked]), "ember_importance",
     type = type, metric = attr(values, "metric")
   )
 }
@@ -93,16 +96,13 @@ check_importance_inputs <- function(type, inputs) {
 
 split_importance <- function(fit, type, rounds = NULL) {
   check_predictor(fit)
-  forest <- fit$forest
-  splits <- which(forest$input[seq_len(forest$tree_start[length(used_trees(fit, rounds)) + 1L])] >= 0L)
-  features <- input_features(forest)[forest$input[splits] + 1L]
-  sums_by(features, length(forest$levels), if (type != "count") forest[[type]][splits])
+  split_totals(fit$forest, type, length(used_trees(fit, rounds)))
 }
 
 # In pieces, since the SHAP values of all rows may not fit in memory.
 shap_importance <- function(fit, newdata, ..., cells = 2^23) {
   schema <- fit$schema
-  features <- length(schema$names)
+  features <- length(fit$forest$levels)
   outputs <- fit$objective$outputs
   if (!is.null(schema$formula)) newdata <- formula_features(schema, newdata, "newdata")
   rows <- dim(newdata)[[1L]]
@@ -133,7 +133,7 @@ permutation_importance <- function(fit, newdata, labels, metric, repeats, rounds
   baseline <- score(encoded)
   shuffles <- replicate(repeats, sample.int(encoded$rows), simplify = FALSE)
   changes <- numeric(length(fit$schema$names))
-  for (j in which(split_importance(fit, "count", rounds) > 0)) {
+  for (j in which(read_features(fit, split_importance(fit, "count", rounds) > 0))) {
     values <- feature_values(encoded, j)
     changes[[j]] <- mean(vapply(shuffles, function(order) score(with_feature(encoded, j, values[order])), 0)) - baseline
   }

@@ -116,20 +116,6 @@ vary_columns <- function(schema, newdata, features) {
   list(values = .subset(newdata, features), encode = encode)
 }
 
-# The inverse of encode_column().
-decode_feature <- function(values, schema, feature) {
-  kind <- schema$kind[[feature]]
-  switch(kind,
-    factor = ,
-    ordered = structure(as.integer(values), levels = schema$levels[[feature]], class = union(kind, "factor")),
-    logical = as.logical(values),
-    date = .Date(as.double(values)),
-    time = .POSIXct(as.double(values), schema$units[[feature]]),
-    duration = .difftime(as.double(values), schema$units[[feature]]),
-    values
-  )
-}
-
 # Every combination of the features' values, as a list of columns. The first varies fastest.
 partial_grid <- function(values, grid) {
   size <- if (length(values) == 1L) 40 else 20

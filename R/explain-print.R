@@ -14,9 +14,11 @@ print.emberboost <- function(x, ...) {
     Objective = objective_line(x$objective),
     Rows = rows_line(x$rows, x$omitted),
     Features = features_line(x$schema),
+    Derived = derived_line(x),
     Rounds = rounds_line(x),
     tree_lines(x),
-    scores_lines(x)
+    scores_lines(x),
+    `Held out` = if (!is.null(x[["holdout"]])) toString(score_words(x$holdout))
   ))
   invisible(x)
 }
@@ -84,7 +86,17 @@ features_line <- function(schema) {
   if (length(each) == 1L) each else sprintf("%s (%s)", with_commas(sum(counts)), toString(each))
 }
 
+derived_line <- function(fit) {
+  derived <- fit[["derived"]]
+  if (length(derived)) {
+    gains <- utils::tail(split_importance(fit, "gain"), length(derived))
+    strongest <- short_labels(names(derived)[utils::head(order(-gains), 3L)], 44L)
+    paste0(with_commas(length(derived)), ", led by ", some_labels(strongest))
+  }
+}
+
 round_reasons <- c(
+  "cut short" = ", from the best trial of a fit that was cut short",
   "held out" = ", chosen by early stopping on held-out rows, then refitted on all rows",
   "too few rows" = ", a fixed number: there is too little data to hold some out",
   "no metric" = ", a fixed number: choosing it for an objective function takes a metric",
@@ -101,22 +113,25 @@ rounds_line <- function(fit) {
 # Where the settings were chosen from the data, all that were; and for a blend, a line for each kind of tree.
 tree_lines <- function(fit) {
   settings <- fit$settings
-  if (!identical(fit$chosen, "held out") && is.null(fit$blend)) {
+  blend <- fit[["blend"]]
+  if (!any(fit$chosen %in% c("held out", "cut short")) && is.null(blend)) {
     return(c(Trees = trees_line(settings)))
   }
   named <- c("l2", "min_rows", "row_fraction")
-  shared <- toString(c(rate_words(settings), paste(named, settings[named])))
+  varied <- Filter(function(name) length(unique(blend[[name]])) > 1L, named)
+  shared <- toString(c(rate_words(settings), paste(named, settings[named])[!named %in% varied]))
   kind_line <- function(kind) {
     toString(c(
       shape_words(kind), if (kind$extra_trees) "random thresholds",
-      if (kind$node_fraction < 1) paste("node_fraction", kind$node_fraction)
+      if (kind$node_fraction < 1) paste("node_fraction", kind$node_fraction), paste(varied, kind[varied]),
+      paste("with", setdiff(kind[["features"]], "own"), recycle0 = TRUE)
     ))
   }
-  if (is.null(fit$blend)) {
+  if (is.null(blend)) {
     return(c(Trees = kind_line(settings), Settings = shared))
   }
-  kinds <- vapply(seq_len(nrow(fit$blend)), function(k) kind_line(fit$blend[k, ]), "")
-  lines <- paste0(with_commas(fit$blend$rounds), " rounds: ", kinds)
+  kinds <- vapply(seq_len(nrow(blend)), function(k) kind_line(blend[k, ]), "")
+  lines <- paste0(with_commas(blend$rounds), " rounds: ", kinds)
   c(stats::setNames(lines, c("Trees", rep("", length(lines) - 1L))), Settings = shared)
 }
 
@@ -134,10 +149,14 @@ shape_words <- function(settings) {
 # Each set's metrics at the round that predictions use.
 scores_lines <- function(fit) {
   best <- fit$history[fit$history$round == fit$best_round, ]
-  is_long <- !is.na(best$value) & abs(best$value) >= 9999.5 & abs(best$value) < 1e15
-  scores <- sprintf(c("%s %.4g", "%s %.0f")[is_long + 1L], best$metric, best$value)
   sets <- c(train = "Training", validation = "Validation")[best$set]
-  vapply(split(scores, factor(sets, unique(sets))), toString, "")
+  vapply(split(score_words(best), factor(sets, unique(sets))), toString, "")
+}
+
+# `scores` has a `metric` and a `value` in each row.
+score_words <- function(scores) {
+  is_long <- !is.na(scores$value) & abs(scores$value) >= 9999.5 & abs(scores$value) < 1e15
+  sprintf(c("%s %.4g", "%s %.0f")[is_long + 1L], scores$metric, scores$value)
 }
 
 check_top <- function(top, default) check_number(top %||% default, "top", 1, whole = TRUE, or_inf = TRUE)

@@ -81,6 +81,16 @@ describe_splits <- function(forest, schema, at) {
   )
 }
 
+# The schema of all the forest's features. A cross's labels join those of its operands.
+with_cross_labels <- function(fit) {
+  schema <- model_features(fit)
+  spell <- function(values, feature) as.character(decode_feature(replace(values, values == -Inf, NA), schema, feature))
+  schema$levels <- c(schema$levels, unname(lapply(fit[["derived"]], function(recipe) {
+    if (recipe$kind == "cross") do.call(paste, c(Map(spell, asplit(recipe$table, 1L), recipe$operands), sep = ":"))
+  })))
+  schema
+}
+
 # Six significant digits, or more to keep a decimal place: 1e10 + 0.5 and 1e10 + 1.5 must not look alike.
 format_threshold <- function(threshold) {
   text <- sprintf("%.6g", threshold)

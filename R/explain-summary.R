@@ -28,7 +28,8 @@ summary.emberboost <- function(object, ...) {
 
 feature_table <- function(fit) {
   totals <- lapply(c(gain = "gain", count = "count", cover = "cover"), split_importance, fit = fit)
-  new_table(lapply(c(list(feature = fit$schema$names, kind = fit$schema$kind), totals), `[`, order(-totals$gain)))
+  features <- model_features(fit)
+  new_table(lapply(c(list(feature = features$names, kind = features$kind), totals), `[`, order(-totals$gain)))
 }
 
 #' @rdname summary.emberboost

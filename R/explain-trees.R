@@ -33,7 +33,7 @@ ember_trees <- function(fit, trees = NULL) {
   nodes <- forest_nodes(forest, check_trees(trees, forest))
   at <- nodes$at
   splits <- distinct_splits(forest, at)
-  rules <- describe_splits(forest, fit$schema, splits$at)
+  rules <- describe_splits(forest, with_cross_labels(fit), splits$at)
   left <- forest$left[at] + 1L
   left[is.na(splits$id)] <- NA
   new_table(list(

@@ -17,7 +17,8 @@ new_booster <- function(grown, facts) {
     list(pointer = new_forest_pointer()), grown[c("forest", "rounds", "best_round", "history")], facts,
     list(version = format_version)
   )
-  booster <- without_unused_labels(booster)
+  booster <- without_unused_labels(without_unused_recipes(booster))
+  booster$derived <- if (length(booster[["derived"]])) named_recipes(booster$derived, booster$schema)
   class(booster) <- "emberboost"
   booster
 }

@@ -1,10 +1,10 @@
 # Checks that a booster is whole, since it is a list that anyone can edit.
 
 # Of a booster's fields, and of the file that holds them.
-format_version <- 2L
+format_version <- 3L
 
-# The settings in which the members of a blend differ.
-kind_settings <- stats::setNames(nm = c("max_depth", "max_leaves", "extra_trees", "node_fraction"))
+# The settings in which the members of a blend can differ. Every blend records the first four.
+kind_settings <- c("max_depth", "max_leaves", "extra_trees", "node_fraction", "min_rows", "l2")
 
 # Checks a whole booster. Returns forest_pointer(), invisibly, which keeps the last booster that passed each check.
 check_booster <- function(fit) {
@@ -32,7 +32,11 @@ check_new_predictor <- function(fit) {
   rounds <- (length(forest$tree_start) - 1L) / length(forest$base)
   require_field(is_count(fit$rounds, rounds, rounds), "rounds")
   require_field(is_count(fit$best_round, 0, rounds), "best_round")
-  require_field(is_valid_schema(fit$schema, forest$levels), "schema")
+  derived <- fit[["derived"]]
+  is_own <- seq_along(forest$levels) <= length(forest$levels) - length(derived)
+  are_valid <- are_valid_recipes(derived, sum(is_own)) && identical(recipe_levels(derived), forest$levels[!is_own])
+  require_field(are_valid, "derived")
+  require_field(is_valid_schema(fit$schema, forest$levels[is_own]), "schema")
   require_field(is_valid_objective(fit$objective, length(forest$base)), "objective")
   attr(pointer, "predictor") <- booster
   pointer
@@ -100,6 +104,7 @@ check_records <- function(fit) {
   require_field(is_text(fit[["device"]], 1L), "device")
   require_field(is.null(fit[["chosen"]]) || is_text(fit[["chosen"]], 1L), "chosen")
   require_field(is.null(fit[["blend"]]) || is_valid_blend(fit[["blend"]]), "blend")
+  require_field(is.null(fit[["holdout"]]) || is_valid_holdout(fit[["holdout"]]), "holdout")
   for (name in c("rows", "omitted")) require_field(is_count(fit[[name]], 0, .Machine$integer.max), name)
 }
 
@@ -162,7 +167,12 @@ is_valid_response <- function(form) {
 is_valid_blend <- function(blend) {
   is_column <- function(name) (is.numeric(blend[[name]]) || is.logical(blend[[name]])) && !anyNA(blend[[name]])
   is.data.frame(blend) && nrow(blend) > 0L && all(lengths(blend) == nrow(blend)) &&
-    all(vapply(c("rounds", kind_settings), is_column, NA))
+    all(vapply(c("rounds", kind_settings[1:4], intersect(kind_settings, names(blend))), is_column, NA)) &&
+    is.character(blend[["features"]] %||% "")
+}
+
+is_valid_holdout <- function(holdout) {
+  is.data.frame(holdout) && is.numeric(holdout[["value"]]) && is_text(holdout[["metric"]], length(holdout$value))
 }
 
 are_valid_inputs <- function(inputs) {

@@ -48,6 +48,7 @@ ember_export <- function(fit, path, rounds = NULL, offset = NULL, output = NULL)
   pointer <- check_booster(fit)
   target <- check_path(path)
   check_export_extension(path)
+  check_no_derived(fit, "LightGBM's format has no way to compute them.")
   objective <- lightgbm_objective(fit$objective)
   if (!is.null(output)) {
     fit <- single_output(fit, output)

@@ -10,6 +10,8 @@ new_forest_pointer <- function() .Call(ffi_forest_handle)
 # The checked forest, for C. It is made again whenever the booster's forest is not the one that it was last made from.
 forest_pointer <- function(fit) .Call(ffi_forest_model, fit$pointer, fit$forest)
 
+forest_rounds <- function(forest) (length(forest$tree_start) - 1L) %/% length(forest$base)
+
 # The forest of these rounds, in this order.
 take_rounds <- function(forest, rounds) {
   outputs <- length(forest$base)
@@ -50,6 +52,13 @@ input_features <- function(forest) {
 used_features <- function(forest) {
   inputs <- input_features(forest)
   seq_along(forest$levels) %in% inputs[tabulate(forest$input + 1L, length(inputs)) > 0L]
+}
+
+# For each feature, the `type` "count" of its splits in the first `trees` trees, or the total of that field.
+split_totals <- function(forest, type, trees = length(forest$tree_start) - 1L) {
+  splits <- which(forest$input[seq_len(forest$tree_start[trees + 1L])] >= 0L)
+  features <- input_features(forest)[forest$input[splits] + 1L]
+  sums_by(features, length(forest$levels), if (type != "count") forest[[type]][splits])
 }
 
 # The trees of the first `rounds` rounds: by default, those that predictions use.

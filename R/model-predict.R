@@ -31,7 +31,8 @@
 #' | `"shap"` | A matrix with a column for each feature and `"(Intercept)"` last, whose rows sum to the link |
 #' | `"interactions"` | An array of rows, features and features, whose third dimension sums to the SHAP values |
 #'
-#' With several classes or outputs, `"shap"` and `"interactions"` have one more dimension for them, at the end.
+#' The features include any that `effort = "best"` derived. With several classes or outputs, `"shap"` and
+#' `"interactions"` have one more dimension for them, at the end.
 #' @examples
 #' fit <- emberboost(Species ~ ., data = iris, rounds = 20, device = "cpu", threads = 1)
 #' flowers <- iris[c(1, 51, 101), ]
@@ -78,6 +79,7 @@ predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offs
   rounds <- if (is.null(rounds)) fit$best_round else check_number(rounds, "rounds", 0, fit$rounds, whole = TRUE)
   threads <- resolve_threads(threads)
   if (!is.null(offset)) offset <- prediction_offset(offset, encoded$rows, objective$outputs)
+  encoded$derived <- fit[["derived"]]
   code <- result_codes[[type]]
   link <- if (type == "response") objective
   # The result is shaped here: once it has passed through tryCatch(), R would copy it first.
@@ -121,7 +123,7 @@ result_shape <- function(fit, type, rows, rounds) {
   }
   feature_axes <- switch(type, shap = 1L, interactions = 2L, 0L)
   axes <- c(
-    if (feature_axes) rep(list(c(fit$schema$names, "(Intercept)")), feature_axes),
+    if (feature_axes) rep(list(c(fit$schema$names, names(fit[["derived"]]), "(Intercept)")), feature_axes),
     if (outputs > 1L) list(fit$objective$output_names)
   )
   if (length(axes)) list(dim = c(rows, lengths(axes)), dimnames = c(list(NULL), axes))

@@ -47,7 +47,7 @@ ember_save <- function(fit, path) {
     ))
   }
   fields <- unclass(fit)[names(fit) != "pointer"]
-  if (utils::object.size(fields[c("forest", "cuts", "schema")]) > largest_saved) {
+  if (utils::object.size(fields[c("forest", "cuts", "schema", "derived")]) > largest_saved) {
     stop_model("The model is too large for one JSON file, which holds about 30 million nodes. Use {.fn saveRDS}.")
   }
   fields$objective$fn <- NULL
@@ -106,6 +106,9 @@ restore_types <- function(fields) {
   fields$forest <- restore(forest, c("levels", "tree_start", "input", "left", "rows", "table_feature"), "integer")
   fields$objective <- restore(restore(fields$objective, "parameters", "double"), "outputs", "integer")
   fields$schema <- restore(fields$schema, "position", "integer")
+  for (k in seq_along(fields[["derived"]])) {
+    fields$derived[[k]] <- restore(restore(fields$derived[[k]], "operands", "integer"), "table", "double")
+  }
   fields$cuts <- restore(fields$cuts, seq_along(fields$cuts), "double")
   restore(fields, c("rounds", "best_round", "rows", "omitted"), "integer")
 }

@@ -7,7 +7,7 @@ without_unused_labels <- function(fit) {
   if (!any(labelled) && !length(schema$formula$inputs)) {
     return(fit)
   }
-  used <- used_features(fit$forest)
+  used <- read_features(fit)
   fit$schema <- without_labels(schema, which(labelled & !used))
   fit$forest <- without_levels(fit$forest, which(labelled & !used))
   if (!is.null(schema$formula)) fit$schema$formula <- without_unused_terms(schema$formula, schema$source[used])

@@ -11,7 +11,9 @@ shap_figure <- function(fit, newdata, top, outputs, max_rows) {
   shown <- rev(utils::head(order(-rowSums(colMeans(abs(shap)))), check_top(top, 12L)))
   shap <- shap[, shown, , drop = FALSE]
   width <- diff(widen(range(shap))) / 100
-  shades <- unlist(lapply(shown, function(j) value_shades(feature_values(encoded, j), encoded$levels[[j]] > 0L)))
+  encoded$derived <- fit[["derived"]]
+  features <- model_features(fit)$names
+  shades <- unlist(lapply(shown, function(j) value_shades(feature_values(encoded, j), fit$forest$levels[[j]] > 0L)))
   panels <- seq_along(outputs)
   new_figure(
     list(
@@ -22,13 +24,13 @@ shap_figure <- function(fit, newdata, top, outputs, max_rows) {
         colour = shades, panel = as.vector(slice.index(shap, 3L))
       )
     ),
-    number_axis("SHAP value: what the feature adds to the score"), category_axis(fit$schema$names[shown]),
+    number_axis("SHAP value: what the feature adds to the score"), category_axis(features[shown]),
     colour = gradient_scale(
       "Value", c(0, 1), c("#1F6FA8", "#9A7FB0", "#E0541B"), list(breaks = c(0, 1), labels = c("Low", "High"))
     ),
     panels = names[outputs],
     notes = c(
-      shown_note(length(shown), length(fit$schema$names), "features"),
+      shown_note(length(shown), length(features), "features"),
       shown_note(length(outputs), length(names), "outputs"), shown_note(length(rows), nrow(newdata), "rows"),
       if (anyNA(shades)) "Grey is a factor's level or a missing value."
     )

@@ -3,6 +3,7 @@
 # order, so a check from any file but that and settings-check.R must be wrapped in a function.
 
 leaf_limit <- 16384
+bin_limit <- 4096L
 
 # section  where the help lists it
 # default  NULL leaves the choice to the data, the objective or the boosting loop
@@ -67,6 +68,12 @@ setting_table <- c(list(
       "n.trees", "ntree", "num_trees", "num.trees", "trees"
     )
   ),
+  effort = setting_row(
+    "rounds", "standard", c(
+      "With neither `rounds` nor `validation`, how hard to look for a model. `\"standard\"` splits on your own",
+      "features. `\"best\"` tries far more, and may derive features from several columns."
+    ), function(value, name) check_choice(value, c("standard", "best"), name)
+  ),
   learning_rate = setting_row(
     "rounds", NULL, "Above 0 and at most 1.", check_fraction,
     peers = c("eta", "shrinkage", "shrinkage_rate", "learn_rate"), stored = TRUE,
@@ -126,7 +133,8 @@ setting_table <- c(list(
     search = function(at, rows) in_twentieths(at, 0.2)
   ),
   extra_trees = setting_row(
-    "trees", FALSE, "`TRUE` to try one random threshold for each feature.", function(...) check_flag(...),
+    "trees", FALSE, "`TRUE` to try one random threshold for each feature, within the range of a node's rows.",
+    function(...) check_flag(...),
     search = function(at, rows) at > 0.75
   ),
   monotone = setting_row(
@@ -139,7 +147,7 @@ setting_table <- c(list(
     peers = "interaction_constraints"
   ),
   max_bins = setting_row(
-    "trees", 255L, "The most bins for one column's values, from 2 to 4096.", integer_from(2, 4096),
+    "trees", 255L, "The most bins for one column's values, from 2 to 4096.", integer_from(2, bin_limit),
     peers = c("max_bin", "border_count")
   ),
   gradient_bits = setting_row(

@@ -1,51 +1,81 @@
 # A weighted mean of a few models as one ordinary forest. Their rounds are dealt in turn, so that the first rounds of
 # the blend are the mean of the first rounds of each.
 
-# Adds the trial that most lowers the held-out loss of the mean, three times over, and keeps the best of those means.
-blend_weights <- function(trials, dataset, parts, settings) {
-  objective <- parts[[1L]]$train$objective
-  rows <- unlist(lapply(parts, function(part) part$validation$places %||% seq_len(dataset$rows)))
-  # In the order of the rows, which does not depend on how ranks share them.
-  held <- take_training_rows(dataset, sort(rows))
-  trial_scores <- lapply(trials, function(trial) trial$scores[order(rows), , drop = FALSE])
-  loss_of <- function(picks) {
-    scores <- Reduce(`+`, trial_scores[picks]) / length(picks)
-    values <- measure_scores(objective, held, scores, settings)
-    if (attr(values, "maximize")[[1L]]) -values[[1L]] else values[[1L]]
+# Adds the trial that most lowers the loss of the mean of the held-out scores, `picks` times over. It goes on even
+# where the loss rises, since stopping at the least would fit the held-out rows' noise.
+blend_weights <- function(trials, search, picks) {
+  picked <- which.min(vapply(trials, `[[`, 0, "loss"))
+  total <- trials[[picked]]$scores
+  while (length(picked) < picks && length(trials) > 1L) {
+    losses <- vapply(trials, function(trial) held_loss(search, (total + trial$scores) / (length(picked) + 1L)), 0)
+    picked <- c(picked, order(losses)[[1L]])
+    total <- total + trials[[picked[[length(picked)]]]]$scores
   }
-  picks <- best <- which.min(vapply(trials, `[[`, 0, "loss"))
-  least <- loss_of(picks)
-  for (step in 2:3) {
-    losses <- vapply(seq_along(trials), function(k) loss_of(c(picks, k)), 0)
-    picks <- c(picks, order(losses)[[1L]])
-    if (isTRUE(min(losses) < least)) {
-      least <- min(losses)
-      best <- picks
-    }
-  }
-  tabulate(best, length(trials)) / length(best)
+  tabulate(picked, length(trials)) / length(picked)
 }
 
-# Complete settings have 0 threads for all of them.
-measure_scores <- function(objective, rows, scores, settings) {
-  score_metrics(objective, rows, scores, settings$metric, if (settings$threads > 0L) settings$threads)
+# A mean of models is less sure than each of them, so its distance from the base score is stretched: by half of what
+# suits the held-out rows best, under the objective's own loss.
+blend_stretch <- function(trials, weights, search) {
+  own <- resolve_metrics(own_metric(search$objective))
+  if (!length(own) || !own[[1L]]$row_by_row) {
+    return(1)
+  }
+  settings <- replace(search$settings, "metric", list(NULL))
+  changes <- c(0, -1, 1, -2, 2, -4, 4, -6, 6, 9, 12) / 50
+  losses <- vapply(1 + changes, function(stretch) held_loss(search, blend_scores(trials, weights, stretch), settings), 0)
+  1 + changes[[order(losses)[[1L]]]] / 2
 }
 
-# `members` are settings, heaviest first. The model records the first's, which a continued fit goes on with.
-fit_blend <- function(dataset, objective, members, weights, facts) {
-  first <- members[[1L]]
-  parts <- list(list(train = plan_metrics(eval_set("train", dataset, objective, first), list())))
-  jobs <- lapply(members, new_job, parts = parts)
-  forests <- boost_jobs(dataset, jobs, function(run, index) forest_so_far(run), label = "Fitting")
-  forest <- blend_forests(forests, weights)
-  rounds <- vapply(members, `[[`, 0L, "rounds")
+blend_scores <- function(trials, weights, stretch) {
+  base <- rep(trials[[1L]]$base, each = nrow(trials[[1L]]$scores))
+  scores <- Reduce(`+`, Map(function(trial, weight) trial$scores * weight, trials[weights > 0], weights[weights > 0]))
+  base + stretch * (scores - base)
+}
 
+# `members` come heaviest first. The model records the first's settings, which a continued fit goes on with.
+fit_blend <- function(search, members) {
+  settings <- lapply(members, `[[`, "settings")
+  weights <- vapply(members, `[[`, 0, "weight")
+  blend <- blend_models(grow_members(search, members), weights, ncol(search$dataset))
+  blend$forest$value <- blend$forest$value * search$stretch
+  first <- settings[[1L]]
+  facts <- search$facts
   facts$settings <- replace(first[model_settings], "learning_rate", signif(first$learning_rate * weights[[1L]], 2L))
-  facts$blend <- list2DF(c(list(weight = weights, rounds = rounds), lapply(kind_settings, function(name) {
-    unlist(lapply(members, `[[`, name))
-  })))
-  history <- training_history(forest, dataset, objective, first)
-  new_booster(list(forest = forest, rounds = sum(rounds), best_round = sum(rounds), history = history), facts)
+  facts$derived <- blend$derived
+  if (length(members) > 1L) {
+    column <- function(name) unlist(lapply(settings, `[[`, name))
+    facts$blend <- list2DF(c(
+      list(weight = weights), lapply(stats::setNames(nm = c("rounds", kind_settings)), column),
+      list(features = vapply(members, `[[`, "", "features"))
+    ))
+  }
+  blend$history <- with_datasets(search, list(blend$derived), function(datasets) {
+    training_history(blend$forest, datasets[[1L]], search$objective, first)
+  })
+  new_booster(blend, facts)
+}
+
+# Each member's `forest` and `derived`.
+grow_members <- function(search, members) {
+  features <- vapply(members, `[[`, "", "features")
+  derived <- lapply(members[!duplicated(features)], `[[`, "derived")
+  with_datasets(search, derived, function(datasets) {
+    jobs <- Map(members, datasets[match(features, unique(features))], f = function(member, dataset) {
+      new_job(member$settings, list(on_dataset(search$all_rows, dataset, member$settings$threads)))
+    })
+    boost_jobs(widest(datasets), jobs, label = "Fitting", finish = function(run, index) {
+      list(forest = forest_so_far(run), derived = members[[index]]$derived)
+    })
+  })
+}
+
+# `models` and `own` are as for on_shared_features(). Gives the `forest`, `derived`, `rounds` and `best_round` of their
+# weighted mean.
+blend_models <- function(models, weights, own) {
+  shared <- on_shared_features(lapply(models, without_unused_recipes), own)
+  forest <- blend_forests(shared$forests, weights)
+  list(forest = forest, derived = shared$derived, rounds = forest_rounds(forest), best_round = forest_rounds(forest))
 }
 
 blend_forests <- function(forests, weights) {
@@ -53,13 +83,13 @@ blend_forests <- function(forests, weights) {
     scaled <- c("base", "value", "gain")
     replace(forest, scaled, lapply(forest[scaled], `*`, weight))
   }, forests, weights)
-  rounds <- vapply(forests, function(forest) (length(forest$tree_start) - 1L) %/% length(forest$base), 0L)
+  rounds <- vapply(forests, forest_rounds, 0L)
   take_rounds(Reduce(append_forest, weighted), order((sequence(rounds) - 0.5) / rep(rounds, rounds)))
 }
 
 # The metrics of a finished forest on its training rows, at the rounds where a plain fit would have measured them.
 training_history <- function(forest, dataset, objective, settings) {
-  rounds <- milestones((length(forest$tree_start) - 1L) %/% length(forest$base))
+  rounds <- milestones(forest_rounds(forest))
   scores <- 0
   values <- vector("list", length(rounds))
   for (k in seq_along(rounds)) {

@@ -8,7 +8,8 @@ boost <- function(dataset, objective, settings, validation = NULL, as_booster = 
   on.exit(close_fits(run))
   open_fits(run)
   progress <- round_progress(settings)
-  recoverably(run_rounds(list(run), advance_jobs, progress), run, function() model_so_far(run))
+  recoverably(run_rounds(list(run), advance_jobs, progress), function() if (run$round > run$first) model_so_far(run))
+  model_so_far(run)
 }
 
 # Fits with the same settings that keep in step, and stop on the mean of their validation metrics: one plain fit, or the
@@ -40,7 +41,8 @@ open_fits <- function(run) {
       objective <- start_custom_objective(objective, sets$train$labels, sets$train$y, !is.null(job$settings$init))
     }
     fit <- run$fits[[k]] <- .Call(ffi_fit_new)
-    settings <- core_settings(job$settings, job$seeds[[k]], sets$train$copies)
+    settings <- with_derived_constraints(job$settings, sets$train$derived)
+    settings <- core_settings(settings, job$seeds[[k]], sets$train$copies)
     .Call(ffi_fit_open, fit, sets$train$pointer, sets$train$labels, objective, settings)
     .Call(ffi_fit_set_evals, fit, sets$train, sets$validation)
   }

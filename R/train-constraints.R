@@ -56,6 +56,17 @@ resolve_interactions <- function(interactions, schema) {
   if (length(sets)) c(sets, if (length(unlisted)) list(unlisted))
 }
 
+# The constraints for the user's features and then the `derived`, which have no monotone operand. Each of those joins
+# the interaction sets that hold all of its operands. Every feature of the user's is in some set.
+with_derived_constraints <- function(settings, derived) {
+  if (length(settings$monotone)) settings$monotone <- c(settings$monotone, integer(length(derived)))
+  own <- max(0L, unlist(settings$interactions))
+  settings$interactions <- lapply(settings$interactions, function(set) {
+    c(set, own + which(vapply(derived, function(recipe) all(recipe$operands %in% set), NA, USE.NAMES = FALSE)))
+  })
+  settings
+}
+
 # New trees cannot undo what earlier ones break, so a continued model takes only constraints that those keep.
 check_continued_constraints <- function(settings, init) {
   changed <- !identical(settings[c("monotone", "interactions")], init$settings[c("monotone", "interactions")])

@@ -1,7 +1,7 @@
 # The levels and cuts for rows that continue a model: the model's own, so that its trees can walk the bins, and those
 # that the rows bring.
 
-most_cuts <- 4095L
+most_cuts <- bin_limit - 1L
 
 # `training` and `binning` are as for new_dataset(), with the model as `binning$reference`. Gives another reference.
 continued_reference <- function(training, binning, name) {

@@ -4,6 +4,7 @@
 binning_options <- function(max_bins, reference, device, threads) {
   if (inherits(reference, "emberboost")) {
     check_booster(reference)
+    check_no_derived(reference, "A dataset cannot hold them, so the model cannot be its {.arg reference}.")
     max_bins <- reference$settings$max_bins
   } else if (inherits(reference, "ember_dataset")) {
     max_bins <- reference$max_bins

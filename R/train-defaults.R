@@ -1,12 +1,13 @@
-# What happens when `rounds` is not given. A few kinds of tree are tried on held-out rows, and the best, or a blend of
-# the best, is fitted to all rows. Effort follows the data's size alone. docs/defaults.md has the method.
+# What happens when `rounds` is not given. Several kinds of tree are tried on held-out rows, and the best, or a blend of
+# the best, is fitted to all rows. How much is tried follows `effort` and the data's size alone. docs/defaults.md has
+# the method.
 
 # `facts` come from booster_facts().
 fit_by_default <- function(dataset, objective, settings, given, facts) {
   dataset <- with_copies(dataset, settings$threads)
-  effort <- search_effort(facts$rows, ncol(dataset) * objective$outputs)
+  plan <- search_plan(facts$rows, ncol(dataset) * objective$outputs, settings$effort)
   has_metric <- objective$name != "custom" || !is.null(settings$metric)
-  parts <- if (has_metric) trial_parts(dataset, objective, settings, effort)
+  parts <- if (has_metric) trial_parts(dataset, objective, settings, plan)
   if (length(parts) == 0L) {
     settings[c("rounds", "patience")] <- list(100L, NULL)
     facts$chosen <- if (has_metric) "too few rows" else "no metric"
@@ -15,131 +16,69 @@ fit_by_default <- function(dataset, objective, settings, given, facts) {
 
   # A blend has a rate of its own, and is not grown round by round.
   rate <- if (!is.null(given[["learning_rate"]]) || !is.null(settings$init)) settings$learning_rate
-  may_blend <- !effort$large && is.null(rate) && length(settings$callbacks) == 0L
-  candidates <- candidate_settings(settings, given, facts$rows, effort$large)
-  may_blend <- may_blend && length(candidates) > 1L
-  trials <- run_trials(dataset, candidates, parts, effort, max(effort$rate, rate), keep_scores = may_blend)
-  weights <- if (may_blend) {
-    blend_weights(trials, dataset, parts, settings)
-  } else {
-    as.double(seq_along(trials) == which.min(vapply(trials, `[[`, 0, "loss")))
-  }
-
-  used <- order(-weights)[seq_len(sum(weights > 0))]
-  members <- final_settings(candidates[used], vapply(trials[used], `[[`, 0, "distance"), weights[used], effort, rate)
+  if (!is.null(rate) || length(settings$callbacks)) plan$picks <- 1L
   facts$chosen <- "held out"
-  if (length(members) > 1L) {
-    return(fit_blend(dataset, objective, members, weights[used], facts))
+  search <- new_search(dataset, objective, settings, parts, facts)
+  choose_members <- function() {
+    trials <- run_trials(search, candidate_settings(settings, given, facts$rows, plan), plan, max(plan$rate, rate))
+    weights <- blend_weights(trials, search, plan$picks)
+    search$stretch <- if (plan$picks > 1L) blend_stretch(trials, weights, search) else 1
+    search$facts$holdout <- holdout_table(held_metrics(search, blend_scores(trials, weights, search$stretch)))
+    used <- order(-weights)[seq_len(sum(weights > 0))]
+    with_final_features(search, final_members(trials[used], weights[used], plan, rate))
   }
-  facts$settings <- members[[1L]][model_settings]
-  boost(dataset, objective, members[[1L]], NULL, booster_maker(facts))
+  best_trial <- function() trial_booster(search)
+  if (plan$picks > 1L) {
+    recoverably(fit_blend(search, choose_members()), best_trial)
+  } else {
+    fit_alone(search, recoverably(choose_members(), best_trial)[[1L]])
+  }
 }
 
 # `width` is features times outputs, so that a round's work goes with rows times width. Gives
 #   folds, tried   the rows are dealt into `folds`, and the first `tried` are held out in turn
-#   large          whether the data is large, so that few kinds of tree are tried and none are blended
+#   kinds          by the features that they see, the names of the kinds of tree to try
+#   picks          how many times a trial is picked for the blend
 #   rate, rounds   the trials' learning rate, and their most rounds
 #   final_rounds   the rounds that the model may spend on a lower rate than the trials'
-search_effort <- function(rows, width) {
+search_plan <- function(rows, width, effort) {
   work <- as.double(rows) * width
   large <- rows > 250000 || work > 2^25
-  rate <- if (work > 2^18) 0.2 else 0.1
-  list(
-    folds = max(5L, rows %/% 100000L), tried = max(min(round(20000 / rows), round(2^21 / work), 5), 1),
-    large = large, rate = rate, rounds = min(100 / rate, max(2 * rows, 100)),
-    final_rounds = min(max(rows, 100), if (large) 1000 else 1500)
-  )
-}
-
-# Deep or shallow, with the best thresholds of a few features or of all, or with random ones. More rows bear deeper
-# trees. One kind has the best of all, since a node that lacks the one strong feature can only split on noise.
-# Depths are capped because a card spends about the same time on each level, however many nodes it has.
-tree_kinds <- function(rows, large) {
-  size <- findInterval(rows, c(20000, 250000)) + 1L
-  deep <- list(max_depth = c(6, 8, 10)[[size]], max_leaves = c(48, 96, 256)[[size]])
-  shallow <- list(max_depth = c(3, 4, 6)[[size]], max_leaves = Inf)
-  few <- list(extra_trees = FALSE, node_fraction = 0.3)
-  all <- list(extra_trees = FALSE, node_fraction = 1)
-  random <- list(extra_trees = TRUE, node_fraction = 1)
-  shared <- list(row_fraction = 0.8, l2 = 3, min_rows = as.integer(min(max(rows %/% 20L, 1L), c(5L, 10L, 20L)[[size]])))
-  kinds <- if (large) {
-    list(c(deep, few), c(shallow, all))
+  plan <- if (effort == "best") {
+    list(picks = 12L, rate = if (rows > 10000) 0.15 else 0.1, final_rounds = min(4 * rows, 6000))
+  } else if (large) {
+    list(picks = 1L, rate = 0.2, final_rounds = min(rows, 1000))
   } else {
-    list(c(deep, few), c(shallow, few), c(deep, all), c(shallow, random), c(deep, random))
+    list(picks = 8L, rate = if (work > 2^18) 0.2 else 0.1, final_rounds = min(2 * rows, 3000))
   }
-  lapply(kinds, c, shared)
+  plan$final_rounds <- max(plan$final_rounds, 100)
+  c(plan, list(
+    folds = max(5L, rows %/% 100000L), tried = max(min(round(30000 / rows), round(2^23 / work), 5), 1),
+    kinds = tried_kinds(effort, large), rounds = min(100 / plan$rate, max(2 * rows, 100))
+  ))
 }
 
-# Complete settings for each kind of tree that the user's own settings leave distinct. A continued model keeps its own.
-candidate_settings <- function(settings, given, rows, large) {
-  if (!is.null(settings$init)) {
-    return(list(settings))
-  }
-  kept <- names(given)
-  if (any(c("max_depth", "max_leaves") %in% kept)) kept <- c(kept, "max_depth", "max_leaves")
-  if ("column_fraction" %in% kept) kept <- c(kept, "node_fraction")
-  kinds <- lapply(tree_kinds(rows, large), function(kind) kind[setdiff(names(kind), kept)])
-  lapply(unique(kinds), function(kind) replace(settings, names(kind), kind))
-}
-
-# The folds to try, from eval_sets(). There are none if the data is too small, or no fold's metric has a value.
-trial_parts <- function(dataset, objective, settings, effort) {
-  if (sum_ranks(dataset$weighted_rows) < 10L) {
-    return(list())
-  }
-  labels <- all_labels(dataset)
-  folds <- from_first_rank(assign_folds(labels, effort$folds))
-  if (max(folds, na.rm = TRUE) < 2L) {
-    return(list())
-  }
-  parts <- list()
-  for (fold in seq_len(max(folds, na.rm = TRUE))) {
-    held <- !is.na(folds) & folds == fold
-    if (!leaves_enough(labels$y, !is.na(folds) & !held, objective)) next
-    split <- split_dataset(dataset, own_part(held, dataset$rows))
-    parts <- c(parts, tryCatch(
-      list(eval_sets(split$train, split$validation, objective, settings, trial = TRUE)),
-      ember_error_undefined_metric = function(condition) NULL
-    ))
-    if (length(parts) == effort$tried) break
-  }
-  parts
-}
-
-# Whether the `training` rows have what any fit of this objective needs: an event, or a count above zero.
-leaves_enough <- function(y, training, objective) {
-  if (inherits(y, "Surv")) {
-    any(unclass(y)[training, ncol(y)] != 0)
-  } else {
-    !about_objective(objective$name)$positive || any(y[training] > 0)
-  }
-}
-
-# For each candidate: its best `loss`, lower being better; the `distance` to it, as rounds times the learning rate; and
-# with `keep_scores`, the link `scores` there of the held-out rows, fold after fold.
-run_trials <- function(dataset, candidates, parts, effort, rate, keep_scores) {
-  seeds <- draw_seeds(length(parts))
-  jobs <- lapply(candidates, function(settings) {
-    settings[c("learning_rate", "rounds", "callbacks")] <- list(rate, as.integer(effort$rounds), NULL)
-    settings$patience <- settings$patience %||% 30L
-    new_job(settings, parts, seeds = seeds)
-  })
-  boost_jobs(dataset, jobs, label = "Choosing settings", finish = function(run, index) {
-    scores <- lapply(seq_along(if (keep_scores) parts), held_scores, run, run$best_round)
-    list(loss = run$best, distance = (run$best_round - run$first) * rate, scores = do.call(rbind, scores))
-  })
-}
-
-# The members' settings for all rows, which bear a fifth more boosting than a fold's. A member's rate times its weight
-# is the same for all, so that a blend's trees are those of one model at that rate. `rate` is the user's, or NULL.
-final_settings <- function(members, distances, weights, effort, rate) {
-  distances <- 1.2 * distances
+# The trials' members for all rows, which bear more boosting than a fold's. A member's rate times its weight is the
+# same for all, so that a blend's trees are those of one model at that rate. `rate` is the user's, or NULL.
+final_members <- function(trials, weights, plan, rate) {
+  distances <- (if (length(trials) > 1L) 1.3 else 1.2) * vapply(trials, `[[`, 0, "distance")
   if (is.null(rate)) {
-    affordable <- sum(weights * distances) / effort$final_rounds
-    rate <- signif(min(max(affordable, 0.02 * max(weights)), effort$rate * min(weights)), 2L)
+    affordable <- sum(weights * distances) / plan$final_rounds
+    fastest <- min(plan$rate * max(weights), 0.3 * min(weights))
+    rate <- signif(min(max(affordable, 0.02 * max(weights)), fastest), 2L)
   }
-  Map(function(settings, distance, weight) {
+  Map(function(trial, distance, weight) {
     rounds <- as.integer(min(max(round(distance * weight / rate), 1), most_chosen_rounds))
-    replace(settings, c("learning_rate", "rounds", "patience"), list(rate / weight, rounds, NULL))
-  }, members, distances, weights)
+    settings <- replace(trial$settings, c("learning_rate", "rounds", "patience"), list(rate / weight, rounds, NULL))
+    list(settings = settings, features = trial$features, weight = weight)
+  }, trials, distances, weights)
+}
+
+# One member, grown round by round.
+fit_alone <- function(search, member) {
+  facts <- replace(search$facts, "settings", list(member$settings[model_settings]))
+  facts$derived <- member$derived
+  with_datasets(search, list(member$derived), function(datasets) {
+    boost(datasets[[1L]], search$objective, member$settings, NULL, booster_maker(facts))
+  })
 }

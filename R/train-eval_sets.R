@@ -3,6 +3,7 @@
 #   pointer     its dataset's, and `places`: NULL, or the rows of that dataset that the set has
 #   y, labels   the response as it was given, and the result of objective_labels()
 #   copies      for training rows with factors, as with_copies() finds them
+#   derived     NULL, or the recipes of the dataset's last features
 #   milestones  NULL, or the only rounds at which it is measured, then 0
 # and what plan_metrics() adds.
 
@@ -40,12 +41,15 @@ milestones <- function(rounds) {
 
 eval_set <- function(name, dataset, objective, settings) {
   earlier <- if (!is.null(settings$init)) earlier_scores(settings$init, dataset, settings$threads)
-  has_factors <- name == "train" && any(dataset$schema$kind == "factor")
   list(
     name = name, pointer = dataset$pointer, places = dataset$places, objective = objective, y = dataset$y,
     labels = objective_labels(objective, dataset, earlier),
-    copies = if (has_factors) with_copies(dataset, settings$threads)$copies
+    copies = if (name == "train") copies_for_factors(dataset, settings$threads), derived = dataset[["derived"]]
   )
+}
+
+copies_for_factors <- function(dataset, threads) {
+  if (any(dataset$schema$kind == "factor")) with_copies(dataset, threads)$copies
 }
 
 # The link scores of the model that is continued, without any offset. The dataset has that model's cuts and levels.

@@ -93,6 +93,8 @@ run_history <- function(run, spread = FALSE) {
   in_order(history)
 }
 
+empty_history <- function() list2DF(list(round = integer(), set = character(), metric = character(), value = double()))
+
 # A data frame by round, then set, then the order in which the metrics were given.
 in_order <- function(history) {
   rows <- order(history$round, history$set == "validation")

@@ -4,7 +4,7 @@ cut_short <- new.env(parent = emptyenv())
 #'
 #' Ctrl-C (Esc in RStudio) stops a fit and frees its device memory. So does an error, in a callback for instance. The
 #' rounds that were complete by then are kept as a model, until another fit is cut short.
-#' Nothing is kept while settings are being chosen from the data, or their blend is fitted.
+#' A fit that chooses its own settings keeps the best trial that had ended, as the mean of its models of each fold.
 #'
 #' @return The model from the last fit in this session that was cut short after at least one round. Use it like any
 #'   other, or pass it as `init` to carry on.
@@ -19,16 +19,21 @@ ember_recover <- function() {
   cut_short$booster
 }
 
-# Evaluates `rounds` and returns booster(). If that does not finish, keeps booster() for ember_recover(), and lets the
-# interrupt or error go on, so that a loop around the fit stops too.
-recoverably <- function(rounds, run, booster) {
+# Gives the value of `work`. If that does not finish, keeps any model that so_far() gives for ember_recover(), and lets
+# the interrupt or error go on, so that a loop around the fit stops too.
+recoverably <- function(work, so_far) {
   finished <- interrupted <- FALSE
-  on.exit(if (!finished && run$round > run$first) {
-    cut_short$booster <- suspendInterrupts(booster())
-    if (interrupted) message("Interrupted after round ", run$round, ". `ember_recover()` returns the model so far.")
-  })
-  withCallingHandlers(rounds, interrupt = function(condition) interrupted <<- TRUE)
-  result <- booster()
+  on.exit(if (!finished) keep_cut_short(suspendInterrupts(so_far()), interrupted))
+  result <- withCallingHandlers(work, interrupt = function(condition) interrupted <<- TRUE)
   finished <- TRUE
   result
+}
+
+keep_cut_short <- function(booster, interrupted) {
+  if (is.null(booster)) {
+    return()
+  }
+  cut_short$booster <- booster
+  when <- if (identical(booster$chosen, "cut short")) "after some trials" else paste("after round", booster$rounds)
+  if (interrupted) message("Interrupted ", when, ". `ember_recover()` returns the model so far.")
 }

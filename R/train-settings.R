@@ -3,9 +3,17 @@
 # As check_settings(), with the model to continue checked too.
 check_fit_settings <- function(given) {
   given <- check_settings(given)
-  if (!is.null(given[["init"]])) check_booster(given[["init"]])
+  if (!is.null(given[["init"]])) {
+    check_booster(given[["init"]])
+    check_no_derived(given[["init"]], "It cannot be {.arg init}, but {.fn ember_refit} gives it new leaf values.")
+  }
+  for (name in if (is_best(given)) intersect(c("rounds", "validation", "init"), names(given))) {
+    stop_input("{.code effort = \"best\"} chooses a new model's rounds by itself, so it takes no {.arg {name}}.")
+  }
   given
 }
+
+is_best <- function(given) identical(given[["effort"]], "best")
 
 # Every setting: as given, else as in the model that is continued, else its default.
 complete_settings <- function(given, dataset) {

@@ -50,6 +50,10 @@ workloads <- list(
   crowded = function() fit(factor(sample(60, 3e4, TRUE)), features = cbind(rnorm(3e4), 1:3, 0, 1, 2), max_depth = 2),
   paged = function() withr::with_envvar(c(EMBERBOOST_PAGED = "1"), fit(signal > 0, validation = 0.2)),
   batches = function() ember_dataset(batches = function(i) if (i <= 3) list(x = x, y = signal), device = "cuda"),
+  derived = function() {
+    few <- x[1:300, c("X1", "X2", "count", "few")]
+    emberboost(few, signal[1:300], effort = "best", max_leaves = 4, patience = 1, learning_rate = 1, device = "cuda")
+  },
   predict = function() on_card(fit(classes), c("response", "leaf")),
   shap = function() on_card(fit(), c("shap", "interactions"))
 )

@@ -13,7 +13,7 @@ other, or pass it as \code{init} to carry on.
 \description{
 Ctrl-C (Esc in RStudio) stops a fit and frees its device memory. So does an error, in a callback for instance. The
 rounds that were complete by then are kept as a model, until another fit is cut short.
-Nothing is kept while settings are being chosen from the data, or their blend is fitted.
+A fit that chooses its own settings keeps the best trial that had ended, as the mean of its models of each fold.
 }
 \examples{
 fail <- function(state) if (state$round == 5) stop("The disk is full.")

@@ -17,6 +17,7 @@ are chosen from the data instead. Another library's name is an error that gives 
    \code{tweedie_power} \tab \code{1.5} \tab \code{tweedie_variance_power} \cr
    \code{aft_scale} \tab From the data \tab  \cr
    \code{rounds} \tab From the data \tab \code{nrounds}, \code{nround}, \code{num_round}, \code{num_rounds}, \code{num_boost_round}, \code{num_iterations}, \code{n_estimators}, \code{iterations}, \code{n.trees}, \code{ntree}, \code{num_trees}, \code{num.trees}, \code{trees} \cr
+   \code{effort} \tab \code{"standard"} \tab  \cr
    \code{learning_rate} \tab \code{0.1}, or \code{0.05} where \code{validation} decides the rounds for under 50,000 rows \tab \code{eta}, \code{shrinkage}, \code{shrinkage_rate}, \code{learn_rate} \cr
    \code{max_depth} \tab \code{Inf} \tab \code{depth}, \code{tree_depth}, \code{interaction.depth} \cr
    \code{max_leaves} \tab \code{31} \tab \code{num_leaves}, \code{max_leaf_nodes} \cr

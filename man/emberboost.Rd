@@ -71,7 +71,8 @@ error.}
 \value{
 A model of class \code{emberboost}. It holds neither training data nor device memory, and survives
 \code{\link[=saveRDS]{saveRDS()}}. Its fields include \code{device} (\code{"cpu"} or \code{"cuda"}), \code{rounds}, \code{best_round} (which predictions use)
-and \code{history}, a data frame with the columns \code{round}, \code{set}, \code{metric} and \code{value}.
+and \code{history}, a data frame with the columns \code{round}, \code{set}, \code{metric} and \code{value}. Where the settings were chosen
+from the data, or by \code{\link[=ember_tune]{ember_tune()}}, \code{holdout} is a data frame of each \code{metric} and its \code{value} on the held-out rows.
 }
 \description{
 Trains on the GPU if there is a usable one, and otherwise on the CPU. Randomness comes from R's generator: after
@@ -110,6 +111,8 @@ A model holds no rows, but it does tell about them. Before you share one, consid
 may also have their ranks by frequency and by the response, which shows which had high responses and which low.
 \item The formula, with the labels of the columns that its terms, offset and response read; what they found in training,
 such as means and knots; and those values and functions from outside the data that they need.
+\item For derived features, the range and mean of each number in a weighted sum, and every combination of values in a
+cross, even those of a single row. A cross has up to four columns.
 \item An objective function, with the objects that it uses.
 }
 
@@ -131,6 +134,7 @@ It has no labels of a column that no tree uses, nor of an unordered one whose va
 \tabular{lll}{
    Setting \tab Default \tab Meaning \cr
    \code{rounds} \tab From the data \tab With it, exactly one plain model is fitted. Without it, the fit stops early on \code{validation}, within 2,000 rounds, or as many as 10,000 at small learning rates. With no \code{validation} either, the settings are chosen from the data. \cr
+   \code{effort} \tab \code{"standard"} \tab With neither \code{rounds} nor \code{validation}, how hard to look for a model. \code{"standard"} splits on your own features. \code{"best"} tries far more, and may derive features from several columns. \cr
    \code{learning_rate} \tab \code{0.1}, or \code{0.05} where \code{validation} decides the rounds for under 50,000 rows \tab Above 0 and at most 1. \cr
    \code{validation} \tab \code{NULL} \tab Rows to score each round. A data frame or Arrow data, if there is a formula (its weights and groups are used where it has their columns); \code{list(x = , y = )}, with any \code{weights}, \code{offset} and \code{group}; a dataset built with \code{reference}; or a fraction of the rows to hold out, which is stratified by the response and keeps groups whole, and copies of a row together. Held-out rows have no effect on the trees, nor on the cuts but those of a dataset or Arrow data. \cr
    \code{metric} \tab The objective's loss \tab Names from \link{ember_validation}, or a \verb{function(prediction, y)}. The first decides \verb{$best_round}. \cr
@@ -155,7 +159,7 @@ It has no labels of a column that no tree uses, nor of an unordered one whose va
    \code{sampling} \tab \code{"uniform"} \tab How rows are drawn. \code{"gradient"} favours large gradients, and is unbiased. \cr
    \code{column_fraction} \tab \code{1} \tab The share of features for each tree. \cr
    \code{node_fraction} \tab \code{1} \tab The share of a tree's features for each node. \cr
-   \code{extra_trees} \tab \code{FALSE} \tab \code{TRUE} to try one random threshold for each feature. \cr
+   \code{extra_trees} \tab \code{FALSE} \tab \code{TRUE} to try one random threshold for each feature, within the range of a node's rows. \cr
    \code{monotone} \tab \code{NULL} \tab Features that the score must rise or fall with: \code{c(age = 1, debt = -1)}. \cr
    \code{interactions} \tab \code{NULL} \tab Sets of features that may share a branch: \code{list(c("a", "b"), "c")}. Features in no set form one more. \cr
    \code{max_bins} \tab \code{255} \tab The most bins for one column's values, from 2 to 4096. \cr
@@ -174,17 +178,24 @@ It has no labels of a column that no tree uses, nor of an unordered one whose va
 
 \section{Settings chosen from the data}{
 
-With neither \code{rounds} nor \code{validation}, up to five kinds of tree are tried on held-out rows: deep and shallow, with
-the best thresholds of 30\% of the features or of all, or with random thresholds. The best kind, or a blend of up to
-three, is then fitted to all rows, and \code{\link[=print]{print()}} says what was chosen. The result is one ordinary model. The effort
-depends on the size of the data alone, so \code{\link[=set.seed]{set.seed()}} fixes the model on any machine. Copies of a row, as from
-oversampling or a join, are held out together.
+With neither \code{rounds} nor \code{validation}, several kinds of tree are tried on held-out rows: shallow to deep, with the
+best thresholds or with random ones. A blend of the best kinds is then fitted to all rows. The result is one ordinary
+model: \code{\link[=print]{print()}} says what was chosen, and \verb{$holdout} has its metrics on the held-out rows. What is tried depends on
+the size of the data alone, so \code{\link[=set.seed]{set.seed()}} fixes the model on any device. Copies of a row, as from oversampling or a
+join, are held out together.
 
 This chooses \code{rounds}, \code{learning_rate}, \code{max_depth}, \code{max_leaves}, \code{min_rows}, \code{l2}, \code{row_fraction},
 \code{node_fraction} and \code{extra_trees}, in place of the defaults above. Any that you give are kept. The first \code{metric}
 judges the trials, which stop after \code{patience} rounds without a gain (30). With \code{learning_rate} or \code{callbacks} there
 is no blend, and with \code{init} only the rounds are chosen. With fewer than 10 rows, a single \code{group}, or an objective
 function without a \code{metric}, nothing can be tried, and the model has 100 rounds.
+
+\code{effort = "best"} also tries trees on derived features: sums, products and ratios of two numbers, such as
+\code{price / area}; weighted sums of many; and crosses of discrete columns, such as \code{store:weekday}. The model keeps those
+that it splits on, as \verb{$derived}. They have names in \code{\link[=importance]{importance()}}, \code{\link[=ember_trees]{ember_trees()}} and SHAP values, and \code{predict()}
+derives them from the same columns. \code{monotone} and \code{interactions} hold in your own columns. It takes a data frame or
+a matrix on one device, and a model with derived features cannot be exported or be \code{init}. See
+\code{vignette("accuracy", package = "emberboost")}.
 }
 
 \section{Several ranks}{

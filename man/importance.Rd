@@ -66,6 +66,9 @@ Ranks a model's features. With several classes or outputs, all of them count.
 The first three describe training, and flatter features with many distinct values. Permutation importance on
 held-out rows does not, and can be negative. It shuffles with R's generator, so \code{\link[=set.seed]{set.seed()}} repeats it.
 
+The derived features of \code{effort = "best"} have rows of their own, except under \code{"permutation"}, which shuffles your
+own columns and derives the others again.
+
 The ranger and randomForest packages also have an \code{importance()}. Theirs work for the models
 of this package, and ours also works for theirs.
 }

@@ -46,7 +46,8 @@ A result with a row for each row of \code{newdata}:\tabular{ll}{
 }
 
 
-With several classes or outputs, \code{"shap"} and \code{"interactions"} have one more dimension for them, at the end.
+The features include any that \code{effort = "best"} derived. With several classes or outputs, \code{"shap"} and
+\code{"interactions"} have one more dimension for them, at the end.
 }
 \description{
 Columns of \code{newdata} are matched by name and factor levels by label, overlooking blanks, Unicode form and letter

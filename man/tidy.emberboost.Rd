@@ -24,7 +24,7 @@ A tibble, which acts as a plain data frame where the tibble package is not loade
 \itemize{
 \item \code{tidy()} has a row for each feature, with its \code{kind} and its \code{\link[=importance]{importance()}} by \code{gain}, \code{count} and \code{cover}.
 \item \code{glance()} has one row: \code{objective}, \code{nobs}, \code{features}, \code{rounds}, \code{best_round}, \code{learning_rate}, \code{device}, and
-each metric at the best round, as in \code{validation_rmse}.
+each metric at the best round, as in \code{validation_rmse}, and each of \verb{$holdout}, as in \code{holdout_rmse}.
 \item \code{augment()} has the rows, with \code{.pred} added; or \verb{.pred_<output>} for each of several outputs; or \code{.pred_class}
 and \verb{.pred_<level>} for classes. Where the rows hold the formula's numeric response, \code{.resid} is that less \code{.pred}.
 }

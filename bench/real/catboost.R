@@ -1,12 +1,14 @@
 # Measures CatBoost's defaults on one thread, for the given cases or all, and updates catboost.csv beside this file.
 #
-#   PYTHON=python3 Rscript bench/real/catboost.R [CASE...]     # PYTHON has the packages catboost and pandas
+#   PYTHON=python3 Rscript bench/real/catboost.R [--folder FOLDER] [--cases NAME,...]
 #
+# PYTHON has the packages catboost and pandas, and the options are those of ../defaults.R.
 # CatBoost is told only the loss and which columns are categorical. `seconds` is the CPU time of fit() alone.
 here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
+source(file.path(here, "..", "options.R"))
 real <- new.env()
-for (file in c("cases.R", "development.R")) sys.source(file.path(here, file), real)
-cases <- c(real$development, real$cases)
+for (file in c("cases.R", "development.R", "suite.R")) sys.source(file.path(here, file), real)
+cases <- if (is.null(option("folder", NULL))) c(real$cases, real$development) else real$suite_cases(option("folder"))
 
 measure <- function(name) {
   case <- cases[[name]]()
@@ -25,7 +27,7 @@ measure <- function(name) {
 }
 
 table_path <- file.path(here, "catboost.csv")
-for (name in if (length(commandArgs(TRUE))) match.arg(commandArgs(TRUE), names(cases), TRUE) else names(cases)) {
+for (name in match.arg(option("cases", names(cases)), names(cases), several.ok = TRUE)) {
   measured <- measure(name)
   table <- utils::read.csv(table_path, row.names = "case")
   table[name, ] <- measured

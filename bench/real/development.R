@@ -1,5 +1,5 @@
-# The real data on which the default fit was designed, from modeldata, mlbench, ISLR, kernlab, MASS and nycflights13.
-# Read it after cases.R, whose cases played no part in that design. development$NAME() is as cases$NAME() there.
+# More real data, from modeldata, mlbench, ISLR, kernlab, MASS and nycflights13. Read it after cases.R.
+# development$NAME() is as cases$NAME() there.
 
 logged <- function(make_case) {
   function() {

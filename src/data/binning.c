@@ -1,6 +1,7 @@
 #include "data/binning.h"
 
 #include "data/chunk_pipeline.h"
+#include "data/derive.h"
 #include "data/integer_columns.h"
 #include "math/ops.h"
 
@@ -147,12 +148,16 @@ static void bin_factors(eb_dataset *dataset, const eb_table *table) {
   for (int32_t f = 0; f < table->features && share_failure(dataset); f++) {
     eb_feature *feature = &dataset->features[f];
     if (!feature->levels) continue;
-    if (feature->codes) {
-      eb_send_filled(device, feature->codes + feature->filled, table->rows, sizeof(int32_t), fill_wide_codes,
-                     &table->inputs[f], false);
+    const eb_input *input = &table->inputs[f];
+    int32_t *codes = feature->codes ? feature->codes + feature->filled : NULL;
+    uint8_t *narrow_codes = codes ? NULL : feature->bins + feature->filled;
+    if (input->type == EB_DERIVED) {
+      eb_derive_inputs(device, &input, 1, table->rows,
+                       (eb_derived_output){.codes = codes, .narrow_codes = narrow_codes});
+    } else if (codes) {
+      eb_send_filled(device, codes, table->rows, sizeof *codes, fill_wide_codes, input, false);
     } else {
-      eb_send_filled(device, feature->bins + feature->filled, table->rows, 1, fill_narrow_codes, &table->inputs[f],
-                     false);
+      eb_send_filled(device, narrow_codes, table->rows, 1, fill_narrow_codes, input, false);
     }
     feature->filled += table->rows;
     eb_poll(device);

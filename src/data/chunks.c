@@ -1,5 +1,7 @@
 #include "data/chunks.h"
 
+#include "data/derive.h"
+
 #include <stdlib.h>
 
 enum { MAX_SEGMENTS = 1 << 12 }; // whose cuts come back through one buffer
@@ -156,8 +158,22 @@ const double *eb_values_in_place(const eb_host_chunk *chunk) {
   return chunk->segment->input->values;
 }
 
+static void derive_segments(eb_device *device, const eb_host_chunk *chunk, int32_t first, double *to) {
+  const int32_t count = chunk->segments - first;
+  const eb_input **inputs = eb_host_alloc(device, count, sizeof(eb_input *));
+  if (!inputs) return;
+  for (int32_t k = 0; k < count; k++) inputs[k] = chunk->segment[first + k].input;
+  eb_derive_inputs(device, inputs, count, chunk->items,
+                   (eb_derived_output){.values = to + (int64_t)first * chunk->items, .stride = chunk->items});
+  eb_release(device, (const void *)inputs);
+}
+
 void eb_send_values(eb_device *device, const eb_host_chunk *chunk, double *to, bool ahead) {
-  send_rectangle(device, chunk, to, sizeof *to, chunk->sparse ? fill_stored : fill_dense, ahead);
+  eb_host_chunk given = *chunk;
+  while (given.segments > 0 && given.segment[given.segments - 1].input->type == EB_DERIVED) given.segments--;
+  if (given.segments > 0)
+    send_rectangle(device, &given, to, sizeof *to, given.sparse ? fill_stored : fill_dense, ahead);
+  if (given.segments < chunk->segments) derive_segments(device, chunk, given.segments, to);
 }
 
 void eb_send_stored_weights(eb_device *device, const eb_host_chunk *chunk, uint32_t *to) {

@@ -1,12 +1,13 @@
 // The caller's features, read in place whatever their type.
 #pragma once
 
-#include "math/portable.h"
+#include "math/derive_ops.h"
 
 EB_BEGIN_C
 
 // Missing is NaN, INT32_MIN or INT64_MIN. EB_BIN8 and EB_BIN32 are bins that stand for the values in `meanings`.
-typedef enum { EB_DOUBLE, EB_INT32, EB_INT64, EB_BIN8, EB_BIN32 } eb_type;
+// The `values` of EB_DERIVED are the table's inputs, which its `recipe` reads. Such inputs follow all others.
+typedef enum { EB_DOUBLE, EB_INT32, EB_INT64, EB_BIN8, EB_BIN32, EB_DERIVED } eb_type;
 
 typedef struct {
   eb_type type;
@@ -18,7 +19,12 @@ typedef struct {
   const double *meanings;
   const int32_t *recode; // NULL, or for an EB_INT32 factor with levels of its own, the code of each: 0, and then
   int32_t own_levels;    // this many more
+  const eb_recipe *recipe;
 } eb_input;
+
+static inline const eb_input *eb_operand(const eb_input *derived, int32_t k) {
+  return (const eb_input *)derived->values + (derived->recipe->operands[k] - 1);
+}
 
 typedef struct {
   const eb_input *inputs;

@@ -10,6 +10,7 @@
 #include "math/comm_ops.h"
 #include "math/cox_ops.h"
 #include "math/cut_ops.h"
+#include "math/derive_ops.h"
 #include "math/gradient_ops.h"
 #include "math/lambdarank_ops.h"
 #include "math/leaf_update_ops.h"
@@ -25,6 +26,7 @@
 // clang-format off
 #define EB_OPS(X) \
   EB_BINNING_OPS(X) \
+  EB_DERIVE_OPS(X) \
   EB_CUT_OPS(X) \
   EB_SENTINEL_OPS(X) \
   EB_SKETCH_OPS(X) \

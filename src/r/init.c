@@ -19,6 +19,7 @@
   X(ffi_read_iso, 1) \
   X(ffi_are_plain_numbers, 1) \
   X(ffi_is_sound_sparse, 1) \
+  X(ffi_feature_values, 2) \
   X(ffi_dataset, 6) \
   X(ffi_dataset_open, 6) \
   X(ffi_dataset_add, 2) \

@@ -97,16 +97,43 @@ static const int *per_feature(SEXP encoded, const char *name, int32_t features) 
   return INTEGER_RO(vector);
 }
 
+static int32_t recipe_kind(SEXP name) {
+  static const char *const names[EB_RECIPE_KINDS] = {
+      [EB_PRODUCT] = "product", [EB_RATIO] = "ratio", [EB_WEIGHTED_SUM] = "sum", [EB_CROSS] = "cross"};
+  int32_t kind = 0;
+  while (kind < EB_RECIPE_KINDS && strcmp(CHAR(Rf_asChar(name)), names[kind]) != 0) kind++;
+  require(kind < EB_RECIPE_KINDS);
+  return kind;
+}
+
+// A result of new_recipe(), over the first `features` of `inputs`.
+static eb_input derived_column(SEXP given, const eb_input *inputs, int32_t features) {
+  SEXP operands = r_field(given, "operands"), table = r_field(given, "table");
+  require(TYPEOF(operands) == INTSXP && XLENGTH(operands) >= 1 && XLENGTH(operands) <= EB_MAX_OPERANDS);
+  require(Rf_isNull(table) || TYPEOF(table) == REALSXP);
+  eb_recipe *recipe = (eb_recipe *)R_alloc(1, sizeof *recipe);
+  *recipe = (eb_recipe){.kind = recipe_kind(r_field(given, "kind")),
+                        .count = LENGTH(operands),
+                        .operands = INTEGER_RO(operands),
+                        .table = Rf_isNull(table) ? NULL : REAL_RO(table)};
+  if (recipe->kind == EB_CROSS) recipe->levels = (int32_t)(Rf_xlength(table) / recipe->count);
+  require(Rf_xlength(table) == eb_recipe_table_size(recipe));
+  for (int32_t k = 0; k < recipe->count; k++) require(recipe->operands[k] >= 1 && recipe->operands[k] <= features);
+  return (eb_input){.type = EB_DERIVED, .values = inputs, .levels = recipe->levels, .recipe = recipe};
+}
+
 eb_table r_table(SEXP encoded) {
   SEXP parts = r_field(encoded, "parts");
   const int32_t rows = Rf_asInteger(r_field(encoded, "rows"));
   const int32_t features = Rf_length(r_field(encoded, "part"));
-  require(TYPEOF(parts) == VECSXP && rows >= 0);
+  SEXP derived = r_field(encoded, "derived");
+  require(TYPEOF(parts) == VECSXP && rows >= 0 && (Rf_isNull(derived) || TYPEOF(derived) == VECSXP));
+  const int32_t all = features + Rf_length(derived);
   const int *part = per_feature(encoded, "part", features);
   const int *column = per_feature(encoded, "column", features);
   const int *levels = per_feature(encoded, "levels", features);
 
-  eb_input *inputs = (eb_input *)R_alloc((size_t)features, sizeof *inputs);
+  eb_input *inputs = (eb_input *)R_alloc((size_t)all, sizeof *inputs);
   part_view view = {0};
   for (int32_t j = 0, viewed = NA_INTEGER; j < features; j++) {
     require(part[j] >= 1 && column[j] >= 1 && levels[j] >= 0);
@@ -128,7 +155,22 @@ eb_table r_table(SEXP encoded) {
     }
     inputs[j].levels = levels[j];
   }
-  return (eb_table){.inputs = inputs, .rows = rows, .features = features};
+  for (int32_t j = features; j < all; j++)
+    inputs[j] = derived_column(VECTOR_ELT(derived, j - features), inputs, features);
+  return (eb_table){.inputs = inputs, .rows = rows, .features = all};
+}
+
+// One feature of an encode_features() result as doubles, even a derived one. It counts from 1.
+SEXP ffi_feature_values(SEXP encoded, SEXP feature) {
+  const eb_table table = r_table(encoded);
+  const int32_t j = Rf_asInteger(feature);
+  require(j >= 1 && j <= table.features);
+  SEXP values = Rf_allocVector(REALSXP, table.rows);
+  eb_input_read_rows(&table.inputs[j - 1], 0, table.rows, REAL(values));
+  for (int32_t row = 0; row < table.rows; row++) {
+    if (isnan(REAL(values)[row])) REAL(values)[row] = NA_REAL;
+  }
+  return values;
 }
 
 // Whether each column holds numbers that no class or shape gives another meaning.

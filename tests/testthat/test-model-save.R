@@ -103,7 +103,7 @@ test_that("a truncated, edited, newer or foreign file is a model error", {
   for (size in round(seq(0, nchar(text) - 2, length.out = 12))) refuses(substr(text, 1, size), "cut short")
   refuses(sub("setosa", "setoza", text), "edited")
   refuses(sub("\"best_round\": 2", "\"best_round\": 1", text), "edited")
-  refuses(sub("\"format_version\": 2", "\"format_version\": 3", text), "version 3")
+  refuses(sub("\"format_version\": 3", "\"format_version\": 4", text), "version 4")
   for (other in c("[]", "null", "3", "{\"learner\": {}}")) refuses(other, "not written by")
   saveRDS(fit, path)
   expect_error(ember_load(path), class = "ember_error_model")

@@ -5,10 +5,10 @@ blend_data <- withr::with_seed(1L, {
   data
 })
 
-# A default fit whose trials come out two to one for the first kind of tree and the fourth.
+# A default fit whose trials come out two to one for the first kind of tree and the third.
 blended_fit <- function(formula = y ~ ., ...) {
   testthat::skip_if_not_installed("testthat", "3.1.7")
-  testthat::local_mocked_bindings(blend_weights = function(...) c(2, 0, 0, 1, 0) / 3)
+  testthat::local_mocked_bindings(blend_weights = function(...) c(2, 0, 1, 0, 0, 0) / 3)
   withr::with_seed(1L, emberboost(formula, blend_data, ...))
 }
 
@@ -23,18 +23,45 @@ test_that("a blend's first rounds are the mean of its members' first rounds, for
   for (k in 1:4) expect_equal(link(blend, 3L * k), 0.25 * link(first, k) + 0.75 * link(second, 2L * k))
 })
 
-test_that("trials whose errors cancel are blended, and a poor one is left out", {
+# A search of blend_data, and the response of its held-out rows.
+blend_search <- function(...) {
   dataset <- ember_dataset(y ~ ., blend_data)
-  settings <- complete_settings(list(), dataset)
-  parts <- trial_parts(dataset, resolve_objective(settings, dataset), settings, search_effort(300L, 5L))
-  y <- unlist(lapply(parts, function(part) part$validation$y))
-  weights_for <- function(errors) {
-    trials <- lapply(errors, function(error) list(loss = abs(error), scores = cbind(y + error)))
-    blend_weights(trials, dataset, parts, settings)
+  settings <- complete_settings(list(...), dataset)
+  objective <- resolve_objective(settings, dataset)
+  parts <- trial_parts(dataset, objective, settings, search_plan(300L, 5L, "standard"))
+  search <- new_search(dataset, objective, settings, parts, NULL)
+  search$y <- unlist(lapply(parts, function(part) part$validation$y))
+  search
+}
+
+test_that("trials whose errors cancel are blended, and a poor one is left out", {
+  search <- blend_search()
+  weights_for <- function(errors, picks) {
+    trials <- lapply(errors, function(error) list(loss = abs(error), scores = cbind(search$y + error)))
+    blend_weights(trials, search, picks)
   }
-  expect_equal(weights_for(c(9, 1, -2)), c(0, 2, 1) / 3)
-  expect_equal(weights_for(c(1, 9, -1)), c(1, 0, 1) / 2)
-  expect_equal(weights_for(c(2, 9, 1)), c(0, 0, 1))
+  expect_equal(weights_for(c(9, 1, -2), 3L), c(0, 2, 1) / 3)
+  expect_equal(weights_for(c(1, 9, -1), 8L), c(1, 0, 1) / 2)
+  expect_equal(weights_for(c(2, 9, 1), 8L), c(0, 0, 1))
+  expect_equal(weights_for(c(9, 1, -2), 1L), c(0, 1, 0))
+})
+
+test_that("a blend is stretched by half of what would suit its held-out rows, whatever the metric", {
+  for (search in list(blend_search(), blend_search(metric = "concordance"))) {
+    stretch_for <- function(factor) blend_stretch(list(list(scores = cbind(5 + (search$y - 5) / factor), base = 5)), 1, search)
+    expect_equal(vapply(c(0.92, 1, 1.12, 3), stretch_for, 0), c(0.96, 1, 1.06, 1.12))
+  }
+})
+
+test_that("the stretch is in the model's trees, and in its held-out score", {
+  stretched <- function(stretch) {
+    testthat::local_mocked_bindings(blend_stretch = function(...) stretch)
+    blended_fit()
+  }
+  plain <- stretched(1)
+  doubled <- stretched(2)
+  expect_equal(predict(doubled, blend_data) - doubled$forest$base, 2 * (predict(plain, blend_data) - plain$forest$base))
+  expect_gt(doubled$holdout$value, 1.5 * plain$holdout$value)
 })
 
 test_that("a blend's history is that of its predictions, with weights and an offset", {
@@ -53,8 +80,8 @@ test_that("a blend says what it holds, and is saved whole", {
   expect_identical(sum(fit$blend$rounds), fit$rounds)
   shown <- capture.output(print(fit))
   expect_match(shown[[6]], paste0("Trees: +", fit$blend$rounds[[1]], " rounds: at most 48 leaves, depth at most 6"))
-  expect_match(shown[[7]], "^ +[0-9]+ rounds: depth at most 3, random thresholds$")
-  expect_match(shown[[8]], "Settings: +learning rate 0[.][0-9]+, l2 3, min_rows 5, row_fraction 0.8$")
+  expect_match(shown[[7]], "^ +[0-9]+ rounds: depth at most 3, random thresholds, min_rows 2$")
+  expect_match(shown[[8]], "Settings: +learning rate 0[.][0-9]+, l2 3, row_fraction 0.8$")
   loaded <- ember_load(ember_save(fit, withr::local_tempfile(fileext = ".json")))
   expect_identical(capture.output(print(loaded)), shown)
   expect_identical(predict(loaded, blend_data), predict(fit, blend_data))

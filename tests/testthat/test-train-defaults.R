@@ -14,6 +14,24 @@ test_that("signal gets more boosting than noise, and the final fit has all rows"
   expect_lt(sqrt(mean((predict(noise, test) - test$y)^2)), 1.03 * stats::sd(test$y))
 })
 
+test_that("the held-out score is near that of new rows, for each metric, and is shown", {
+  noisy <- function(rows, seed) {
+    withr::with_seed(seed + 9L, transform(mixed_frame(rows, seed), y = y + stats::rnorm(rows)))
+  }
+  fit <- default_fit(y ~ ., noisy(1500L, 1L), metric = c("mae", "rmse"), max_depth = 3)
+  test <- noisy(5000L, 2L)
+  errors <- predict(fit, test) - test$y
+  expect_equal(fit$holdout, data.frame(metric = c("mae", "rmse"), value = c(mean(abs(errors)), sqrt(mean(errors^2)))),
+    tolerance = 0.05
+  )
+  expect_output(print(fit), "Held out: +mae [0-9.]+, rmse [0-9.]+$")
+  expect_null(seeded_fit(y ~ ., test)$holdout)
+  tuned <- ember_tune(y ~ ., mixed_frame(), grid = list(max_depth = 1:2), rounds = 5)
+  expect_identical(tuned$fit$holdout, data.frame(metric = "rmse", value = tuned$results$value[[1L]]))
+  skip_if_not_installed("generics")
+  expect_identical(generics::glance(fit)$holdout_rmse, fit$holdout$value[[2L]])
+})
+
 test_that("a seed fixes the model on any device and number of threads", {
   data <- mixed_frame()
   expected <- default_fit(y ~ ., data, device = "cpu", threads = 1L)
@@ -106,8 +124,8 @@ test_that("every objective learns", {
 
 test_that("the trials' work for each value of the data falls as the data grows", {
   passes <- vapply(c(1e3, 1e4, 1e5, 1e7), function(rows) {
-    effort <- search_effort(rows, 10L)
-    effort$tried * length(tree_kinds(rows, effort$large)) * effort$rounds
+    plan <- search_plan(rows, 10L, "standard")
+    plan$tried * length(unlist(plan$kinds)) * plan$rounds
   }, 0)
   expect_identical(passes, sort(unique(passes), decreasing = TRUE))
 })
