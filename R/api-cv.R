@@ -8,6 +8,9 @@
 #' come from the features of all rows, and a default `huber_delta` or `aft_scale` is shared too. A model given as `init`
 #' is continued in every fold, so it should have been fitted to other rows.
 #'
+#' With `time`, no later row's response has any effect on a fold's predictions. They are made at the round that is best
+#' for that fold and those before it, and defaults such as `huber_delta` come from the rows before every fold.
+#'
 #' Each fold is the plain model that [emberboost()] fits when it is given `rounds`, with the same defaults. So the same
 #' settings and `rounds = cv$best_round` fit that model to all rows.
 #'
@@ -30,6 +33,10 @@
 #'     stay together, as from oversampling or a join, unless the features have so few values that rows repeat by chance.
 #'   * Each row's fold, as numbers or labels. With a formula it is looked up in `data` first.
 #'   * A list of each fold's held-out row numbers.
+#'   * A list of `list(train = , test = )` row numbers, or an `rset` from the rsample package. Such folds may overlap or
+#'     leave rows out. A row that is in `train` twice has twice its weight.
+#'
+#'   With `time`, a count cuts the later half of the rows into so many stretches, and each trains on all rows before it.
 #' @param cluster `NULL`, or workers to share the work: a cluster from [parallel::makeCluster()] or
 #'   `mirai::make_cluster()`. Several cards in `device` start a local worker each instead.
 #' @param ... The settings of [emberboost()], except `validation`. `rounds` is the most that are grown. Without it, the
@@ -46,7 +53,7 @@
 #' | `folds` | Each row's fold, from 1 |
 #'
 #' `predictions` and `folds` have a row for each row of the data as it was given. It is `NA` for one that was left out,
-#' by a missing response, `subset` or a weight of zero.
+#' by a missing response, `subset` or a weight of zero, or that no fold held out. Where several did, the last counts.
 #' @seealso [ember_tune()], `vignette("tuning", package = "emberboost")`
 #' @examples
 #' set.seed(1)
@@ -63,7 +70,7 @@ ember_cv <- function(x, ...) UseMethod("ember_cv", if (missing(x)) named_input(.
 #' @rdname ember_cv
 #' @export
 ember_cv.formula <- function(formula, data = NULL, weights = NULL, offset = NULL, group = NULL, subset = NULL, ...,
-                             folds = 5, cluster = NULL) {
+                             time = NULL, folds = 5, cluster = NULL) {
   given <- check_fold_settings(list(...))
   training <- rows_from_formula(environment(), parent.frame(), given[["init"]]$schema)
   with_bins(training, given, cluster, cross_validate, formula_folds(environment(), parent.frame()))
@@ -71,9 +78,11 @@ ember_cv.formula <- function(formula, data = NULL, weights = NULL, offset = NULL
 
 #' @rdname ember_cv
 #' @export
-ember_cv.default <- function(x, y, weights = NULL, offset = NULL, group = NULL, ..., folds = 5, cluster = NULL) {
+ember_cv.default <- function(x, y, weights = NULL, offset = NULL, group = NULL, ..., time = NULL, folds = 5,
+                             cluster = NULL) {
   given <- check_fold_settings(list(...))
-  with_bins(training_from_arguments(x, y, weights, offset, group, given), given, cluster, cross_validate, folds)
+  training <- training_from_arguments(x, y, weights, offset, group, time, given)
+  with_bins(training, given, cluster, cross_validate, folds)
 }
 
 #' @rdname ember_cv
@@ -95,6 +104,9 @@ check_fold_settings <- function(given) {
 }
 
 formula_folds <- function(method, caller) {
+  if (!is.language(argument_code("folds", method))) {
+    return(method$folds)
+  }
   if (is_arrow(method$data) && any(free_names(substitute(folds, method))$values %in% names(method$data))) {
     stop_input("With Arrow data, {.arg folds} cannot name a column. Give a count, or each row's fold.")
   }
@@ -124,11 +136,12 @@ with_bins <- function(data, given, cluster, use, ...) {
 
 cross_validate <- function(dataset, given, pool, folds) {
   settings <- fold_settings(given, dataset)
-  objective <- fit_objective(given, settings, dataset)
   dataset <- with_copies(dataset, settings$threads)
   folds <- resolve_folds(folds, dataset)
+  objective <- fold_objective(given, settings, dataset, folds)
   facts <- booster_facts(dataset, objective, settings, quote(emberboost()))
   job <- new_job(settings, fold_parts(dataset, folds, objective, settings, trial = FALSE), booster_maker(facts))
+  job$in_time_order <- !is.null(dataset$time) && !is.null(folds[[1L]]$train)
   finish <- function(run, scores) {
     list(
       best_round = run$best_round, rounds = run$round, history = run_history(run, spread = TRUE),
@@ -137,13 +150,15 @@ cross_validate <- function(dataset, given, pool, folds) {
   }
   if (is.null(pool)) {
     result <- boost_jobs(dataset, list(job), label = "Cross-validation", finish = function(run, index) {
-      finish(run, lapply(seq_along(run$fits), held_scores, run = run, rounds = run$best_round))
+      finish(run, Map(held_scores, seq_along(run$fits), list(run), predicting_rounds(run)))
     })[[1L]]
   } else {
     result <- folds_on_workers(pool, job, given, folds, finish)
     facts$device <- pool$devices[[1L]]
   }
-  result$folds <- replace(rep(NA_integer_, dataset$source_count), source_rows(dataset), folds)
+  held <- lapply(folds, `[[`, "test")
+  rows <- source_rows(dataset)[unlist(held)]
+  result$folds <- replace(rep(NA_integer_, dataset$source_count), rows, rep(seq_along(held), lengths(held)))
   structure(c(result, facts[c("objective", "settings", "device", "rows", "omitted")]), class = "ember_cv")
 }
 

@@ -37,7 +37,7 @@
 #'   or one card, such as `"cuda:1"`.
 #' @param threads The number of CPU threads. By default the option `emberboost.threads`, or else all usable cores.
 #' @param batches A function of a number `i` that gives batch `i` of the rows, and `NULL` after the last. A batch is
-#'   `list(x = , y = )`, with any `weights`, `offset` and `group`, or with a formula it is a data frame.
+#'   `list(x = , y = )`, with any `weights`, `offset`, `group` and `time`, or with a formula it is a data frame.
 #' @param collective `"mpi"` if each rank of an MPI job gives its own rows. All then get the same cuts and levels.
 #' @param ... Must be empty.
 #' @return An object of class `ember_dataset`, with `print()`, `dim()` and `dimnames()` methods.
@@ -61,13 +61,13 @@ ember_dataset <- function(x, ...) {
 #' @rdname ember_dataset
 #' @export
 ember_dataset.default <- function(x, y = NULL, weights = NULL, offset = NULL, group = NULL, max_bins = 255,
-                                  reference = NULL, device = "auto", threads = NULL, ..., batches = NULL,
-                                  collective = NULL) {
+                                  reference = NULL, device = "auto", threads = NULL, ..., time = NULL,
+                                  batches = NULL, collective = NULL) {
   given <- !missing(x)
   with_collective(collective, {
     check_no_dots(names(formals(ember_dataset.default)), ...)
     binning <- agreed_binning(binning_options(max_bins, reference, device, threads))
-    labels <- locally(list(y = y, weights = weights, offset = offset, group = group))
+    labels <- locally(list(y = y, weights = weights, offset = offset, group = group, time = time))
     if (given && is.null(batches)) {
       new_dataset(with_offset_code(rows_from_table(x, labels, reference$schema), substitute(offset)), binning)
     } else if (given || !all(vapply(labels, is.null, NA))) {
@@ -82,7 +82,7 @@ ember_dataset.default <- function(x, y = NULL, weights = NULL, offset = NULL, gr
 #' @export
 ember_dataset.formula <- function(formula, data = NULL, weights = NULL, offset = NULL, group = NULL, subset = NULL,
                                   max_bins = 255, reference = NULL, device = "auto", threads = NULL, ...,
-                                  batches = NULL, collective = NULL) {
+                                  time = NULL, batches = NULL, collective = NULL) {
   with_collective(collective, {
     check_no_dots(names(formals(ember_dataset.formula)), ...)
     binning <- agreed_binning(binning_options(max_bins, reference, device, threads))
@@ -132,9 +132,9 @@ dimnames.ember_dataset <- function(x) list(NULL, x$schema$names)
 }
 
 # Its caller has the user's `offset` as an argument.
-training_from_arguments <- function(x, y, weights, offset, group, given) {
+training_from_arguments <- function(x, y, weights, offset, group, time, given) {
   if (missing(y) || is.null(y)) stop_input("{.arg y} is missing. Give the response, or a formula that names it.")
   if (!is.null(given[["init"]]$schema$formula)) check_no_new_columns(given[["init"]]$schema, x)
-  labels <- list(y = y, weights = weights, offset = offset, group = group)
+  labels <- list(y = y, weights = weights, offset = offset, group = group, time = time)
   with_offset_code(training_from_table(x, labels, given[["init"]]$schema), argument_code("offset", parent.frame()))
 }

@@ -35,7 +35,7 @@
 #' @param reference `NULL`, or a dataset or a model whose cuts and levels to use. Otherwise the cuts come from a sketch
 #'   of all shards, as those of batches do.
 #' @param formula A formula, as in [emberboost()], unless `shard` gives `x` and `y`.
-#' @param weights,offset,group,subset With a formula, as in [emberboost()]: they are looked up in each shard.
+#' @param weights,offset,group,time,subset With a formula, as in [emberboost()]: they are looked up in each shard.
 #' @param ... The settings of [emberboost()]. Rows given here as `validation` are measured by the first worker.
 #' @return A model, as from [emberboost()].
 #' @seealso `vignette("scaling", package = "emberboost")`, and `cluster` in [ember_cv()] and [ember_tune()].
@@ -48,12 +48,13 @@
 #' predict(fit, head(iris))
 #' @export
 ember_distribute <- function(cluster, shard, formula = NULL, ..., weights = NULL, offset = NULL, group = NULL,
-                             subset = NULL, reference = NULL) {
+                             time = NULL, subset = NULL, reference = NULL) {
   check_cluster(if (!missing(cluster)) cluster)
   if (missing(shard) || !is.function(shard) || !takes_arguments(shard, 2L)) {
     stop_input("{.arg shard} must be a {.code function(rank, ranks)} that returns a worker's rows.")
   }
   given <- check_fit_settings(list(...))
+  if (is_row_choice(given[["validation"]])) stop_input("Rows as {.arg validation} must come from {.arg shard}.")
   if (inherits(given[["validation"]], c("ember_dataset", "ArrowObject", "arrow_dplyr_query"))) {
     stop_input("This {.arg validation} cannot be sent to workers. Give its rows, or have {.arg shard} return it.")
   }

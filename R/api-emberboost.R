@@ -8,21 +8,26 @@
 #' @param y The response: numbers, logical values, a factor, text, a numeric matrix with a column for each output,
 #'   or a [survival::Surv()] object. It cannot be missing. Text is classes, in the order of its code points, except
 #'   that yes (or y, or true) follows no in any letter case. Text that is mostly numbers or nearly all distinct is an
-#'   error.
+#'   error. With `objective = "binary"` it can also be proportions, or `cbind(successes, failures)`, as in [glm()].
 #' @param formula A formula such as `y ~ .`, `y ~ . - id` or `y ~ log(a) + b + offset(log(days))`. Trees find
 #'   interactions themselves, so `a * b` and `a:b` mean `a + b`. As in [lm()], rows whose response is missing are
-#'   left out, and `.` is every column but the response's; it also leaves out a column given as `weights` or
-#'   `group`. What `scale()`, `poly()`, splines and summaries such as `mean()` find in training is kept for new data, as
+#'   left out, and `.` is every column but the response's; it also leaves out a column given as `weights`,
+#'   `group` or `time`. What `scale()`, `poly()`, splines and summaries such as `mean()` find in training is kept for new data, as
 #'   are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
-#'   other rows, such as `rank(x)` or `cut(x, 3)`, is an error. So are `(1 | g)`, `cluster()`, `frailty()` and
-#'   `strata()`.
-#' @param data A data frame, or Arrow data of any size, as [ember_dataset()] describes. `weights`, `offset`, `group` and
-#'   `subset` are looked up in it first.
+#'   other rows, such as `rank(x)` or `cut(x, 3)`, is an error. So are `(1 | g)`, `cluster()` and `frailty()`.
+#'   `strata()` gives a Cox model a baseline hazard for each stratum, as in [survival::coxph()].
+#' @param data A data frame, or Arrow data of any size, as [ember_dataset()] describes. `weights`, `offset`, `group`,
+#'   `time`, `folds` and `subset` are looked up in it first.
 #' @param weights A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
 #'   effect on the model.
 #' @param offset A number to add to each row's score, on the link scale, or a matrix with a column for each output.
 #'   A logarithm, as in `log(days)`, beside a response of counts needs an `objective`.
 #' @param group Each row's ranking group, such as its query. A group's rows need not be adjacent.
+#' @param time Each row's time: dates, times, numbers or an ordered factor. Every hold-out that the package makes is then
+#'   later than the rows that it trains on, with equal times together, and a large factor's statistics come from earlier
+#'   rows alone. See `vignette("forecast", package = "emberboost")`.
+#' @param folds With neither `rounds` nor `validation`, the folds that choose the settings, in any form that
+#'   [ember_cv()] takes. All of them are tried.
 #' @param subset The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.
 #' @param dataset An [ember_dataset()]: another name for `x`.
 #' @param collective `"mpi"` to fit one model from the rows of all ranks of an MPI job, as described below.
@@ -59,6 +64,8 @@
 #'   such as means and knots; and those values and functions from outside the data that they need.
 #' * For derived features, the range and mean of each number in a weighted sum, and every combination of values in a
 #'   cross, even those of a single row. A cross has up to four columns.
+#' * For prediction intervals, the quantiles of the held-out errors. For a Cox model, the labels of its strata and up to
+#'   1,000 times of events in each.
 #' * An objective function, with the objects that it uses.
 #'
 #' It has no labels of a column that no tree uses, nor of an unordered one whose values are nearly all distinct.
@@ -122,19 +129,20 @@ emberboost <- function(x, ...) {
 #' @rdname emberboost
 #' @export
 emberboost.formula <- function(formula, data = NULL, weights = NULL, offset = NULL, group = NULL, subset = NULL, ...,
-                               collective = NULL) {
+                               time = NULL, folds = NULL, collective = NULL) {
   with_collective(collective, {
-    given <- agreed_settings(list(...))
+    given <- agreed_settings(list(..., folds = formula_folds(environment(), parent.frame())))
     fit_training(rows_from_formula(environment(), parent.frame(), given[["init"]]$schema), given, match.call())
   })
 }
 
 #' @rdname emberboost
 #' @export
-emberboost.default <- function(x, y, weights = NULL, offset = NULL, group = NULL, ..., collective = NULL) {
+emberboost.default <- function(x, y, weights = NULL, offset = NULL, group = NULL, ..., time = NULL, folds = NULL,
+                               collective = NULL) {
   with_collective(collective, {
-    given <- agreed_settings(list(...))
-    fit_training(training_from_arguments(x, y, weights, offset, group, given), given, match.call())
+    given <- agreed_settings(list(..., folds = folds))
+    fit_training(training_from_arguments(x, y, weights, offset, group, time, given), given, match.call())
   })
 }
 
@@ -148,11 +156,11 @@ fit_given_dataset <- function(dataset, given, call) {
   force(given)
   check_dataset(dataset, "dataset")
   check_dataset_settings(dataset, given)
-  if (!is_fraction(given[["validation"]])) {
+  if (!is_hold_out(given[["validation"]])) {
     return(fit_on_devices(dataset, given[["validation"]], given, call))
   }
   dataset <- join_ranks(dataset)
-  held <- hold_out_fraction(dataset, given[["validation"]], resolve_threads(given[["threads"]]))
+  held <- held_rows(dataset, given[["validation"]], resolve_threads(given[["threads"]]))
   parts <- split_dataset(dataset, held)
   fit_on_devices(parts$train, parts$validation, given, call)
 }
@@ -169,10 +177,10 @@ fit_training <- function(training, given, call) {
     return(fit_given_dataset(dataset, given, call))
   }
   training <- join_ranks(training)
-  if (is_fraction(validation)) {
+  if (is_hold_out(validation)) {
     # Copies are found by their bins, which must then be made again without the held rows.
     dataset <- bin_training(training, binning)
-    parts <- split_training(training, hold_out_fraction(dataset, validation, binning$threads))
+    parts <- split_training(training, held_rows(dataset, validation, binning$threads))
     free_dataset(dataset)
     dataset <- new_dataset(parts$train, binning)
     validation <- held <- bin_validation(parts$validation, dataset, binning$threads)

@@ -16,7 +16,8 @@
 #'   and `threads`; and `objective`, to give an objective function again.
 #' @param data,newdata A data frame for the formula, or other names for `x`.
 #' @param subset As for [emberboost()], with a formula.
-#' @return A model of class `emberboost`, with the same `rounds` and `best_round` and an empty `history`.
+#' @return A model of class `emberboost`, with the same `rounds` and `best_round` and an empty `history`. It has no
+#'   `holdout` and no prediction intervals, which described the old leaves.
 #' @examples
 #' early <- airquality[airquality$Month <= 7, ]
 #' late <- airquality[airquality$Month > 7, ]
@@ -49,11 +50,11 @@ ember_refit <- function(fit, x = NULL, y = NULL, weights = NULL, offset = NULL, 
   fit$schema["formula"] <- list(rows[["formula"]] %||% rows$schema$formula %||% without_offset(fit$schema$formula))
   fit <- without_unused_labels(fit)
   fit$history <- empty_history()
-  fit$holdout <- NULL
+  fit[c("holdout", "intervals", "baseline", "time_scale")] <- NULL
   fit[c("pointer", "device", "rows", "omitted", "chosen")] <- list(
     new_forest_pointer(), device_kind(rows$index), rows$weighted_rows, rows$omitted, NULL
   )
-  fit
+  with_curves(fit, rows, function(places) rows$scores_of(fit, places))
 }
 
 leaf_settings <- c("learning_rate", "l1", "l2", "max_step")
@@ -74,7 +75,8 @@ refit_settings <- function(fit, given) {
   ))
 }
 
-# The new rows as a dataset's fields, with `leaves_of(part)`, which gives their leaves in a part of the model.
+# The new rows as a dataset's fields, with `leaves_of(part)`, which gives their leaves in a part of the model, and
+# `scores_of(fit, places)`, which gives some of their link scores.
 refit_rows <- function(fit, x, labels, settings) {
   if (is.null(x)) stop_input("Give the new rows: {.code ember_refit(fit, data)} or {.code ember_refit(fit, x, y)}.")
   if (!inherits(x, "ember_dataset")) {
@@ -87,15 +89,21 @@ refit_rows <- function(fit, x, labels, settings) {
   if (!can_walk(fit, x)) {
     stop_input("The dataset's cuts or levels differ from the model's. Build it with {.code reference = fit}.")
   }
-  c(unclass(x), leaves_of = function(part) .Call(ffi_binned_leaves, x$pointer, part$forest, settings$threads))
+  c(unclass(x), list(
+    leaves_of = function(part) .Call(ffi_binned_leaves, x$pointer, part$forest, settings$threads),
+    scores_of = function(fit, places) dataset_scores(fit, x, places, settings$threads)
+  ))
 }
 
 table_rows <- function(fit, training, settings) {
   encoded <- encode_table(fit$schema, training$x, "x")
+  threads <- if (settings$threads) settings$threads
   c(training, list(
     rows = encoded$rows, weighted_rows = weighted_count(training), index = resolve_device(settings$device),
-    leaves_of = function(part) {
-      predict_encoded(part, encoded, "leaf", device = settings$device, threads = if (settings$threads) settings$threads)
+    leaves_of = function(part) predict_encoded(part, encoded, "leaf", device = settings$device, threads = threads),
+    scores_of = function(fit, places) {
+      some <- encode_table(fit$schema, take_rows(training$x, places), "x")
+      as.matrix(predict_encoded(fit, some, "link", device = settings$device, threads = threads))
     }
   ))
 }

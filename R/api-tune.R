@@ -54,7 +54,7 @@ ember_tune <- function(x, ...) UseMethod("ember_tune", if (missing(x)) named_inp
 #' @rdname ember_tune
 #' @export
 ember_tune.formula <- function(formula, data = NULL, weights = NULL, offset = NULL, group = NULL, subset = NULL, ...,
-                               grid = 32, folds = 5, cluster = NULL) {
+                               time = NULL, grid = 32, folds = 5, cluster = NULL) {
   given <- check_fold_settings(list(...))
   training <- rows_from_formula(environment(), parent.frame(), given[["init"]]$schema)
   with_bins(training, given, cluster, tune_settings, grid, formula_folds(environment(), parent.frame()), match.call())
@@ -62,10 +62,10 @@ ember_tune.formula <- function(formula, data = NULL, weights = NULL, offset = NU
 
 #' @rdname ember_tune
 #' @export
-ember_tune.default <- function(x, y, weights = NULL, offset = NULL, group = NULL, ..., grid = 32, folds = 5,
-                               cluster = NULL) {
+ember_tune.default <- function(x, y, weights = NULL, offset = NULL, group = NULL, ..., time = NULL, grid = 32,
+                               folds = 5, cluster = NULL) {
   given <- check_fold_settings(list(...))
-  training <- training_from_arguments(x, y, weights, offset, group, given)
+  training <- training_from_arguments(x, y, weights, offset, group, time, given)
   with_bins(training, given, cluster, tune_settings, grid, folds, match.call())
 }
 
@@ -86,7 +86,7 @@ tune_settings <- function(dataset, given, pool, grid, folds, call) {
   dataset <- with_copies(dataset, resolve_threads(given[["threads"]]))
   # The folds and their seeds come first, so that a candidate scores what ember_cv() does after the same set.seed().
   folds <- resolve_folds(folds, dataset)
-  seeds <- draw_seeds(max(folds, na.rm = TRUE))
+  seeds <- draw_seeds(length(folds))
   grid <- grid %||% formals(ember_tune.default)$grid
   searching <- is.numeric(grid) && length(grid) == 1L && is.null(names(grid))
   grid <- if (searching) search_grid(grid, given, dataset) else check_grid(grid, given)

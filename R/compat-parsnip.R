@@ -1,8 +1,11 @@
 #' Use emberboost in tidymodels
 #'
-#' Once emberboost and parsnip are both loaded, `parsnip::boost_tree(engine = "emberboost")` fits regression and
-#' classification models. Factors and missing values need no recipe steps, and case weights work. parsnip calls
-#' `ember_parsnip()` for you.
+#' Once emberboost and parsnip are both loaded, `parsnip::boost_tree(engine = "emberboost")` fits the modes
+#' `"regression"`, `"classification"` and `"censored regression"`. Factors and missing values need no recipe steps, and
+#' case weights work. parsnip calls `ember_parsnip()` for you.
+#'
+#' `type = "pred_int"` needs a model that held rows out: leave `trees` unset, or give `stop_iter`. Censored regression
+#' is a Cox model unless `objective = "aft"`, and predicts `"time"`, `"survival"` and `"linear_pred"`.
 #'
 #' | In `boost_tree()` | Setting |
 #' |---|---|
@@ -15,8 +18,8 @@
 #' | `mtry` | `node_fraction`, as a number of columns, or below 1 as a share |
 #' | `stop_iter` | `patience`, on a fifth of the rows unless `validation` is given |
 #'
-#' Every other setting of [emberboost()] goes to `set_engine()`. Of those, `max_leaves`, `l1`, `l2` and
-#' `column_fraction` have ranges for `tune()`.
+#' Every other setting of [emberboost()] goes to `set_engine()`. Of those, `max_leaves`, `l1`, `l2`,
+#' `column_fraction` and `class_weights` (the rarest class's weight) have ranges for `tune()`.
 #'
 #' @param formula,data,weights As in [emberboost()].
 #' @param mtry The number of columns to try at each node, or below 1 their share.
@@ -59,10 +62,21 @@ parsnip_arguments <- list(
   max_leaves = list(NULL, fun = "num_leaves"),
   l1 = list(NULL, fun = "penalty_L1", range = c(-3, 1)),
   l2 = list(NULL, fun = "penalty_L2", range = c(-1, 1.5)),
-  column_fraction = list(NULL, fun = "mtry_prop", range = c(0.2, 1))
+  column_fraction = list(NULL, fun = "mtry_prop", range = c(0.2, 1)),
+  class_weights = list(NULL, fun = "class_weights")
 )
 
-parsnip_types <- list(regression = c("numeric", "raw"), classification = c("class", "prob", "raw"))
+parsnip_types <- list(
+  regression = c("numeric", "pred_int", "raw"), classification = c("class", "prob", "raw"),
+  `censored regression` = c("time", "survival", "linear_pred", "raw")
+)
+
+# What each of those types adds to the call of predict().
+parsnip_requests <- list(
+  class = list(type = "class"), prob = list(type = "prob"), time = list(type = "time"),
+  pred_int = list(interval = "prediction", level = quote(level)), linear_pred = list(type = "link"),
+  survival = list(type = "survival", times = quote(eval_time))
+)
 
 register_engine <- function(...) {
   if ("emberboost" %in% parsnip::get_from_env("boost_tree")$engine) {
@@ -92,19 +106,31 @@ register_mode <- function(mode) {
   for (type in parsnip_types[[mode]]) {
     parsnip::set_pred("boost_tree", mode, "emberboost", type, list(
       pre = NULL, post = parsnip_shapes[[type]], func = c(fun = "predict"),
-      args = c(list(object = quote(object$fit), newdata = quote(new_data)), if (type == "class") list(type = "class"))
+      args = c(list(object = quote(object$fit), newdata = quote(new_data)), parsnip_requests[[type]])
     ))
   }
 }
 
 # From the result of predict() to what parsnip expects. It wants every level of the response, even one with no rows.
 parsnip_shapes <- list(
-  numeric = function(values, object) if (is.matrix(values)) tibble::as_tibble(values) else values,
-  class = function(values, object) factor(values, object$lvl, ordered = isTRUE(object$ordered)),
+  numeric = function(values, object) if (is.matrix(values)) tibble::as_tibble(values) else unname(values),
+  class = function(values, object) factor(unname(values), object$lvl, ordered = isTRUE(object$ordered)),
   prob = function(values, object) {
-    all <- matrix(0, NROW(values), length(object$lvl), dimnames = list(NULL, object$lvl))
-    all[, match(object$fit$objective$levels, object$lvl)] <- if (is.matrix(values)) values else c(1 - values, values)
+    all <- matrix(0, nrow(values), length(object$lvl), dimnames = list(NULL, object$lvl))
+    all[, match(colnames(values), object$lvl)] <- values
     tibble::as_tibble(all)
+  },
+  pred_int = function(values, object) {
+    tibble::tibble(.pred_lower = unname(values[, "lwr"]), .pred_upper = unname(values[, "upr"]))
+  },
+  time = function(values, object) unname(values),
+  # Higher means a longer life, which is the reverse of a Cox model's score.
+  linear_pred = function(values, object) unname(if (object$fit$objective$name == "cox") -values else values),
+  survival = function(values, object) {
+    times <- as.double(colnames(values))
+    tibble::tibble(.pred = lapply(seq_len(nrow(values)), function(row) {
+      new_tibble(list(.eval_time = times, .pred_survival = unname(values[row, ])))
+    }))
   }
 )
 

@@ -61,17 +61,18 @@ new_tibble <- function(columns) new_table(as.list(columns), c("tbl_df", "tbl"))
 
 prediction_columns <- function(fit, newdata, ...) {
   values <- stats::predict(fit, newdata, type = "response", ...)
+  names(values) <- NULL
   objective <- fit$objective
   by_column <- function(values, labels) {
     stats::setNames(lapply(seq_along(labels), function(k) as.vector(values[, k])), paste0(".pred_", labels))
   }
   if (about_objective(objective$name)$response == "classes") {
-    if (!is.matrix(values)) values <- cbind(1 - values, values)
-    columns <- c(list(.pred_class = likeliest_class(values, objective$levels)), by_column(values, objective$levels))
+    classes <- predicted_classes(if (is.matrix(values)) values else values - 0.5, objective)
+    columns <- c(list(.pred_class = classes), by_column(class_probabilities(values, objective), levels(classes)))
     return(stats::setNames(columns, make.unique(names(columns))))
   }
   if (is.matrix(values)) {
-    return(by_column(values, objective$output_names))
+    return(by_column(values, colnames(values)))
   }
   response <- fit$schema$formula$expressions$response
   has_residuals <- !is.null(response) && about_objective(objective$name)$residuals &&

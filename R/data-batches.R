@@ -104,7 +104,7 @@ formula_batches <- function(read, method, caller, reference, close = NULL) {
 
 # The code of the arguments that are looked up in the data.
 label_codes <- function(method) {
-  codes <- lapply(stats::setNames(nm = c("weights", "offset", "group", "subset")), argument_code, method)
+  codes <- lapply(stats::setNames(nm = c("weights", "offset", "group", "time", "subset")), argument_code, method)
   Filter(Negate(is.null), codes)
 }
 

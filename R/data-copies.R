@@ -13,6 +13,10 @@ with_copies <- function(dataset, threads) {
 }
 
 find_copies <- function(dataset, threads) {
+  # Copies share their time, so hold-outs in order of time keep them together.
+  if (!is.null(dataset$time)) {
+    return(list(originals = NULL, factor = 1))
+  }
   rows <- sum_ranks(dataset$weighted_rows)
   share <- min(copy_sample_rows / rows, 1)
   alike <- alike_rows(dataset, share, threads)

@@ -9,6 +9,7 @@ new_dataset_object <- function(built, schema, training, rows, binning) {
     weighted_rows = training$weighted_rows, omitted = training$omitted, source_rows = training$source_rows,
     source_count = training$source_count %||% rows,
     y = training$y, weights = training$weights, offset = training$offset, group = training$group,
+    time = training$time, strata = training$strata,
     text_classes = isTRUE(training$text_classes), log_offset = isTRUE(training$log_offset),
     device = device_kind(binning$index), index = binning$index
   )
@@ -50,7 +51,8 @@ has_sound_labels <- function(dataset) {
   groups <- if (is.null(current_comm())) max(dataset$rows, dataset$source_count) else size_limits[["rows"]]
   is_count(dataset$rows, 0, Inf) && all(
     if (is.factor(y)) sound(y, "integer", 1, nlevels(y)) else sound(y, c("double", "integer", "logical")),
-    sound(dataset$offset, "double"), sound(dataset$group, "integer", 1, groups), sound(weights, "double", 0)
+    sound(dataset$offset, "double"), sound(dataset$group, "integer", 1, groups), sound(weights, "double", 0),
+    sound(dataset$time, "double"), sound(dataset$strata, "integer", 1, nlevels(dataset$strata))
   ) && isTRUE(dataset$weighted_rows == dataset$rows - if (is.null(weights)) 0L else count_zeros(weights))
 }
 
@@ -90,11 +92,15 @@ source_rows <- function(dataset) dataset$source_rows %||% seq_len(dataset$rows)
 weights_without <- function(weights, dropped) if (is.null(weights)) as.double(!dropped) else weights * !dropped
 
 # The same bins, with no weight on the dropped rows.
-dataset_without <- function(dataset, dropped) {
-  dataset$weights <- weights_without(dataset$weights, dropped)
-  dataset$weighted_rows <- sum(dataset$weights > 0)
+dataset_without <- function(dataset, dropped) with_weights(dataset, weights_without(dataset$weights, dropped))
+
+with_weights <- function(dataset, weights) {
+  dataset$weights <- weights
+  dataset$weighted_rows <- sum(weights > 0)
   dataset
 }
+
+weighted_rows <- function(data) if (is.null(data$weights)) seq_len(data$rows) else which(data$weights > 0)
 
 split_dataset <- function(dataset, held) {
   list(train = dataset_without(dataset, held), validation = dataset_without(dataset, !held))

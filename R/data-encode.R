@@ -104,11 +104,14 @@ new_bins <- function(features, rows) structure(list(features = features, rows = 
 #' @export
 dim.ember_bins <- function(x) c(x$rows, length(x$features))
 
-# As encode_frame(). Each bin stands for a value that falls into it.
+# For each bin from 0, a value that falls into it. `levels` is as from factor_sizes().
+bin_meanings <- function(cuts, levels) c(NA_real_, if (levels > 0L) seq_len(levels) else c(cuts, Inf))
+
+# As encode_frame(), with each bin standing for a value.
 encode_bins <- function(schema, x) {
-  parts <- Map(function(feature, cuts, kind, levels) {
-    feature$meanings <- c(NA_real_, if (kind == "factor" && length(levels)) seq_along(levels) else c(cuts, Inf))
+  parts <- Map(function(feature, cuts, levels) {
+    feature$meanings <- bin_meanings(cuts, levels)
     structure(feature, class = "ember_binned")
-  }, x$features, x$cuts, schema$kind, schema$levels)
+  }, x$features, x$cuts, factor_sizes(schema))
   list(parts = parts, part = seq_along(parts), column = rep(1L, length(parts)))
 }

@@ -1,7 +1,8 @@
 # Evaluates a formula in training data. data-kept_formula.R has what a model keeps of it.
 
-# `method` is the frame of a formula method, with the arguments formula, data, weights, offset, group and subset, and
-# `caller` is where it was called from. `reference` is NULL or a schema whose computed features are to be reused.
+# `method` is the frame of a formula method, with the arguments formula, data, weights, offset, group, subset and any
+# time, and `caller` is where it was called from.
+# `reference` is NULL or a schema whose computed features are to be reused.
 training_from_formula <- function(method, caller, reference, data = method$data, partial = is_distributed()) {
   formula <- method$formula
   if (length(formula) != 3L) stop_input("{.arg formula} needs a response to the left of the {.code ~}.")
@@ -16,9 +17,9 @@ training_from_formula <- function(method, caller, reference, data = method$data,
   if (is.symbol(response)) evaluate_term(response, data, env) # a file that was misread lacks it, and all the rest
   rows <- if (is.data.frame(data)) nrow(data) else NROW(evaluate_term(response, data, env))
   argument <- function(name, data) evaluate_argument(name, method, data, caller, env)
-  extras <- lapply(c(weights = "weights", group = "group", subset = "subset"), argument, data)
+  extras <- lapply(c(weights = "weights", group = "group", time = "time", subset = "subset"), argument, data)
   terms <- read_terms(formula[[3L]], function() {
-    dot_columns(data, response, env, extras[c("weights", "group")], reference$source, partial)
+    dot_columns(data, response, env, extras[c("weights", "group", "time")], reference$source, partial)
   })
   # A misspelt `- id` would otherwise leave the id among the features.
   for (stray in setdiff(terms$strays, names(data))) stop_no_column(stray, data)
@@ -26,15 +27,18 @@ training_from_formula <- function(method, caller, reference, data = method$data,
   calls <- term_calls(labels, terms$calls, env, reference)
   offsets <- lapply(terms$offsets, resolve_names, env)
   offset_code <- argument_code("offset", method)
+  strata <- if (length(terms$strata)) as.call(c(quote(list), lapply(terms$strata, resolve_names, env)))
 
-  read <- term_columns(c(calls, if (is.call(response)) response, offsets), offset_code, data, env, rows, reference)
+  codes <- c(calls, if (is.call(response)) response, offsets, strata)
+  read <- term_columns(codes, offset_code, data, env, rows, reference)
   extras$offset <- argument("offset", .subset(read$data, names(read$data) %in% names(data)))
   features <- evaluate_features(labels, calls, data, read$data, env, rows)
   values <- evaluate_term(response, if (is.call(response)) read$data else data, env)
   if (is.null(values)) stop_input("The response {.code {term_label(response)}} is NULL.")
   in_formula <- add_offsets(lapply(offsets, evaluate_term, read$data, env), rows)
   training <- c(response_fields(marked_labels(values, response), reference[["response"]]), list(
-    x = features$frame, weights = extras$weights$value, group = extras$group$value,
+    x = features$frame, weights = extras$weights$value, group = extras$group$value, time = extras$time$value,
+    strata = if (!is.null(strata)) strata_labels(evaluate_term(strata, read$data, env)),
     offset = add_offsets(list(in_formula, extras$offset$value), rows),
     log_offset = any(vapply(c(offsets, offset_code), is_logarithm, NA))
   ))
@@ -42,9 +46,9 @@ training_from_formula <- function(method, caller, reference, data = method$data,
   kept_calls <- features$calls[is.null(reference) | names(features$calls) %in% reference$source]
   expressions <- list(
     features = kept_calls, response = response, weights = extras$weights$code, group = extras$group$code,
-    offset = Reduce(function(a, b) call("+", a, b), c(offsets, extras$offset$code))
+    offset = Reduce(function(a, b) call("+", a, b), c(offsets, extras$offset$code)), strata = strata
   )
-  environments <- c(list(features = env, response = env), lapply(extras, `[[`, "env"))
+  environments <- c(list(features = env, response = env, strata = env), lapply(extras, `[[`, "env"))
   if (length(offsets)) environments$offset <- env
   kept <- keep_formula(expressions, environments, read$data, names(data), rows, read$inputs)
   training$formula <- checked_formula(kept, training, read$data, offsets, extras$offset)
@@ -84,6 +88,10 @@ checked_formula <- function(formula, training, data, offsets, argument) {
   for (label in names(features)) {
     if (!is_kept_by_row(formula, features[[label]], training$x[[label]], data)) stop_other_rows(label)
   }
+  strata <- formula$expressions$strata
+  if (!is.null(strata) && !is_kept_by_row(formula, strata, training$strata, data, finish = strata_labels)) {
+    stop_other_rows(sub("^list", "strata", term_label(strata)))
+  }
   code <- formula$expressions$offset
   has_vector <- !is.null(argument$value) && is.null(argument$code)
   if (has_vector || !any(all.vars(code) %in% formula$columns)) {
@@ -115,7 +123,8 @@ evaluate_argument <- function(name, method, data, caller, env) {
 }
 
 # As in lm(), `.` leaves out the response's columns. Those of the `arguments` go too, unless an earlier model has them
-# as `features`: weights often follow the response, and a ranking group's id says nothing about a row.
+# as `features`: weights often follow the response, a ranking group's id says nothing about a row, and new rows have
+# times that training did not.
 dot_columns <- function(data, response, env, arguments, features, partial) {
   if (is.null(data)) stop_input("A formula with {.code .} needs {.arg data}.")
   columns <- column_names(new_frame(data, 0L))
@@ -163,24 +172,24 @@ evaluate_features <- function(labels, calls, data, inputs, env, rows) {
 }
 
 # NULL for all rows.
-subset_rows <- function(subset, data, rows) {
+subset_rows <- function(subset, data, rows, name = "subset") {
   if (is.null(subset)) {
     return(NULL)
   }
   if (is.logical(subset)) {
-    check_length(subset, "subset", rows)
+    check_length(subset, name, rows)
     return(which(subset, useNames = FALSE))
   }
   if (is.numeric(subset) && length(subset) > 1L && all(subset %in% c(0, 1, NA))) {
     stop_input(c(
-      "{.arg subset} holds only zeros and ones, which as row numbers would choose the first row again and again.",
-      "Make it logical, as in {.code subset = keep == 1}."
+      "{.arg {name}} holds only zeros and ones, which as row numbers would choose the first row again and again.",
+      "Make it logical, as in {.code {name} = keep == 1}."
     ))
   }
   if (is.character(subset)) subset <- match(subset, row.names(data))
-  chosen <- if (is.numeric(subset) && !anyNA(subset) && (all(subset >= 0) || all(subset <= 0))) seq_len(rows)[subset]
+  chosen <- if (are_whole(subset, 0, Inf) || are_whole(subset, -Inf, 0)) seq_len(rows)[subset]
   if (is.null(chosen) || anyNA(chosen)) {
-    stop_input("{.arg subset} must be logical, or the numbers or names of some of the {rows} row{?s}.")
+    stop_input("{.arg {name}} must be logical, or the numbers or names of some of the {rows} row{?s}.")
   }
   chosen
 }

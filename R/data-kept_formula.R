@@ -1,5 +1,5 @@
 # What a schema keeps of a formula, as `formula`, and evaluating that in new data:
-#   expressions  `features` (the computed ones, by name), `response`, and any `offset`, `weights` and `group`
+#   expressions  `features` (the computed ones, by name), `response`, and any `offset`, `weights`, `group` and `strata`
 #   columns      the names in those that stand for a value in each row, which new data must therefore have
 #   scope        NULL, or the other objects that they use, by name
 #   inputs       NULL, or what the columns that terms read were in training: see data-formula_inputs.R
@@ -108,6 +108,19 @@ schema_offset <- function(fit, newdata, name = "newdata") {
   formula <- fit$schema$formula
   offset <- evaluate_kept(formula, formula$expressions$offset, newdata, name)
   if (!is.null(offset)) as_numbers(offset, "offset", matrix = TRUE)
+}
+
+# Each row's stratum as text, from a list of the values in strata(). It is missing if any of them is.
+strata_labels <- function(values) {
+  values <- lapply(values, function(column) tidy_text(as.character(column)))
+  is_missing <- Reduce(`|`, lapply(values, function(text) is.na(text) | !nzchar(text)))
+  replace(do.call(paste, c(values, sep = ", ")), is_missing, NA)
+}
+
+# NULL if the formula has no strata.
+kept_strata <- function(formula, newdata, name) {
+  values <- evaluate_kept(formula, formula$expressions$strata, newdata, name)
+  if (!is.null(values)) strata_labels(values)
 }
 
 # The formula's response in these rows, as response_fields() gives it.

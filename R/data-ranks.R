@@ -68,6 +68,6 @@ stop_shared_group <- function(id, ranks) {
 
 # The labels of all ranks' rows, for what must choose among them all.
 all_labels <- function(data) {
-  labels <- lapply(stats::setNames(nm = c("y", "weights", "group")), function(role) bind_ranks(data[[role]]))
+  labels <- lapply(stats::setNames(nm = c("y", "weights", "group", "time")), function(role) bind_ranks(data[[role]]))
   c(labels, list(rows = NROW(labels$y), originals = bind_ranks(data$copies$originals)))
 }

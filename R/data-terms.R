@@ -1,8 +1,9 @@
 # Reads the right side of a formula. stats::terms() takes time and memory in the square of the number of columns, and
 # trees need none of what it works out: they find interactions themselves, so a:b and a*b just name a and b.
 
-# Gives `labels` (the variables, in order), `calls` (those that are computed, by label), `offsets` (a list of calls)
-# and `strays` (variables that are taken away without having been there). dot() gives the columns that `.` stands for.
+# Gives `labels` (the variables, in order), `calls` (those that are computed, by label), `offsets` and `strata`
+# (lists of code) and `strays` (variables that are taken away without having been there).
+# dot() gives the columns that `.` stands for.
 read_terms <- function(side, dot) {
   operands <- split_operands(side)
   read <- lapply(operands$terms, read_term, dot)
@@ -19,7 +20,8 @@ read_terms <- function(side, dot) {
     labels = labels,
     strays = strays,
     calls = calls[intersect(labels, names(calls))],
-    offsets = do.call(c, lapply(added, `[[`, "offsets"))
+    offsets = do.call(c, lapply(added, `[[`, "offsets")),
+    strata = do.call(c, lapply(added, `[[`, "strata"))
   )
 }
 
@@ -60,6 +62,9 @@ read_term <- function(term, dot) {
   } else if (operator == "offset" || identical(term[[1L]], quote(stats::offset))) {
     if (length(term) != 2L) stop_input("{.fn offset} in a formula takes one argument.")
     list(offsets = list(term[[2L]]))
+  } else if (function_name(term) == "strata") {
+    if (length(term) < 2L || !is.null(names(term))) stop_input("{.fn strata} takes columns alone, without names.")
+    list(strata = as.list(term)[-1L])
   } else {
     label <- term_label(term)
     list(labels = label, calls = stats::setNames(list(term), label))
@@ -76,7 +81,7 @@ check_ordinary_term <- function(term) {
       "Use the grouping column as a factor. For a logical {.emph or}, put the term in {.fn I}."
     ))
   }
-  if (name %in% c("cluster", "strata", "tt") || startsWith(name, "frailty")) {
+  if (name %in% c("cluster", "tt") || startsWith(name, "frailty")) {
     stop_input(c(
       "{.code {term_label(term)}} has no meaning here: {.fn {name}} would only make a feature of its column.",
       "Leave the term out, or name the column itself to have it as a feature."

@@ -1,10 +1,10 @@
 # Training data, checked but not yet binned: `x` (from as_table(), with any formula applied), `y`, `weights`, `offset`,
-# `group`, `formula`, `omitted` (rows left out for a missing response), `source_rows` (NULL, or each row's number in
-# the user's data, which has `source_count` rows) and `counted` (NULL, or which rows have weight).
+# `group`, `time`, `strata`, `formula`, `omitted` (rows left out for a missing response), `source_rows` (NULL, or each
+# row's number in the user's data, which has `source_count` rows) and `counted` (NULL, or which rows have weight).
 # `text_classes` says whether `y` was text, whose classes are sorted wherever its rows are, and `response` is its form.
 # `log_offset` says whether the offset is a logarithm. Where rows were left out, `all_rows` is `x` with them.
 
-label_names <- c("y", "weights", "offset", "group")
+label_names <- c("y", "weights", "offset", "group", "time", "strata")
 
 # `labels` holds any of label_names. `reference` is NULL or a schema; its formula supplies what `labels` lacks.
 training_from_table <- function(x, labels, reference = NULL, name = "x", partial = is_distributed()) {
@@ -21,6 +21,7 @@ training_from_table <- function(x, labels, reference = NULL, name = "x", partial
   training$x <- formula_features(reference, x, name)
   training$formula <- if (is.null(labels$offset)) formula else without_offset(formula)
   if (is.null(labels$offset)) training$offset <- evaluate_kept(formula, formula$expressions$offset, x, name)
+  training$strata <- training$strata %||% kept_strata(formula, x, name)
   if (answered) {
     return(check_training(training, partial))
   }
@@ -57,12 +58,25 @@ check_training <- function(training, partial = is_distributed()) {
   if (!is.null(training$weights)) training$weights <- as_numbers(training$weights, "weights")
   if (!is.null(training$offset)) training$offset <- as_numbers(training$offset, "offset", matrix = TRUE)
   if (!is.null(training$group)) training$group <- identified_groups(training$group)
+  if (!is.null(training$time)) training$time <- as_times(training$time)
+  if (!is.null(training$strata)) training$strata <- as.factor(training$strata)
   given <- label_names[label_names %in% names(training)]
   for (name in given) check_length(training[[name]], name, rows)
   for (name in given[given != "weights"]) check_finite(training[[name]], name, training$source_rows)
   training$counted <- counted_rows(training$weights, training$source_rows, partial)
   if (is.null(training$counted)) check_no_total_row(training$x, training$y)
   training
+}
+
+# Numbers in the order of time. Dates become seconds, so that batches may hold either dates or times.
+as_times <- function(time) {
+  if (is.character(time) && !is.null(iso_kind(time))) time <- response_column(time, NULL)
+  kind <- if (!is.data.frame(time) && column_width(time) == 1L) column_kind(time)
+  if (!isTRUE(kind %in% c("number", "date", "time", "duration", "ordered"))) {
+    stop_input("{.arg time} must be dates, times, numbers or an ordered factor, not {describe_value(time)}.")
+  }
+  if (kind == "time") time <- as.POSIXct(time)
+  as.double(plain_numbers(time)) * if (kind == "date") 86400 else 1
 }
 
 # NULL if every row has weight, which one pass shows.

@@ -103,7 +103,9 @@ join_labels <- function(pass, whole) {
   training <- if (length(parts) == 0L) whole$labels else parts[[1L]][c(label_names, "source_rows")]
   training$text_classes <- length(parts) > 0L && all(unlist(field("text_classes")))
   if (length(parts) > 1L) {
-    for (role in c("y", "weights", "offset")) training[role] <- list(bind_labels(field(role), training$text_classes))
+    for (role in setdiff(label_names, "group")) {
+      training[role] <- list(bind_labels(field(role), role == "y" && training$text_classes))
+    }
     training[c("group", "source_rows")] <- list(bind_groups(field("group")), NULL)
   }
   if (any(unlist(field("skipped")) > 0) && pass$source_count > pass$seen$rows) {

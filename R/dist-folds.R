@@ -28,7 +28,7 @@ folds_on_workers <- function(pool, job, given, folds, finish) {
     record_folds(run, ask_workers(pool, grow_folds, last))
     run$round <- last
   })
-  finish(run, join_shares(ask_workers(pool, score_folds, run$best_round)))
+  finish(run, join_shares(ask_workers(pool, score_folds, predicting_rounds(run))))
 }
 
 record_folds <- function(run, shares) {
@@ -45,7 +45,8 @@ open_folds <- function(given, folds, seeds) {
   }
   dataset <- worker$dataset
   settings <- fold_settings(given, dataset)
-  parts <- fold_parts(dataset, folds, fit_objective(given, settings, dataset), settings, trial = FALSE, chosen = mine)
+  objective <- fold_objective(given, settings, dataset, folds)
+  parts <- fold_parts(dataset, folds, objective, settings, trial = FALSE, chosen = mine)
   worker$at_once <- fits_at_once(
     dataset, parts[[1L]]$train$objective$outputs, length(mine), .Call(ffi_threads, settings$threads)
   )
@@ -81,7 +82,9 @@ fold_forest <- function(fold, rounds) {
   if (fold %in% worker$folds) forest_so_far(worker$run, match(fold, worker$folds), rounds)
 }
 
-score_folds <- function(rounds) lapply(seq_along(worker$folds), held_scores, run = worker$run, rounds = rounds)
+score_folds <- function(rounds) {
+  lapply(seq_along(worker$folds), function(k) held_scores(k, worker$run, rounds[[worker$folds[[k]]]]))
+}
 
 # ---- Candidates: each worker scores its share of them side by side ----
 

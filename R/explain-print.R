@@ -26,7 +26,7 @@ print.emberboost <- function(x, ...) {
 #' @rdname print.emberboost
 #' @export
 print.ember_dataset <- function(x, ...) {
-  present <- Filter(function(name) !is.null(x[[name]]), c("weights", "offset", "group"))
+  present <- Filter(function(name) !is.null(x[[name]]), setdiff(label_names, "y"))
   write_facts(paste("An emberboost dataset, binned on the", device_noun(x$device)), c(
     Rows = rows_line(x$rows, x$omitted),
     Features = features_line(x$schema),

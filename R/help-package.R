@@ -11,6 +11,7 @@
 #' * [ember_devices()] says whether the GPU can be used and, if not, why.
 #' * [ember_settings], [ember_objectives], [ember_validation] and [ember_limits] are for looking things up.
 #' * `vignette("emberboost")` goes from data to predictions, and `vignette("accuracy")` to the best model.
+#'   `vignette("forecast")` and `vignette("survival")` cover data in order of time, and censored times.
 #'
 #' @section Options:
 #' `emberboost.threads` is the number of CPU threads where a call gives no `threads`. Unset, all usable cores work.

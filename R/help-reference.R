@@ -22,7 +22,8 @@ NULL
 #' of the residuals, to which `l1` and `l2` do not apply.
 #'
 #' @section Ranking:
-#' Gains are `2^y - 1`, and a pair counts when either row is among its group's first 30 by score. A pair's weight is the
+#' Gains are `2^y - 1`, unless `gains` gives them.
+#' A pair counts when either row is among its group's first 30 by score. A pair's weight is the
 #' mean of its rows' weights.
 #'
 #' @section Your own function:
@@ -53,7 +54,7 @@ NULL
 #' | Rows times classes, for a metric that sorts | 2,147,483,647 |
 #' | Folds; candidates in a grid | 1,000; 10,000 |
 #' | The largest size of a numeric response | From 1e-150 to 1e150, or zero |
-#' | Survival | `"cox"` takes no start-stop times and no strata, and `"aft"` is log-normal only |
+#' | Survival | Concordance takes no start-stop times and no strata. `"aft"` is log-normal only, and has no strata |
 #'
 #' @section Memory:
 #' A dataset takes 2 bytes a dense cell, 4 for a factor of over 32 levels, and 5 a stored sparse entry. A fit takes 18

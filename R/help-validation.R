@@ -5,8 +5,8 @@
 #'
 #' @section Validation and early stopping:
 #' `validation` gives rows that are measured after every round but not learned from: a data frame (with a formula),
-#' `list(x = , y = )` with optional `weights`, `offset` and `group`, a dataset built with `reference`, or the fraction
-#' of the training rows to hold out.
+#' `list(x = , y = )` with optional `weights`, `offset` and `group`, a dataset built with `reference`, or some of the
+#' training rows: their numbers, a logical vector or a fraction. With `time`, a fraction is the latest rows.
 #'
 #' The first metric decides. `$best_round` is the earliest round with its best value on the validation rows, or
 #' `$rounds` without validation, and [predict()] uses that many rounds unless told otherwise. With `patience`, the fit
@@ -20,6 +20,11 @@
 #' An objective's own loss is the mean Huber or pinball loss; the mean deviance for `"poisson"`, `"gamma"` and
 #' `"tweedie"`; minus Breslow's log partial likelihood per event for `"cox"`; and minus the mean log likelihood of
 #' standardized log time for `"aft"`. `"ndcg"` and `"map"` may name a depth, as in `"ndcg@@10"`.
+#'
+#' Any model of numbers can be scored by another objective's loss, so a Tweedie power can be tuned on `"poisson"`. A
+#' parameter follows an `@@`, as in `"tweedie@@1.2"`, `"quantile@@0.9"` or `"huber@@5"`. A deviance takes a prediction of
+#' zero or less as a very small one. `class_weights` count in the default metric and on training rows, but not in a
+#' `metric` that you ask for on held-out rows.
 #'
 #' All use the rows' weights and offsets, run on the fit's device, and give the same bits on every device. Distances
 #' from a numeric response keep their digits however large it is; other terms are in single precision.

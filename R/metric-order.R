@@ -22,20 +22,10 @@ unit_weights <- function(set) {
   }
 }
 
-# The sum of `values` in each of `count` bins, which count from 1. NULL stands for ones.
-sums_by <- function(bins, count, values) {
-  if (is.null(values)) {
-    return(as.double(tabulate(bins, count)))
-  }
-  sums <- numeric(count)
-  sums[tabulate(bins, count) > 0L] <- rowsum(values, bins)
-  sums
-}
-
 # AUC and average precision. With several classes, the mean of each against the rest, over those that occur.
 plan_auc <- function(set, metric) {
   outputs <- set$objective$outputs
-  if (is.null(set$objective$levels) && !has_zero_one_labels(set)) {
+  if (is.null(set$objective$levels) && !has_zero_one_labels(set) || !is.null(set$labels$shares)) {
     return(NULL)
   }
   class <- as.integer(set$labels$y) - set$labels$first_class
@@ -55,7 +45,7 @@ plan_auc <- function(set, metric) {
 plan_concordance <- function(set, metric) {
   y <- set$y
   survival <- inherits(y, "Surv")
-  if (set$objective$outputs > 1L || (survival && attr(y, "type") != "right")) {
+  if (set$objective$outputs > 1L || survival && attr(y, "type") != "right" || !is.null(set$labels$risk_sets)) {
     return(NULL)
   }
   earliness <- if (survival) -unclass(y)[, 1L] else as.double(set$labels$y)

@@ -2,17 +2,18 @@
 
 # A row has
 #   plan   a function of an evaluation set and the metric: see metric-plans.R
-#   sorts  whether it sorts rows by score. More is better for those, and less for the others
+#   sorts  whether it sorts rows by score, and `maximize`, whether more is better
 #   peers  what other libraries call it
 #   needs, help  for the help
 # The objectives' own losses follow from their table.
 metric_table <- function() {
-  row <- function(plan, needs, help, peers = NULL, sorts = FALSE) {
-    list(plan = plan, row_by_row = !sorts, maximize = sorts, peers = peers, needs = needs, help = help)
+  row <- function(plan, needs, help, peers = NULL, sorts = FALSE, maximize = sorts) {
+    list(plan = plan, row_by_row = !sorts, maximize = maximize, peers = peers, needs = needs, help = help)
   }
   general <- list(
     rmse = row(plan_distance, "Numbers, or two classes", "The root mean squared error of all outputs", c("mse", "l2")),
     mae = row(plan_distance, "Numbers, or two classes", "The mean absolute error of all outputs", "l1"),
+    mape = row(plan_mape, "Numbers that are not zero", "The mean of each absolute error over the size of its response"),
     logloss = row(
       plan_classes, "Classes", "Minus the mean log probability of the true class",
       c("mlogloss", "binary_logloss", "multi_logloss", "log_loss")
@@ -21,17 +22,29 @@ metric_table <- function() {
       plan_classes, "Classes", "The share of rows whose likeliest class is wrong",
       c("merror", "binary_error", "multi_error", "accuracy")
     ),
+    brier = row(
+      plan_classes, "Classes", "The mean squared error of the event's probability; for more classes, half that of all",
+      c("brier_class", "brier_score")
+    ),
+    f1 = row(
+      plan_classes, "Classes", "The F1 score of the event, at a probability of 0.5; for more classes, the mean of theirs",
+      "f_meas",
+      maximize = TRUE
+    ),
     auc = row(plan_auc, "Classes, or 0 and 1", "The area under the ROC curve", "roc_auc", sorts = TRUE),
     average_precision = row(
       plan_auc, "Classes, or 0 and 1", "The mean precision at the positive rows' scores", c("aucpr", "prauc", "pr_auc"),
       sorts = TRUE
     ),
-    ndcg = row(plan_lists, "`group`", "With gain `2^y - 1` and discount `1 / log2(rank + 1)`", sorts = TRUE),
+    ndcg = row(plan_lists, "`group`", "With `gains`, or `2^y - 1`, and discount `1 / log2(rank + 1)`", sorts = TRUE),
     map = row(plan_lists, "`group`", "Mean average precision, where `y > 0` is relevant", sorts = TRUE),
-    concordance = row(plan_concordance, "Right-censored times, or numbers", "Harrell's C", "cindex", sorts = TRUE)
+    concordance = row(plan_concordance, "Right-censored times without strata, or numbers", "Harrell's C", "cindex", sorts = TRUE)
   )
   own <- setdiff(vapply(objective_table, `[[`, "", "metric"), names(general))
-  c(general, lapply(stats::setNames(nm = own), function(name) row(plan_own_loss, "That objective", "Its own loss")))
+  c(general, lapply(objective_table[own], function(about) {
+    needs <- if (about$response == "survival") "That objective" else if (about$range[[1L]] < 0) "Numbers" else about$wanted
+    row(plan_loss, sub("^(.)", "\\U\\1", needs, perl = TRUE), "That objective's loss")
+  }))
 }
 
 own_metric <- function(objective) about_objective(objective$name)$metric
@@ -62,6 +75,8 @@ named_metric <- function(label) {
   }
   known <- metric_table()
   name <- sub("^(ndcg|map)@[1-9][0-9]*$", "\\1", chartr(" ", "_", label))
+  parameter <- metric_parameter(label)
+  if (!is.null(parameter)) name <- sub("@.*", "", name)
   nearest <- c(peer_names(known), vapply(objective_table, `[[`, "", "metric"))
   if (tolower(name) %in% setdiff(names(nearest), names(known))) {
     stop_input("There is no {.arg metric} {.val {label}}. The nearest is {.val {nearest[[tolower(name)]]}}.")
@@ -70,6 +85,15 @@ named_metric <- function(label) {
     stop_input("The {.arg metric} {.val {label}} needs a whole number above zero after the @, as in {.val ndcg@10}.")
   }
   check_choice(name, names(known), "metric")
-  depth <- if (grepl("@", label, fixed = TRUE)) as.double(sub(".*@", "", label)) else Inf
-  c(known[[name]], list(label = label, name = name, depth = depth))
+  depth <- if (grepl("^(ndcg|map)@", label)) as.double(sub(".*@", "", label)) else Inf
+  c(known[[name]], list(label = label, name = name, depth = depth, parameter = parameter))
+}
+
+# The number in a label such as "tweedie@1.2", or NULL.
+metric_parameter <- function(label) {
+  about <- objective_table[[sub("@.*", "", label)]]
+  if (grepl("@", label, fixed = TRUE) && !is.null(about$parameter) && about$response != "survival") {
+    range <- about$parameter$range
+    check_number(suppressWarnings(as.double(sub("^[^@]*@", "", label))), label, range[[1L]], range[[2L]], c("low", "high"))
+  }
 }

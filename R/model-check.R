@@ -97,7 +97,7 @@ check_records <- function(fit) {
   require_field(is_valid_history(fit[["history"]]), "history")
   require_field(are_valid_settings(fit[["settings"]], features), "settings")
   require_field(are_valid_cuts(fit[["cuts"]], features), "cuts")
-  require_field(are_valid_parameters(fit$objective), "objective")
+  require_field(are_valid_parameters(fit$objective) && are_valid_extras(fit$objective), "objective")
   require_field(are_valid_declared(fit$schema) && is_valid_response(fit$schema[["response"]]), "schema")
   formula <- fit$schema$formula
   require_field(are_valid_inputs(formula$inputs) && is.character(formula$unused %||% ""), "formula")
@@ -149,6 +149,13 @@ are_valid_parameters <- function(objective) {
     return(is.null(values))
   }
   is.double(values) && length(values) == objective$outputs && isTRUE(all(values > range[[1L]] & values < range[[2L]]))
+}
+
+are_valid_extras <- function(objective) {
+  weights <- objective[["class_weights"]]
+  gains <- objective[["gains"]]
+  (is.null(weights) || is.numeric(weights) && length(weights) == length(objective$levels) && first_outside(weights, 0) == 0) &&
+    (is.null(gains) || !is.null(tryCatch(check_gains(gains), ember_error_input = function(error) NULL)))
 }
 
 are_valid_declared <- function(schema) {

@@ -10,6 +10,17 @@
 #' Interaction values share each pair's joint effect equally between `[i, j]` and `[j, i]`, and keep the rest of a
 #' feature's SHAP value on the diagonal.
 #'
+#' @section Prediction intervals:
+#' `interval = "prediction"` is for a model of one number or count, or of its quantiles, that held rows out: one that
+#' chose its own settings, or had `validation`. A small second model learns from those rows how large the errors are,
+#' so intervals are wider where the response is more spread. Their ends are then set by conformal calibration, to miss
+#' equally often on each side.
+#'
+#' On average over rows, an interval holds the response about as often as `level` says, if new rows are exchangeable
+#' with the held-out ones. It need not for each kind of row. A model that chose its own settings was refitted to more
+#' rows, so it tends to cover a little more. With `time` the latest rows calibrate, and the intervals hold only as long
+#' as errors stay as they were then: not through a new season, or a trend that trees cannot follow.
+#'
 #' @param object A model from [emberboost()].
 #' @param newdata A data frame, a numeric matrix or a sparse `Matrix`.
 #' @param type What to return; see Value.
@@ -20,12 +31,20 @@
 #' @param device `"cpu"`, `"cuda"`, a card such as `"cuda:1"`, or `"auto"` for whichever should be faster at this size.
 #' @param threads The number of CPU threads. The default is the option `emberboost.threads`, or else all usable cores.
 #' @param ... Not used; anything here is an error.
-#' @return A result with a row for each row of `newdata`:
+#' @param interval `"prediction"` gives a matrix of `fit`, `lwr` and `upr`, as from [predict.lm()]. For several quantiles,
+#'   `fit` is the median, or else the middle of their range.
+#' @param level The share of new responses that the intervals are to hold.
+#' @param threshold For `type = "class"` and two classes, the probability from which the event is predicted.
+#' @param times For `type = "survival"`, the times, in the units of the response.
+#' @return A result with a row for each row of `newdata`, and its row names if they are text:
 #'
 #' | `type` | Result |
 #' |---|---|
-#' | `"response"` | A vector (for two classes, the second's probability), or a matrix with a column for each output |
+#' | `"response"` | A vector (for two classes, the event's probability), or a matrix with a column for each output |
 #' | `"class"` | A factor with the training levels |
+#' | `"prob"` | A matrix with a column for each class |
+#' | `"survival"` | For `"cox"` or `"aft"`, a matrix of the probabilities of lasting beyond each of `times` |
+#' | `"time"` | For those, the median time. It is `NA` where a Cox curve never falls to a half |
 #' | `"link"` | The raw scores, shaped as the response. Those of several quantiles may cross |
 #' | `"leaf"` | An integer matrix with a column for each tree, holding the leaf's `node` in [ember_trees()] |
 #' | `"shap"` | A matrix with a column for each feature and `"(Intercept)"` last, whose rows sum to the link |
@@ -41,17 +60,54 @@
 #' predict(fit, flowers, type = "shap")[, , "virginica"]
 #' @export
 predict.emberboost <- function(object, newdata, type = "response", rounds = NULL, offset = NULL, device = "auto",
-                               threads = NULL, ...) {
-  if (...length()) check_no_dots(c("newdata", "type", "rounds", "offset", "device", "threads"), ...)
+                               threads = NULL, ..., interval = "none", level = 0.9, threshold = NULL, times = NULL) {
+  if (...length()) check_no_dots(setdiff(names(formals()), c("object", "...")), ...)
   pointer <- check_predictor(object)
   if (missing(newdata)) stop_input("{.arg newdata} is needed: a model keeps none of its training data.")
   object <- unclass(object)
-  if (!missing(type)) check_choice(type, names(result_codes), "type")
+  if (!missing(type)) check_choice(type, names(core_types), "type")
+  has_interval <- !missing(interval) && check_choice(interval, c("none", "prediction"), "interval") == "prediction"
+  check_type_arguments(object$objective, type, has_interval, !missing(level), threshold, times)
   table <- table_of_features(object$schema, newdata, "newdata")
   encoded <- encode_table(object$schema, table, "newdata")
   if (encoded$rows >= fewest_unseen) warn_of_unseen_labels(object$schema, table, encoded)
   if (is.null(offset) && type != "leaf") offset <- default_offset(object, newdata)
-  predict_encoded(object, encoded, type, rounds, offset, device, threads, pointer)
+  core_type <- if (is.null(threshold)) core_types[[type]] else "response"
+  values <- predict_encoded(object, encoded, core_type, rounds, offset, device, threads, pointer)
+  if (has_interval) values <- prediction_intervals(object, encoded, values, level, device, threads)
+  if (type == "class") values <- predicted_classes(values, object$objective, threshold)
+  if (type == "prob") values <- class_probabilities(values, object$objective)
+  if (type == "survival" || type == "time") values <- survival_predictions(object, newdata, values, type, times)
+  labels <- given_row_names(newdata)
+  if (is.null(labels)) values else if (is.array(values)) `rownames<-`(values, labels) else `names<-`(values, labels)
+}
+
+# For each type of predict(), the result of predict_encoded() that it is made from.
+core_types <- c(
+  response = "response", class = "link", prob = "response", link = "link", survival = "link", time = "link",
+  leaf = "leaf", shap = "shap", interactions = "interactions"
+)
+
+# An argument that would be ignored is more likely a mistake about the type.
+check_type_arguments <- function(objective, type, has_interval, has_level, threshold, times) {
+  if ((type == "class" || type == "prob") && is.null(objective$levels)) {
+    stop_input("{.code type = \"{type}\"} needs a model of classes, but its objective is {.val {objective$name}}.")
+  }
+  if (objective$name == "custom" && (type == "prob" || !is.null(threshold))) {
+    stop_input("The scores of an objective function are no probabilities. Use {.code type = \"link\"}.")
+  }
+  if (has_interval && type != "response") stop_input("{.arg interval} goes with {.code type = \"response\"}.")
+  if (has_level && !has_interval) stop_input("{.arg level} goes with {.code interval = \"prediction\"}.")
+  if (!is.null(times) && type != "survival") stop_input("{.arg times} goes with {.code type = \"survival\"}.")
+  if (!is.null(threshold) && (type != "class" || objective$name != "binary")) {
+    stop_input("{.arg threshold} goes with {.code type = \"class\"}, for a binary model.")
+  }
+}
+
+# Names that were given, but not the numbers that a data frame's rows always have.
+given_row_names <- function(x) {
+  labels <- if (is.data.frame(x)) .row_names_info(x, 0L) else (attr(x, "Dimnames") %||% dimnames(x))[[1L]]
+  if (is.character(labels)) labels
 }
 
 default_offset <- function(fit, newdata) {
@@ -66,16 +122,13 @@ default_offset <- function(fit, newdata) {
 }
 
 # Each type's eb_result in src/predict/predict.h.
-result_codes <- c(response = 0L, class = 0L, link = 0L, leaf = 1L, shap = 2L, interactions = 3L)
+result_codes <- c(response = 0L, link = 0L, leaf = 1L, shap = 2L, interactions = 3L)
 
 # As predict(), for a result of encode_features(). No offset is looked up.
 predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offset = NULL, device = "auto",
                             threads = NULL, pointer = check_predictor(fit)) {
   force(pointer)
   objective <- fit$objective
-  if (type == "class" && is.null(objective$levels)) {
-    stop_input("{.code type = \"class\"} needs a model of classes, but its objective is {.val {objective$name}}.")
-  }
   rounds <- if (is.null(rounds)) fit$best_round else check_number(rounds, "rounds", 0, fit$rounds, whole = TRUE)
   threads <- resolve_threads(threads)
   if (!is.null(offset)) offset <- prediction_offset(offset, encoded$rows, objective$outputs)
@@ -88,7 +141,7 @@ predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offs
     if (code > 0L || objective$outputs > 1L) attributes(values) <- result_shape(fit, type, encoded$rows, rounds)
     values
   }
-  values <- if (!identical(device, "auto")) {
+  if (!identical(device, "auto")) {
     run(resolve_device(device))
   } else if (.Call(ffi_card_is_faster, pointer, encoded$rows, code, rounds, threads)) {
     # A card that others have filled is no reason to fail, since the CPU gives the same answer.
@@ -96,7 +149,12 @@ predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offs
   } else {
     run(-1L)
   }
-  if (type == "class") likeliest_class(values, objective$levels) else values
+}
+
+# As predict_encoded(), for all rounds of a forest that is no model's own.
+forest_scores <- function(forest, encoded, device, threads, objective) {
+  model <- list(pointer = new_forest_pointer(), forest = forest, objective = objective, best_round = forest_rounds(forest))
+  predict_encoded(model, encoded, device = device, threads = threads, pointer = forest_pointer(model))
 }
 
 # A double for each row and output.
@@ -129,8 +187,22 @@ result_shape <- function(fit, type, rows, rounds) {
   if (length(axes)) list(dim = c(rows, lengths(axes)), dimnames = c(list(NULL), axes))
 }
 
-# A tie goes to the earlier class.
-likeliest_class <- function(scores, levels) {
-  codes <- if (is.matrix(scores)) max.col(scores, ties.method = "first") else 1L + (scores > 0)
-  `attributes<-`(codes, list(levels = levels, class = "factor"))
+# From link scores or, with a `threshold`, from the event's probabilities. A tie goes to the earlier class.
+predicted_classes <- function(values, objective, threshold = NULL) {
+  codes <- if (is.matrix(values)) {
+    max.col(values, ties.method = "first")
+  } else {
+    1L + if (is.null(threshold)) values > 0 else values >= check_number(threshold, "threshold", 0, 1)
+  }
+  if (isTRUE(objective$reversed)) codes <- 3L - codes
+  `attributes<-`(codes, list(levels = response_levels(objective), class = "factor"))
+}
+
+# A column for each class, in the order of the response.
+class_probabilities <- function(values, objective) {
+  if (is.matrix(values)) {
+    return(values)
+  }
+  columns <- if (isTRUE(objective$reversed)) c(values, 1 - values) else c(1 - values, values)
+  matrix(columns, ncol = 2L, dimnames = list(NULL, response_levels(objective)))
 }

@@ -102,8 +102,12 @@ restore_types <- function(fields) {
     }
     part
   }
-  forest <- restore(fields$forest, c("base", "threshold", "value", "gain", "cover"), "double")
-  fields$forest <- restore(forest, c("levels", "tree_start", "input", "left", "rows", "table_feature"), "integer")
+  restore_forest <- function(forest) {
+    forest <- restore(forest, c("base", "threshold", "value", "gain", "cover"), "double")
+    restore(forest, c("levels", "tree_start", "input", "left", "rows", "table_feature"), "integer")
+  }
+  fields$forest <- restore_forest(fields$forest)
+  if (!is.null(fields[["intervals"]])) fields$intervals$forest <- restore_forest(fields$intervals$forest)
   fields$objective <- restore(restore(fields$objective, "parameters", "double"), "outputs", "integer")
   fields$schema <- restore(fields$schema, "position", "integer")
   for (k in seq_along(fields[["derived"]])) {

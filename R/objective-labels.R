@@ -7,10 +7,20 @@ objective_labels <- function(objective, dataset, extra_offset = NULL) {
     stop_input("The objective {.val lambdarank} needs {.arg group}, which says which rows are ranked together.")
   }
   check_response_type(objective$name, dataset$y)
-  c(if (is.null(objective$levels)) numeric_labels(objective, dataset) else class_labels(objective, dataset), list(
-    rows = dataset$rows, weights = moderate_weights(dataset$weights), groups = dataset$group,
-    offset = total_offset(objective, dataset, extra_offset)
+  labels <- if (is.null(objective$levels)) numeric_labels(objective, dataset) else class_labels(objective, dataset)
+  c(labels, list(
+    rows = dataset$rows, weights = moderate_weights(label_weights(objective, labels, dataset$weights)),
+    groups = dataset$group, offset = total_offset(objective, dataset, extra_offset)
   ))
+}
+
+label_weights <- function(objective, labels, weights) {
+  factors <- labels$trials
+  if (!is.null(objective$class_weights)) {
+    if (!is.null(labels$shares)) stop_input("{.arg class_weights} needs a response of classes, not of shares.")
+    factors <- objective$class_weights[as.integer(labels$y) - labels$first_class + 1L]
+  }
+  if (is.null(factors)) weights else factors * (moderate_weights(weights) %||% 1)
 }
 
 # The core scales weights by powers of two and by 1 / their mean, which needs room at both ends of a double's range.
@@ -27,6 +37,10 @@ class_labels <- function(objective, dataset) {
   if (is.factor(y) && identical(levels(y), levels)) {
     return(list(y = y, first_class = 1L))
   }
+  if (objective$name == "binary" && identical(levels, c("0", "1")) && !is.factor(y) && are_shares(y)) {
+    return(c(share_labels(dataset), shares = TRUE))
+  }
+  if (is.matrix(y)) stop_input("{.arg y} has {ncol(y)} columns, but the model's classes are {.val {levels}}.")
   if (objective$name == "binary" && !is.factor(y) && identical(levels, zero_one_levels(y)) && is_zero_one(y)) {
     return(list(y = y, first_class = 0L))
   }
@@ -47,18 +61,32 @@ numeric_labels <- function(objective, dataset) {
   name <- objective$name
   y <- dataset$y
   if (inherits(y, "Surv")) {
-    if (name == "cox") check_surv_kind(y, "cox", "right")
-    return(list(y = switch(name, cox = y, aft = aft_labels(dataset), custom = NULL), first_class = 0L))
+    return(c(switch(name, cox = cox_labels(dataset), aft = list(y = aft_labels(dataset))), first_class = 0L))
   }
   if (is.factor(y)) stop_input("The model has a numeric response, but {.arg y} holds classes.")
   columns <- if (name == "quantile") 1L else objective$outputs
   if (NCOL(y) != columns) stop_input("{.arg y} must have {columns} column{?s}, not {NCOL(y)}.")
+  if (!is.null(objective$gains)) {
+    return(list(y = gain_grades(objective$gains, dataset), first_class = 0L))
+  }
   about <- about_objective(name)
   cell <- first_outside(y, about$range[[1L]], about$range[[2L]])
   if (cell > 0) {
     stop_input("The objective {.val {name}} needs {about$wanted}, but {.arg y} is {describe_cell(dataset, cell)}.")
   }
   list(y = if (columns > 1L) match_outputs(y, objective$output_names) else y, first_class = 0L)
+}
+
+# The grades at which `2^grade - 1` is in proportion to the `gains`.
+gain_grades <- function(gains, dataset) {
+  grades <- match(as.double(dataset$y), seq_along(gains) - 1)
+  if (anyNA(grades)) {
+    stop_input(paste(
+      "{.arg gains} has the grades 0 to {length(gains) - 1L},",
+      "but {.arg y} is {describe_cell(dataset, which.max(is.na(grades)))}."
+    ))
+  }
+  log2(gains / min(gains[gains > 0]) + 1)[grades]
 }
 
 match_outputs <- function(y, names) {
@@ -101,7 +129,7 @@ check_response_type <- function(name, y) {
   if (is.factor(y) && response != "classes") {
     stop_input("The objective {.val {name}} needs a numeric response, but {.arg y} holds classes.")
   }
-  if (NCOL(y) > 1L && !response %in% c("matrix", "survival")) {
+  if (NCOL(y) > (if (name == "binary") 2L else 1L) && !response %in% c("matrix", "survival")) {
     stop_input("The objective {.val {name}} takes one response, but {.arg y} has {ncol(y)} columns.")
   }
 }
@@ -115,7 +143,9 @@ zero_one_levels <- function(y) if (is.logical(y)) c("FALSE", "TRUE") else c("0",
 # The response as users' functions get it. Two classes arrive as 0 and 1, which formulas for them are written in.
 function_labels <- function(objective, y) {
   levels <- objective$levels
-  if (length(levels) == 2L && objective$outputs == 1L) {
+  if (identical(levels, c("0", "1")) && objective$name == "binary" && is.numeric(y)) {
+    as.double(share_labels(list(y = y))$y)
+  } else if (length(levels) == 2L && objective$outputs == 1L) {
     as.double(as.character(y) == levels[[2L]])
   } else if (length(levels) && !identical(levels(y), levels)) {
     factor(y, levels)
@@ -127,7 +157,7 @@ function_labels <- function(objective, y) {
 # `y`, and the `weights` and `offset`, of at most `size` of all ranks' rows with weight, spread evenly: enough to
 # estimate a scale.
 sample_labels <- function(dataset, y, size) {
-  rows <- if (is.null(dataset$weights)) seq_len(dataset$rows) else which(dataset$weights > 0)
+  rows <- weighted_rows(dataset)
   count <- sum_ranks(length(rows))
   picks <- if (count <= size) seq_len(count) else ceiling(count * (seq_len(size) * 0.6180339887498949) %% 1)
   picks <- picks - sum_before(length(rows))
@@ -138,10 +168,11 @@ sample_labels <- function(dataset, y, size) {
   })
 }
 
-weighted_median <- function(values, weights) {
+# The least values that have these shares of the weight at or below them.
+weighted_quantiles <- function(values, weights, shares = 0.5) {
   ranked <- order(values)
   below <- cumsum(if (is.null(weights)) rep(1, length(values)) else weights[ranked] / max(weights))
-  values[ranked][which.max(below >= below[length(below)] / 2 * (1 - 1e-11))]
+  values[ranked][findInterval(below[length(below)] * shares * (1 - 1e-11), below, left.open = TRUE) + 1L]
 }
 
 # Huber's 1.345 standard deviations, with the standard deviation taken from the median distance to the median. Values
@@ -151,9 +182,9 @@ huber_deltas <- function(dataset) {
   column <- function(values, output) as.matrix(values %||% 0)[, min(output, NCOL(values %||% 0))]
   vapply(seq_len(NCOL(dataset$y)), function(output) {
     y <- as.double(column(sample$y, output)) - column(sample$offset, output)
-    distance <- abs(y - weighted_median(y, sample$weights))
+    distance <- abs(y - weighted_quantiles(y, sample$weights))
     away <- distance > 0
-    if (any(away)) 1.345 * 1.4826 * weighted_median(distance[away], sample$weights[away]) else 1
+    if (any(away)) 1.345 * 1.4826 * weighted_quantiles(distance[away], sample$weights[away]) else 1
   }, 0)
 }
 

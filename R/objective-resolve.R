@@ -3,6 +3,8 @@
 #   outputs     scores a row, and `output_names` where there are several
 #   levels      the classes, or NULL
 #   parameters  NULL, or one for each output: the quantile, Huber's delta, Tweedie's power or the AFT scale
+# and, where they were asked for, `class_weights` for each of `levels`; `gains`; and `reversed`, if the `event` has put
+# two `levels` in the other order than the response's.
 
 max_outputs <- 1000L
 
@@ -36,7 +38,7 @@ resolve_objective <- function(settings, dataset) {
   }
   objective <- list(name = name, outputs = 1L, output_names = NULL, levels = NULL, parameters = NULL)
   if (about_objective(name)$response == "classes" || (name == "custom" && is.factor(y))) {
-    objective$levels <- checked_levels(name, y)
+    objective$levels <- if (name == "binary" && are_shares(y)) share_levels(y) else checked_levels(name, y)
     if (name == "multiclass" || length(objective$levels) > 2L) objective$output_names <- objective$levels
   } else if (name == "quantile") {
     quantiles <- sort(objective_parameter(name, settings, dataset))
@@ -49,8 +51,20 @@ resolve_objective <- function(settings, dataset) {
     stop_input("A model has at most {max_outputs} classes or outputs, but this one would have {objective$outputs}.")
   }
   if (name == "custom") objective$fn <- settings$objective
-  values <- if (name == "quantile") quantiles else objective_parameter(name, settings, dataset)
+  if (!is.null(settings$event)) objective <- with_event(objective, settings$event, y)
+  if (!is.null(settings$gains) && name != "lambdarank") stop_input("{.arg gains} is for the objective {.val lambdarank}.")
+  objective$gains <- settings$gains
+  with_data_defaults(objective, settings, dataset)
+}
+
+# The parts of an objective that may be measured on the dataset's rows.
+with_data_defaults <- function(objective, settings, dataset) {
+  values <- objective_parameter(objective$name, settings, dataset)
+  if (objective$name == "quantile") values <- sort(values)
   if (!is.null(values)) objective$parameters <- rep_len(as.double(values), objective$outputs)
+  if (!is.null(settings$class_weights)) {
+    objective$class_weights <- resolve_class_weights(settings$class_weights, objective, dataset)
+  }
   objective
 }
 

@@ -11,9 +11,47 @@ check_surv_kind <- function(y, name, kinds) {
 }
 
 check_events <- function(y) {
-  if (identical(attr(y, "type"), "right") && on_every_rank(first_outside(unclass(y)[, 2L], 0, 0) == 0)) {
+  if (isTRUE(attr(y, "type") %in% cox_kinds) && on_every_rank(first_outside(unclass(y)[, ncol(y)], 0, 0) == 0)) {
     stop_input("{.arg y} has no events: every time is censored, so there is nothing to fit.")
   }
+}
+
+cox_kinds <- c("right", "counting")
+
+# `y` has each row's last time and its event. The core sorts plain times by itself.
+cox_labels <- function(dataset) {
+  check_surv_kind(dataset$y, "cox", cox_kinds)
+  y <- unclass(dataset$y)
+  if (ncol(y) == 2L && is.null(dataset$strata)) {
+    return(list(y = dataset$y))
+  }
+  if (ncol(y) == 3L && any(y[, 1L] >= y[, 2L])) {
+    stop_input("Each start must be before its stop, but {.arg y} starts at {describe_cell(dataset, which.max(y[, 1L] >= y[, 2L]))}.")
+  }
+  list(y = y[, ncol(y) - 1:0, drop = FALSE], risk_sets = do.call(cbind, risk_sets(y, dataset$strata)))
+}
+
+# The arrays of an eb_order in src/math/order_ops.h, counting from 0. `y` is a plain matrix of any start, stop and event.
+risk_sets <- function(y, strata) {
+  times <- y[, -ncol(y), drop = FALSE]
+  latest_first <- sort(unique(c(times)), decreasing = TRUE, method = "radix")
+  span <- length(latest_first) + 1
+  # One key for the stratum and the time.
+  origins <- (if (is.null(strata)) numeric(nrow(y)) else as.integer(strata) - 1) * span
+  stops <- origins + match(times[, ncol(times)], latest_first)
+  row <- order(stops, method = "radix")
+  stops <- stops[row]
+  origins <- origins[row]
+  starts <- origins + if (ncol(times) == 2L) match(times[row, 1L], latest_first) else span
+  sets <- list(
+    row = row - 1L, first = findInterval(stops - 1, stops), end = findInterval(stops, stops),
+    stratum_first = findInterval(origins, stops), until = findInterval(starts - 1, stops)
+  )
+  if (ncol(times) == 1L) {
+    return(sets)
+  }
+  entries <- order(starts, method = "radix")
+  c(sets, list(entry = replace(row, entries, seq_along(row) - 1L), late_end = findInterval(stops, starts[entries])))
 }
 
 # The two ends of the interval that holds each time.

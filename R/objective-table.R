@@ -64,7 +64,7 @@ objective_table <- list(
     )
   ),
   binary = objective_row(
-    "`log(1 + exp(s)) - y * s`", "The second class's probability",
+    "`log(1 + exp(s)) - y * s`", "The event's probability",
     response = "classes", metric = "logloss", lightgbm = "binary sigmoid:1",
     peers = c("binary:logistic", "reg:logistic", "Logloss", "bernoulli", "binomial", "logistic")
   ),
@@ -74,7 +74,8 @@ objective_table <- list(
     peers = c("multi:softprob", "multi:softmax", "softmax", "MultiClass", "multinomial")
   ),
   cox = objective_row(
-    "Partial likelihood of right-censored times, with Breslow's rule for ties", "`exp(s)`, the relative risk",
+    "Partial likelihood of right-censored or start-stop times, within any `strata()`, with Breslow's rule for ties",
+    "`exp(s)`, the relative risk",
     response = "survival", residuals = FALSE, title = "Relative hazard", metric = "cox", lightgbm = "poisson",
     peers = c("survival:cox", "coxph")
   ),

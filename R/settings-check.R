@@ -11,6 +11,33 @@ check_objective <- function(value, name) {
   check_choice(value, names(objective_table), name)
 }
 
+check_event <- function(value, name) {
+  if (!is.atomic(value) || length(value) != 1L || is.na(value)) {
+    stop_input("{.arg event} must be the label of one class, not {describe_value(value)}.")
+  }
+  as.character(value)
+}
+
+check_class_weights <- function(value, name) {
+  is_named <- length(names(value)) > 0L && all(nzchar(names(value))) && !anyDuplicated(names(value))
+  are_weights <- is.numeric(value) && (is_named || length(value) == 1L) && all(is.finite(value) & value > 0)
+  if (!identical(value, "balanced") && !are_weights) {
+    stop_input(c(
+      "{.arg class_weights} must be {.val balanced}, or weights above zero by class, not {describe_value(value)}.",
+      "An example is {.code c(no = 1, yes = 20)}."
+    ))
+  }
+  if (are_weights) stats::setNames(as.double(value), names(value)) else value
+}
+
+check_gains <- function(value, name) {
+  rises <- is.numeric(value) && all(is.finite(value) & value >= 0) && !is.unsorted(value) && any(value > 0)
+  if (!rises || max(value) / min(value[value > 0]) > 2^31 - 1) {
+    stop_input("{.arg gains} must be numbers from 0 up that never fall, and span a factor of under 2^31.")
+  }
+  as.double(value)
+}
+
 # The rest of the model is checked by check_fit_settings().
 check_init <- function(value, name) {
   if (!inherits(value, "emberboost")) {
@@ -53,17 +80,16 @@ misplaced_settings <- list(
   "Give each setting as an argument of its own." = "params",
   "Classes come from the response." = "num_class",
   "Factors and text columns are categorical as they are." = c("categorical_feature", "cat_features"),
-  "Use {.arg weights} to weigh a class." = c("scale_pos_weight", "is_unbalance", "class_weights"),
   "Trees are always grown from histograms; {.arg device} says where." = "tree_method",
-  "Cross-validation is {.fn ember_cv}." = c("folds", peer_fold_names),
+  "Cross-validation is {.fn ember_cv}." = peer_fold_names,
   "Give it to {.fn ember_dataset}, and use the dataset that it makes." = "batches",
   "It goes with {.fn emberboost}. To spread other work, give a {.arg cluster}." = "collective",
   "Tuning is {.fn ember_tune}." = "grid",
-  "It goes with a formula." = c("data", "subset"),
+  "It goes with a formula." = c("data", "subset", "strata"),
   "Rows with missing features stay, and a formula leaves out those with a missing response." = "na.action",
   "The formula comes first." = "formula",
   "A formula or a dataset has its own response." = "y",
-  "Give it to {.fn ember_dataset}." = c("weights", "offset", "group", "reference")
+  "Give it to {.fn ember_dataset}." = c("weights", "offset", "group", "time", "reference")
 )
 
 # A stored model's settings, with the default of any that came after it was stored.

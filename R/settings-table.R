@@ -57,6 +57,22 @@ setting_table <- c(list(
     peers = c("obj", "loss_function", "distribution", "family"), shown = "From the response"
   )
 ), lapply(objective_settings, parameter_setting), list(
+  event = setting_row(
+    "loss", NULL, "Of two classes, the one that the model predicts, and that metrics count as positive.", check_event,
+    stored = TRUE, shown = "The second"
+  ),
+  class_weights = setting_row(
+    "loss", NULL, c(
+      "Multiplies the weights of each class's rows, in training and in the default metric: `\"balanced\"`, for the same",
+      "total in every class; a weight for each class by name; or one number, for the rarest class. Probabilities are",
+      "then those of the weighted classes."
+    ), check_class_weights,
+    peers = c("scale_pos_weight", "is_unbalance", "class_weight", "auto_class_weights"), stored = TRUE
+  ),
+  gains = setting_row(
+    "loss", NULL, "For `\"lambdarank\"` and its metrics, the gain of each relevance grade, from grade 0.", check_gains,
+    peers = "label_gain", stored = TRUE, shown = "`2^y - 1`"
+  ),
   rounds = setting_row(
     "rounds", NULL, c(
       "With it, exactly one plain model is fitted. Without it, the fit stops early on `validation`, within 2,000",
@@ -160,11 +176,15 @@ setting_table <- c(list(
     "rounds", NULL, c(
       "Rows to score each round. A data frame or Arrow data, if there is a formula (its weights and groups are used",
       "where it has their columns); `list(x = , y = )`, with any `weights`, `offset` and `group`; a dataset built with",
-      "`reference`; or a fraction of the rows to hold out, which is stratified by the response and keeps groups whole,",
-      "and copies of a row together. Held-out rows have no effect on the trees, nor on the cuts but those of a dataset",
-      "or Arrow data."
+      "`reference`; row numbers or a logical vector; or a fraction of the rows to hold out. That is the latest rows if",
+      "there is a `time`, and otherwise is stratified by the response and keeps groups whole, and copies of a row",
+      "together. Held-out rows have no effect on the trees, nor on the cuts but those of a dataset or Arrow data."
     ),
     peers = c("evals", "eval_set", "watchlist", "valids", "test_pool")
+  ),
+  folds = setting_row(
+    "rounds", NULL, "With neither `rounds` nor `validation`, the folds that choose the settings.",
+    shown = "Some of 5, by the size of the data"
   ),
   metric = setting_row(
     "rounds", NULL, "Names from [ember_validation], or a `function(prediction, y)`. The first decides `$best_round`.",
@@ -208,7 +228,7 @@ default_settings <- lapply(setting_table, `[[`, "default")
 model_settings <- names(Filter(function(row) row$stored, setting_table))
 
 # What decides the loss, and so the meaning of the default metric.
-loss_settings <- c("objective", names(objective_settings))
+loss_settings <- c("objective", names(objective_settings), "event", "class_weights", "gains")
 
 peer_settings <- c(
   peer_names(setting_table),

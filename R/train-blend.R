@@ -39,6 +39,7 @@ fit_blend <- function(search, members) {
   weights <- vapply(members, `[[`, 0, "weight")
   blend <- blend_models(grow_members(search, members), weights, ncol(search$dataset))
   blend$forest$value <- blend$forest$value * search$stretch
+  blend$forest$base <- blend$forest$base + search$shift
   first <- settings[[1L]]
   facts <- search$facts
   facts$settings <- replace(first[model_settings], "learning_rate", signif(first$learning_rate * weights[[1L]], 2L))

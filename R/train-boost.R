@@ -42,7 +42,7 @@ open_fits <- function(run) {
     }
     fit <- run$fits[[k]] <- .Call(ffi_fit_new)
     settings <- with_derived_constraints(job$settings, sets$train$derived)
-    settings <- core_settings(settings, job$seeds[[k]], sets$train$copies)
+    settings <- core_settings(settings, job$seeds[[k]], sets$train)
     .Call(ffi_fit_open, fit, sets$train$pointer, sets$train$labels, objective, settings)
     .Call(ffi_fit_set_evals, fit, sets$train, sets$validation)
   }
@@ -52,15 +52,16 @@ open_fits <- function(run) {
 close_fits <- function(run) for (fit in run$fits) .Call(ffi_fit_close, fit)
 
 # The settings as ffi_fit_open() reads them.
-core_settings <- function(settings, seed, copies) {
+core_settings <- function(settings, seed, train) {
   settings$max_step <- settings$max_step %||% Inf
   settings$monotone <- if (any(settings$monotone != 0)) as.integer(settings$monotone)
   settings$interactions <- if (length(settings$interactions)) lapply(settings$interactions, as.integer)
   settings$gradient_sampling <- settings$sampling == "gradient"
   settings$first_round <- rounds_before(settings$init)
   settings$seed <- seed
-  settings$copies <- copies$factor %||% 1
-  settings$originals <- copies$originals
+  settings$copies <- train$copies$factor %||% 1
+  settings$originals <- train$copies$originals
+  settings$periods <- train$periods
   settings$comm <- comm_pointer()
   settings
 }
@@ -76,7 +77,9 @@ run_rounds <- function(runs, advance, progress = NULL) {
 }
 
 # The rounds that the job is sure to need, so that where it stops does not depend on the lengths of its batches.
-rounds_left <- function(run) if (run$stopped) 0 else min(run$planned, run$best_round + run$job$patience) - run$round
+rounds_left <- function(run) {
+  if (run$stopped) 0 else min(run$planned, max(run$best_round, run$fold_rounds) + run$job$patience) - run$round
+}
 
 # One batch of each job, with up to `at_once` fits at work.
 advance_jobs <- function(runs, at_once = 1L) {

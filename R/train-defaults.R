@@ -23,16 +23,21 @@ fit_by_default <- function(dataset, objective, settings, given, facts) {
     trials <- run_trials(search, candidate_settings(settings, given, facts$rows, plan), plan, max(plan$rate, rate))
     weights <- blend_weights(trials, search, plan$picks)
     search$stretch <- if (plan$picks > 1L) blend_stretch(trials, weights, search) else 1
-    search$facts$holdout <- holdout_table(held_metrics(search, blend_scores(trials, weights, search$stretch)))
+    scores <- blend_scores(trials, weights, search$stretch)
+    search$shift <- if (plan$picks > 1L) quantile_shifts(objective, search$held, held_order(search, scores)) else 0
+    search$scores <- scores + rep(search$shift, each = nrow(scores))
+    search$facts$holdout <- holdout_table(held_metrics(search, search$scores))
     used <- order(-weights)[seq_len(sum(weights > 0))]
     with_final_features(search, final_members(trials[used], weights[used], plan, rate))
   }
   best_trial <- function() trial_booster(search)
-  if (plan$picks > 1L) {
+  fit <- if (plan$picks > 1L) {
     recoverably(fit_blend(search, choose_members()), best_trial)
   } else {
     fit_alone(search, recoverably(choose_members(), best_trial)[[1L]])
   }
+  scores_of <- function(rows) held_order(search, search$scores)[rows, , drop = FALSE]
+  calibrated(fit, dataset, search$places, scores_of, settings$threads)
 }
 
 # `width` is features times outputs, so that a round's work goes with rows times width. Gives

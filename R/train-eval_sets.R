@@ -3,6 +3,7 @@
 #   pointer     its dataset's, and `places`: NULL, or the rows of that dataset that the set has
 #   y, labels   the response as it was given, and the result of objective_labels()
 #   copies      for training rows with factors, as with_copies() finds them
+#   periods     for training rows with times, from factor_periods()
 #   derived     NULL, or the recipes of the dataset's last features
 #   milestones  NULL, or the only rounds at which it is measured, then 0
 # and what plan_metrics() adds.
@@ -16,7 +17,7 @@ eval_sets <- function(dataset, validation, objective, settings, trial) {
       stop_input("With a function as {.arg objective}, {.arg validation} needs a {.arg metric} to measure.")
     }
     validation <- withCallingHandlers(
-      eval_set("validation", rows_with_weight(validation), objective, settings),
+      eval_set("validation", rows_with_weight(validation), as_measured(objective, settings$metric), settings),
       ember_error_input = function(error) stop_as("input", paste("In `validation`:", conditionMessage(error)))
     )
     validation <- plan_metrics(validation, if (length(asked)) asked else own)
@@ -44,7 +45,8 @@ eval_set <- function(name, dataset, objective, settings) {
   list(
     name = name, pointer = dataset$pointer, places = dataset$places, objective = objective, y = dataset$y,
     labels = objective_labels(objective, dataset, earlier),
-    copies = if (name == "train") copies_for_factors(dataset, settings$threads), derived = dataset[["derived"]]
+    copies = if (name == "train") copies_for_factors(dataset, settings$threads),
+    periods = if (name == "train") factor_periods(dataset), derived = dataset[["derived"]]
   )
 }
 

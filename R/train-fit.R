@@ -19,14 +19,36 @@ fit_dataset <- function(dataset, validation, given, call) {
   }
 
   facts <- booster_facts(dataset, objective, settings, call)
-  if (is.null(settings$rounds) && is.null(validation)) {
-    return(fit_by_default(dataset, objective, settings, given, facts))
+  fit <- if (is.null(settings$rounds) && is.null(validation)) {
+    fit_by_default(dataset, objective, settings, given, facts)
+  } else {
+    fit_plainly(dataset, objective, settings, validation, facts)
   }
+  with_curves(fit, dataset, function(places) dataset_scores(fit, dataset, places, settings$threads))
+}
+
+fit_plainly <- function(dataset, objective, settings, validation, facts) {
   if (is.null(settings$rounds)) {
     settings <- stopping_settings(settings)
     facts$chosen <- "validation"
   }
-  boost(dataset, objective, settings, validation, booster_maker(facts))
+  fit <- boost(dataset, objective, settings, validation, booster_maker(facts))
+  if (is.null(validation)) {
+    return(fit)
+  }
+  places <- weighted_rows(validation)
+  scores_of <- function(rows) dataset_scores(fit, validation, places[rows], settings$threads)
+  calibrated(fit, validation, places, scores_of, settings$threads)
+}
+
+# A model's link scores, without any offset, at some rows of a dataset that it can walk or that has its `table`.
+dataset_scores <- function(fit, dataset, places, threads) {
+  if (length(fit[["derived"]])) {
+    encoded <- encode_table(fit$schema, take_rows(dataset$table, places), "x")
+    return(as.matrix(predict_encoded(fit, encoded, "link", threads = if (threads > 0L) threads)))
+  }
+  forest <- head_forest(widen_model(fit, dataset$schema)$forest, fit$best_round)
+  binned_scores(list(pointer = dataset$pointer, places = places), forest, threads)
 }
 
 # Derived features are computed from the rows' values: the dataset's `table`, which only emberboost() can give it.

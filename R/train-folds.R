@@ -1,14 +1,22 @@
-# Splits a dataset's rows into folds. Folds are an integer for each row, from 1, and NA for a row without weight.
+# Splits a dataset's rows into folds. A fold is a list of the `test` rows that it holds out, and the rows that it may
+# `train` on, which are NULL for all others. Rows count through all ranks.
 
 # Every fold is a fit that stays open while the others grow.
 most_folds <- 1000L
 
-# `count` folds, or as many as there are rows or groups. Groups stay whole, and so do a row's copies. Otherwise rows are
+# `count` folds, or as many as the data allows. `labels` come from all_labels().
+make_folds <- function(labels, count) {
+  if (is.null(labels$time)) folds_of(assign_folds(labels, count)) else time_folds(labels, count)
+}
+
+folds_of <- function(numbers) unname(lapply(split(seq_along(numbers), numbers), function(rows) list(test = rows)))
+
+# Each row's fold from 1, or NA if it has no weight. Groups stay whole, and so do a row's copies. Otherwise rows are
 # dealt in order of their response, so that each fold gets its share of every class and of every stretch of the numbers.
 assign_folds <- function(labels, count) by_originals(labels, function(labels) deal_folds(labels, count))
 
 deal_folds <- function(dataset, count) {
-  rows <- if (is.null(dataset$weights)) seq_len(dataset$rows) else which(dataset$weights > 0)
+  rows <- weighted_rows(dataset)
   y <- take_rows(dataset$y, rows)
   folds <- if (is.null(dataset$group)) {
     deal(fold_strata(y, count), seq_len(count))
@@ -41,27 +49,64 @@ deal <- function(keys, turns) {
   replace(integer(count), sorted, rep_len(turns, count))
 }
 
-# The user's `folds`: a count, each row's fold, or a list of each fold's rows.
+# The user's `folds`: a count, each row's fold, a list of each fold's rows, or an rset.
 resolve_folds <- function(folds, dataset) {
   folds <- folds %||% 5
   if (is.numeric(folds) && length(folds) == 1L) {
-    count <- as.integer(check_number(folds, "folds", 2, most_folds, whole = TRUE))
-    folds <- assign_folds(all_labels(dataset), count)
-    possible <- max(folds, na.rm = TRUE)
-    if (possible < count) {
-      noun <- if (is.null(dataset$group)) "row" else "group"
-      stop_input(paste0("{.arg folds} is {count}, but the data has only {possible} ", noun, "{?s}."))
-    }
-    return(folds)
+    return(counted_folds(as.integer(check_number(folds, "folds", 2, most_folds, whole = TRUE)), dataset))
   }
-  if (is.list(folds) && !is.object(folds)) folds <- folds_from_rows(folds, dataset$source_count)
+  if (is_distributed()) stop_input("Among ranks or cards, {.arg folds} can only be a count.")
+  if (inherits(folds, "rset")) folds <- rset_rows(folds, dataset$source_count)
+  if (is.list(folds) && !is.object(folds)) {
+    if (any(vapply(folds, is.list, NA))) {
+      return(listed_folds(folds, dataset))
+    }
+    folds <- folds_from_rows(folds, dataset$source_count)
+  }
   is_labels <- typeof(folds) %in% c("logical", "integer", "double", "character")
   if (!is_labels || column_width(folds) != 1L || length(folds) < 2L) {
-    stop_input("{.arg folds} must be a count, each row's fold or a list of rows, not {describe_value(folds)}.")
+    stop_input("{.arg folds} must be a count, each row's fold, a list of rows or an rset, not {describe_value(folds)}.")
   }
   if (length(folds) != dataset$rows) check_length(folds, "folds", dataset$source_count)
   if (length(folds) == dataset$source_count && !is.null(dataset$source_rows)) folds <- folds[dataset$source_rows]
-  number_folds(folds, dataset)
+  folds_of(number_folds(folds, dataset))
+}
+
+counted_folds <- function(count, dataset) {
+  labels <- all_labels(dataset)
+  folds <- from_first_rank(make_folds(labels, count))
+  if (length(folds) < count) {
+    if (!is.null(dataset$time)) stop_few_times("folds", dataset)
+    noun <- if (is.null(dataset$group)) "row" else "group"
+    stop_input(paste0("{.arg folds} is {count}, but the data has only {length(folds)} ", noun, "{?s}."))
+  }
+  folds
+}
+
+rset_rows <- function(rset, rows) {
+  if (!requireNamespace("rsample", quietly = TRUE)) stop_input("An rset needs the package {.pkg rsample}.")
+  lapply(rset$splits, function(split) {
+    if (nrow(split$data) != rows) stop_input("{.arg folds} splits {nrow(split$data)} row{?s}, but the data has {rows}.")
+    list(train = as.integer(split, data = "analysis"), test = as.integer(split, data = "assessment"))
+  })
+}
+
+# From the user's `list(train = , test = )`. Rows that were left out or have no weight are in neither.
+listed_folds <- function(folds, dataset) {
+  if (length(folds) > most_folds) stop_input("{.arg folds} has over {with_commas(most_folds)} folds.")
+  counted <- replace(source_rows(dataset), (dataset$weights %||% 1) == 0, NA)
+  lapply(seq_along(folds), function(k) {
+    fold <- folds[[k]]
+    are_rows <- function(rows) are_whole(rows, 1, dataset$source_count)
+    if (!is.list(fold) || !setequal(names(fold), c("train", "test")) || !all(vapply(fold, are_rows, NA))) {
+      stop_input("Fold {k} of {.arg folds} must be {.code list(train = , test = )} of rows up to {dataset$source_count}.")
+    }
+    both <- intersect(fold$train, fold$test)
+    if (length(both)) stop_input("Fold {k} of {.arg folds} both trains and tests on row {both[[1]]}.")
+    fold <- lapply(fold, function(rows) as.vector(stats::na.omit(match(rows, counted))))
+    for (side in names(fold)[!lengths(fold)]) stop_input("Fold {k} of {.arg folds} has no rows to {side} on.")
+    list(test = sort(unique(fold$test)), train = fold$train)
+  })
 }
 
 folds_from_rows <- function(held, rows) {
@@ -85,14 +130,31 @@ number_folds <- function(labels, dataset) {
   replace(match(labels, distinct), !counted, NA_integer_)
 }
 
+# As split_dataset(). A row that a fold trains on several times, as in a bootstrap, has so many times its weight.
+split_fold <- function(dataset, fold) {
+  times_in <- function(rows) own_part(tabulate(rows, sum_ranks(dataset$rows)), dataset$rows)
+  split <- split_dataset(dataset, times_in(fold$test) > 0L)
+  if (!is.null(fold$train)) split$train <- with_weights(dataset, (dataset$weights %||% 1) * times_in(fold$train))
+  split
+}
+
+# With `time`, what an objective takes from the response comes from rows that are before every fold.
+fold_objective <- function(given, settings, dataset, folds) {
+  objective <- fit_objective(given, settings, dataset)
+  if (is.null(dataset$time) || !is.null(settings$init)) {
+    return(objective)
+  }
+  with_data_defaults(objective, settings, split_fold(dataset, folds[[1L]])$train)
+}
+
 # What each fold trains and validates on, for new_job().
-fold_parts <- function(dataset, folds, objective, settings, trial, chosen = seq_len(max(folds, na.rm = TRUE))) {
+fold_parts <- function(dataset, folds, objective, settings, trial, chosen = seq_along(folds)) {
   if (objective$name == "custom" && is.null(settings$metric)) {
     stop_input("With a function as {.arg objective}, the folds need a {.arg metric} to measure.")
   }
   dataset <- with_copies(dataset, settings$threads)
   lapply(chosen, function(fold) {
-    split <- split_dataset(dataset, !is.na(folds) & folds == fold)
+    split <- split_fold(dataset, folds[[fold]])
     withCallingHandlers(
       eval_sets(split$train, split$validation, objective, settings, trial),
       ember_error_undefined_metric = function(error) {

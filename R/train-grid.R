@@ -30,7 +30,8 @@ check_grid_names <- function(names, given) {
   for (name in intersect(names, names(given))) stop_input("{.arg {name}} is both in {.arg grid} and an argument.")
   varying <- intersect(names, loss_settings)
   metric <- unname(resolve_metrics(given[["metric"]])[1L])[[1L]]
-  if (length(varying) && (is.null(metric) || isTRUE(metric$name %in% objective_settings))) {
+  follows_loss <- is.null(metric) || isTRUE(metric$name %in% objective_settings) && is.null(metric$parameter)
+  if (length(varying) && follows_loss) {
     stop_input(c(
       "Candidates that differ in {.arg {varying[[1]]}} have losses that cannot be compared.",
       "Give a {.arg metric} that means the same for all of them, such as {.val mae}."
@@ -69,7 +70,7 @@ candidate_jobs <- function(dataset, candidates, folds, seeds) {
     loss <- given[intersect(loss_settings, names(given))]
     known <- Position(function(other) identical(other, loss), losses, nomatch = length(losses) + 1L)
     if (known > length(losses)) {
-      objective <- fit_objective(given, settings, dataset)
+      objective <- fold_objective(given, settings, dataset, folds)
       losses[[known]] <- loss
       parts[[known]] <- list(
         sets = fold_parts(dataset, folds, objective, settings, trial = TRUE),

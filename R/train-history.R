@@ -4,6 +4,7 @@
 #   round       the last complete round, counting those, and `planned`, the last that there may be
 #   best_round  the first round with the best value of the first validation metric; without validation, `round`
 #   best        that value, negated if more is better
+#   fold_rounds  for a job whose folds are `in_time_order`, the best round of each fold together with those before it
 #   latest      for each set, its metrics when it was last measured, by name
 #   calls_r     whether a function of the user's runs after each round
 #   stopped     whether a callback has asked to stop
@@ -67,15 +68,38 @@ record_values <- function(run, set, rounds, each) {
   batches[[length(batches) + 1L]] <- list(set = set, rounds = rounds, values = values, each = each)
   run$batches <- batches
   run$latest[[set]] <- stats::setNames(values[length(rounds), ], colnames(values))
-  if (set == "validation") {
-    losses <- if (run$sets$validation$maximize[[1L]]) -values[, 1L] else values[, 1L]
-    losses[is.na(losses)] <- Inf
-    if (is.null(run$best) || min(losses) < run$best) {
-      run$best <- min(losses)
-      run$best_round <- rounds[[which.min(losses)]]
-    }
+  if (set != "validation") {
+    return()
+  }
+  losses <- first_losses(run, values)
+  if (isTRUE(run$job$in_time_order)) {
+    record_fold_rounds(run, rounds, each)
+  } else if (is.null(run$best) || min(losses) < run$best) {
+    run$best <- min(losses)
+    run$best_round <- rounds[[which.min(losses)]]
   }
 }
+
+first_losses <- function(run, values) {
+  losses <- if (run$sets$validation$maximize[[1L]]) -values[, 1L] else values[, 1L]
+  replace(losses, is.na(losses), Inf)
+}
+
+# No later fold has a say in a fold's round. The job goes on until every such mean has stalled, so each takes the round
+# at which it first did.
+record_fold_rounds <- function(run, rounds, each) {
+  totals <- Reduce(`+`, lapply(each, first_losses, run = run), accumulate = TRUE)
+  run$totals <- rbind(run$totals, matrix(unlist(totals), ncol = length(each)))
+  run$measured <- c(run$measured, rounds)
+  run$fold_rounds <- run$measured[apply(run$totals, 2L, function(losses) {
+    best <- match(cummin(losses), losses)
+    best[[match(TRUE, seq_along(best) - best >= run$job$patience, length(best))]]
+  })]
+  run$best_round <- run$fold_rounds[[length(each)]]
+}
+
+# For each fold, the round at which it predicts its held-out rows.
+predicting_rounds <- function(run) run$fold_rounds %||% rep(run$best_round, length(run$fits))
 
 # With `spread`, a column `sd` has each value's standard deviation over the fits.
 run_history <- function(run, spread = FALSE) {

@@ -8,7 +8,7 @@ proposal_limits <- c(rows = 4000L, probed_rows = 1000L, paired = 10L, crossed = 
 new_proposer <- function(dataset, objective, settings) {
   list2env(list(
     dataset = dataset, objective = objective, settings = settings, crosses = list(),
-    counted = which(rep_len((dataset$weights %||% 1) > 0, dataset$rows))
+    counted = weighted_rows(dataset)
   ))
 }
 
@@ -38,6 +38,7 @@ propose_recipes <- function(proposer, pilot, rows) {
   families <- list(crosses = propose_crosses(proposer, features, kinds, distinct, length(drawn)))
   if (length(numbers$features) > 1L) {
     pilot <- list(pointer = new_forest_pointer(), forest = pilot, objective = proposer$objective)
+    pilot$best_round <- forest_rounds(pilot$forest)
     slopes <- pilot_slopes(pilot, proposer, utils::head(drawn, proposal_limits[["probed_rows"]]), numbers)
     y <- take_rows(dataset$y, drawn)
     targets <- if (is.factor(y)) outer(y, levels(y), `==`) else pilot_scores(pilot, sample, proposer$settings)
@@ -70,7 +71,6 @@ scale_numbers <- function(features, values) {
 }
 
 pilot_scores <- function(pilot, encoded, settings) {
-  pilot$best_round <- forest_rounds(pilot$forest)
   threads <- if (settings$threads > 0L) settings$threads
   as.matrix(predict_encoded(pilot, encoded, "link", device = "cpu", threads = threads, pointer = forest_pointer(pilot)))
 }

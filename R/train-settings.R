@@ -10,6 +10,12 @@ check_fit_settings <- function(given) {
   for (name in if (is_best(given)) intersect(c("rounds", "validation", "init"), names(given))) {
     stop_input("{.code effort = \"best\"} chooses a new model's rounds by itself, so it takes no {.arg {name}}.")
   }
+  for (name in if (!is.null(given[["folds"]])) intersect(c("rounds", "validation"), names(given))) {
+    stop_input(c(
+      "{.arg folds} serve to choose the settings, so they do not go with {.arg {name}}.",
+      "Cross-validation is {.fn ember_cv}."
+    ))
+  }
   given
 }
 
@@ -67,7 +73,9 @@ agreed_settings <- function(given) {
   if (length(given[["device"]]) > 1L) stop_input("With {.arg collective}, each rank has one {.arg device}.")
   shared <- given[setdiff(names(given), c("device", "threads", "verbose"))]
   if (!is.null(shared[["init"]])) shared$init <- cli::hash_obj_md5(unclass(shared$init)[c("forest", "best_round")])
-  if (!is.null(shared[["validation"]]) && !is_fraction(shared$validation)) shared$validation <- "rows"
+  if (!is.null(shared[["validation"]]) && !is_fraction(shared$validation)) {
+    shared$validation <- if (is_row_choice(shared$validation)) "row numbers" else "rows"
+  }
   if (!is.null(shared[["callbacks"]])) shared$callbacks <- length(c(shared$callbacks))
   shared <- c(list(), rapply(shared, deparse, "function", how = "replace"))
   check_alike(allgather(shared), function(name, ranks, values) {
@@ -97,6 +105,9 @@ fit_objective <- function(given, settings, dataset) {
   for (name in intersect(names(given), names(objective_settings)[objective_settings != objective$name])) {
     stop_input("{.arg {name}} is for the objective {.val {objective_settings[[name]]}}, not {.val {objective$name}}.")
   }
+  if (!is.null(dataset$strata) && objective$name != "cox") {
+    stop_input("{.fn strata} is for the objective {.val cox}. For any other, name the column itself as a feature.")
+  }
   objective
 }
 
@@ -108,8 +119,8 @@ continued_objective <- function(given) {
     objective$fn <- given[["objective"]]
     given[["objective"]] <- NULL
   }
-  used <- c(list(objective = objective$name), init$settings[names(objective_settings)])
-  for (name in intersect(names(used), names(given))) {
+  used <- c(list(objective = objective$name), init$settings[loss_settings[-1L]])
+  for (name in intersect(loss_settings, names(given))) {
     if (!identical(given[[name]], used[[name]])) {
       stop_input("{.arg {name}} cannot change in a continued model: leave it out, and that of {.arg init} is used.")
     }

@@ -3,24 +3,25 @@
 
 # The folds to try, from eval_sets(). There are none if the data is too small, or no fold's metric has a value.
 trial_parts <- function(dataset, objective, settings, plan) {
+  if (!is.null(settings$folds)) {
+    return(fold_parts(dataset, resolve_folds(settings$folds, dataset), objective, settings, trial = TRUE))
+  }
   if (sum_ranks(dataset$weighted_rows) < 10L) {
     return(list())
   }
   labels <- all_labels(dataset)
-  folds <- from_first_rank(assign_folds(labels, plan$folds))
-  if (max(folds, na.rm = TRUE) < 2L) {
-    return(list())
-  }
+  folds <- from_first_rank(make_folds(labels, plan$folds))
+  # Folds in order of time are half the size, and the latest are most like the rows to come.
+  tried <- plan$tried * if (is.null(labels$time)) 1L else 2L
   parts <- list()
-  for (fold in seq_len(max(folds, na.rm = TRUE))) {
-    held <- !is.na(folds) & folds == fold
-    if (!leaves_enough(labels$y, !is.na(folds) & !held, objective)) next
-    split <- split_dataset(dataset, own_part(held, dataset$rows))
+  for (fold in if (is.null(labels$time)) folds[length(folds) > 1L] else rev(folds)) {
+    if (!leaves_enough(labels$y, fold$train %||% setdiff(weighted_rows(labels), fold$test), objective)) next
+    split <- split_fold(dataset, fold)
     parts <- c(parts, tryCatch(
       list(eval_sets(split$train, split$validation, objective, settings, trial = TRUE)),
       ember_error_undefined_metric = function(condition) NULL
     ))
-    if (length(parts) == plan$tried) break
+    if (length(parts) == tried) break
   }
   parts
 }
@@ -35,17 +36,18 @@ leaves_enough <- function(y, training, objective) {
 }
 
 # What the stages of a default fit share. Beside its arguments it has
-#   held        the held-out rows, and `sorted`, which puts scores that go fold after fold in their order
+#   held        the held-out rows, their `places`, and `sorted`, which puts scores that go fold after fold in that order
 #   all_rows    the sets of a fit on all rows
 #   proposals   with derived features, the families of each fold, and last those of all rows
 #   best        the best trial that has ended
-#   stretch     from blend_stretch()
+#   stretch, shift  from blend_stretch() and quantile_shifts(), and the held-out `scores` of that blend
 new_search <- function(dataset, objective, settings, parts, facts) {
   rows <- unlist(lapply(parts, function(part) part$validation$places %||% seq_len(dataset$rows)))
   search <- list2env(mget(names(formals())))
   # In the order of the rows, which does not depend on how ranks share them.
   search$sorted <- order(rows)
-  search$held <- take_training_rows(dataset, sort(rows))
+  search$places <- sort(rows)
+  search$held <- take_training_rows(dataset, search$places)
   delayedAssign("all_rows", unmeasured_sets(dataset, objective, settings), assign.env = search)
   search
 }
@@ -56,8 +58,10 @@ unmeasured_sets <- function(dataset, objective, settings) {
 
 # `scores` are the link scores of the held-out rows, fold after fold.
 held_metrics <- function(search, scores, settings = search$settings) {
-  measure_scores(search$objective, search$held, scores[search$sorted, , drop = FALSE], settings)
+  measure_scores(search$objective, search$held, held_order(search, scores), settings)
 }
+
+held_order <- function(search, scores) scores[search$sorted, , drop = FALSE]
 
 # The first of them, as a number that is better when lower.
 held_loss <- function(...) {
@@ -78,7 +82,7 @@ search_proposals <- function(search) {
   parts <- c(search$parts, list(search$all_rows))
   pilots <- pilot_forests(search$dataset, lapply(parts, `[[`, "train"), search$settings)
   Map(pilots, parts, f = function(pilot, part) {
-    propose_recipes(proposer, pilot, setdiff(proposer$counted, part$validation$places))
+    propose_recipes(proposer, pilot, weighted_rows(part$train$labels))
   })
 }
 

@@ -2,6 +2,24 @@
 
 is_fraction <- function(validation) is.numeric(validation) && length(validation) == 1L && is.null(dim(validation))
 
+is_row_choice <- function(validation) {
+  (is.numeric(validation) || is.logical(validation)) && length(validation) > 1L && is.null(dim(validation))
+}
+
+# Whether it takes rows from the training data.
+is_hold_out <- function(validation) is_fraction(validation) || is_row_choice(validation)
+
+# Marks the rows that such a `validation` holds out.
+held_rows <- function(dataset, validation, threads) {
+  if (is_fraction(validation)) {
+    return(hold_out_fraction(dataset, validation, threads))
+  }
+  held <- source_rows(dataset) %in% subset_rows(validation, NULL, dataset$source_count, "validation")
+  counts <- vapply(list(held, !held), function(side) sum_ranks(sum(side & (dataset$weights %||% 1) > 0)), 0)
+  if (any(counts == 0)) stop_input("{.arg validation} must hold out some of the rows that are used, but not all.")
+  held
+}
+
 # Marks about `fraction` of the rows that have weight, or gives NULL if there are too few to part. `data` comes
 # from all_labels(). Groups stay whole, each class keeps a row on either side where it has two, and numbers are sampled
 # evenly along their range.
@@ -43,6 +61,9 @@ sample_evenly <- function(y, fraction, is_survival) {
 hold_out_fraction <- function(dataset, fraction, threads) {
   fraction <- check_number(fraction, "validation", 0, 1, open = c("low", "high"))
   labels <- all_labels(with_copies(dataset, threads))
+  if (!is.null(labels$time)) {
+    return(own_part(latest_rows(labels, fraction), dataset$rows))
+  }
   held <- from_first_rank(by_originals(labels, function(labels) hold_out(labels, fraction)))
   if (is.null(held)) {
     stop_input(paste("There are too few", if (is.null(labels$group)) "rows" else "groups", "for {.arg validation}."))
@@ -72,7 +93,7 @@ validation_rows <- function(validation, schema) {
     validation <- list(x = validation)
   } else if (!is.list(validation) || !all(c("x", "y") %in% names(validation))) {
     stop_input(paste(
-      "{.arg validation} must be a data frame, {.code list(x = , y = )}, a dataset or a fraction,",
+      "{.arg validation} must be a data frame, {.code list(x = , y = )}, a dataset, a fraction or row numbers,",
       "not {describe_value(validation)}."
     ))
   }

@@ -28,7 +28,9 @@ calls_within <- function(code) {
   found
 }
 
-argument_code <- function(name, method) eval(call("substitute", as.symbol(name)), method)
+argument_code <- function(name, method) {
+  if (exists(name, method, inherits = FALSE)) eval(call("substitute", as.symbol(name)), method)
+}
 
 # Text from these is meant as labels, whatever it looks like.
 label_makers <- c("as.character", "format", "strftime", "sprintf", "paste", "paste0", "substr", "substring")

@@ -47,3 +47,13 @@ check_length <- function(values, name, rows) {
 
 # As new_table(), for any number of columns, which may be matrices.
 new_frame <- function(columns, rows) structure(columns, class = "data.frame", row.names = .set_row_names(rows))
+
+# The sum of `values` in each of `count` bins, which count from 1. NULL stands for ones.
+sums_by <- function(bins, count, values) {
+  if (is.null(values)) {
+    return(as.double(tabulate(bins, count)))
+  }
+  sums <- numeric(count)
+  sums[tabulate(bins, count) > 0L] <- rowsum(values, bins)
+  sums
+}

@@ -36,6 +36,12 @@ workloads <- list(
   constraints = function() fit(monotone = c(X1 = 1), interactions = list("X1", c("X2", "X3")), extra_trees = TRUE),
   quantile = function() fit(objective = "quantile", quantiles = c(0.1, 0.9)),
   cox = function() fit(survival::Surv(exp(-signal), runif(n) < 0.7)),
+  strata = function() {
+    rows <- cbind(x[1:5], start = runif(n), stop = 1 + exp(-signal), site = x$few)
+    emberboost(survival::Surv(start, stop, X4 > 0) ~ X1 + X2 + strata(site), rows, rounds = 2, validation = 0.2, device = "cuda")
+  },
+  forecast = function() fit(exp(signal), time = seq_len(n), validation = 0.2, metric = c("mape", "poisson")),
+  rare = function() fit(classes, class_weights = "balanced", metric = c("f1", "brier")),
   ranking = function() fit(as.integer(classes) - 1, group = seq_len(n) %/% 50, objective = "lambdarank"),
   validation = function() fit(signal > 0, validation = 0.2, metric = c("auc", "logloss")),
   lists = function() fit(signal > 0, runif(n), group = seq_len(n) %/% 50, metric = c("ndcg@5", "average_precision")),

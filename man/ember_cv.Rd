@@ -17,6 +17,7 @@ ember_cv(x, ...)
   group = NULL,
   subset = NULL,
   ...,
+  time = NULL,
   folds = 5,
   cluster = NULL
 )
@@ -28,6 +29,7 @@ ember_cv(x, ...)
   offset = NULL,
   group = NULL,
   ...,
+  time = NULL,
   folds = 5,
   cluster = NULL
 )
@@ -44,14 +46,14 @@ gives it a fold's model.}
 
 \item{formula}{A formula such as \code{y ~ .}, \code{y ~ . - id} or \code{y ~ log(a) + b + offset(log(days))}. Trees find
 interactions themselves, so \code{a * b} and \code{a:b} mean \code{a + b}. As in \code{\link[=lm]{lm()}}, rows whose response is missing are
-left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights} or
-\code{group}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
+left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights},
+\code{group} or \code{time}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
 are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
-other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()}, \code{frailty()} and
-\code{strata()}.}
+other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()} and \code{frailty()}.
+\code{strata()} gives a Cox model a baseline hazard for each stratum, as in \code{\link[survival:coxph]{survival::coxph()}}.}
 
-\item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group} and
-\code{subset} are looked up in it first.}
+\item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group},
+\code{time}, \code{folds} and \code{subset} are looked up in it first.}
 
 \item{weights}{A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
 effect on the model.}
@@ -63,6 +65,10 @@ A logarithm, as in \code{log(days)}, beside a response of counts needs an \code{
 
 \item{subset}{The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.}
 
+\item{time}{Each row's time: dates, times, numbers or an ordered factor. Every hold-out that the package makes is then
+later than the rows that it trains on, with equal times together, and a large factor's statistics come from earlier
+rows alone. See \code{vignette("forecast", package = "emberboost")}.}
+
 \item{folds}{One of:
 \itemize{
 \item A count, up to 1,000. Every fold gets its share of each class, or of each stretch of a numeric response. If there
@@ -70,7 +76,11 @@ is a \code{group}, whatever the objective, each group's rows stay in one fold in
 stay together, as from oversampling or a join, unless the features have so few values that rows repeat by chance.
 \item Each row's fold, as numbers or labels. With a formula it is looked up in \code{data} first.
 \item A list of each fold's held-out row numbers.
-}}
+\item A list of \code{list(train = , test = )} row numbers, or an \code{rset} from the rsample package. Such folds may overlap or
+leave rows out. A row that is in \code{train} twice has twice its weight.
+}
+
+With \code{time}, a count cuts the later half of the rows into so many stretches, and each trains on all rows before it.}
 
 \item{cluster}{\code{NULL}, or workers to share the work: a cluster from \code{\link[parallel:makeCluster]{parallel::makeCluster()}} or
 \code{mirai::make_cluster()}. Several cards in \code{device} start a local worker each instead.}
@@ -78,7 +88,7 @@ stay together, as from oversampling or a join, unless the features have so few v
 \item{y}{The response: numbers, logical values, a factor, text, a numeric matrix with a column for each output,
 or a \code{\link[survival:Surv]{survival::Surv()}} object. It cannot be missing. Text is classes, in the order of its code points, except
 that yes (or y, or true) follows no in any letter case. Text that is mostly numbers or nearly all distinct is an
-error.}
+error. With \code{objective = "binary"} it can also be proportions, or \code{cbind(successes, failures)}, as in \code{\link[=glm]{glm()}}.}
 
 \item{dataset}{An \code{\link[=ember_dataset]{ember_dataset()}}: another name for \code{x}.}
 }
@@ -94,7 +104,7 @@ A list of class \code{ember_cv}, with \code{print()}, \code{plot()} and \code{au
 
 
 \code{predictions} and \code{folds} have a row for each row of the data as it was given. It is \code{NA} for one that was left out,
-by a missing response, \code{subset} or a weight of zero.
+by a missing response, \code{subset} or a weight of zero, or that no fold held out. Where several did, the last counts.
 }
 \description{
 Bins the data once and fits a model for each fold, side by side. The folds keep in step and stop together, when the
@@ -105,6 +115,9 @@ and on any GPU, at any number of threads.
 A fold's trees, and its statistics for factors with many levels, never see its held-out responses. The cut points
 come from the features of all rows, and a default \code{huber_delta} or \code{aft_scale} is shared too. A model given as \code{init}
 is continued in every fold, so it should have been fitted to other rows.
+
+With \code{time}, no later row's response has any effect on a fold's predictions. They are made at the round that is best
+for that fold and those before it, and defaults such as \code{huber_delta} come from the rows before every fold.
 
 Each fold is the plain model that \code{\link[=emberboost]{emberboost()}} fits when it is given \code{rounds}, with the same defaults. So the same
 settings and \code{rounds = cv$best_round} fit that model to all rows.

@@ -12,6 +12,7 @@ ember_distribute(
   weights = NULL,
   offset = NULL,
   group = NULL,
+  time = NULL,
   subset = NULL,
   reference = NULL
 )
@@ -33,7 +34,7 @@ shard. The result is one of:
 
 \item{...}{The settings of \code{\link[=emberboost]{emberboost()}}. Rows given here as \code{validation} are measured by the first worker.}
 
-\item{weights, offset, group, subset}{With a formula, as in \code{\link[=emberboost]{emberboost()}}: they are looked up in each shard.}
+\item{weights, offset, group, time, subset}{With a formula, as in \code{\link[=emberboost]{emberboost()}}: they are looked up in each shard.}
 
 \item{reference}{\code{NULL}, or a dataset or a model whose cuts and levels to use. Otherwise the cuts come from a sketch
 of all shards, as those of batches do.}

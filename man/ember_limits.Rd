@@ -20,7 +20,7 @@ Input past a limit gets an \code{ember_error} that names the limit. Rows times c
    Rows times classes, for a metric that sorts \tab 2,147,483,647 \cr
    Folds; candidates in a grid \tab 1,000; 10,000 \cr
    The largest size of a numeric response \tab From 1e-150 to 1e150, or zero \cr
-   Survival \tab \code{"cox"} takes no start-stop times and no strata, and \code{"aft"} is log-normal only \cr
+   Survival \tab Concordance takes no start-stop times and no strata. \code{"aft"} is log-normal only, and has no strata \cr
 }
 }
 \section{Memory}{

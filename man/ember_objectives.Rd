@@ -18,9 +18,9 @@ is in no sum, class count, risk set or pair.
    \code{"poisson"} \tab Counts of zero or more \tab \code{exp(s) - y * s} \tab \code{exp(s)} \tab \code{"poisson"} \tab \code{count:poisson} \cr
    \code{"gamma"} \tab A response above zero \tab \code{y * exp(-s) + s} \tab \code{exp(s)} \tab \code{"gamma"} \tab \code{reg:gamma} \cr
    \code{"tweedie"} \tab A response of zero or more \tab \code{exp((2 - p) * s) / (2 - p) + y * exp((1 - p) * s) / (p - 1)} \tab \code{exp(s)} \tab \code{"tweedie"} \tab \code{reg:tweedie} \cr
-   \code{"binary"} \tab Classes \tab \code{log(1 + exp(s)) - y * s} \tab The second class's probability \tab \code{"logloss"} \tab \code{binary:logistic}, \code{reg:logistic}, \code{Logloss}, \code{bernoulli}, \code{binomial}, \code{logistic} \cr
+   \code{"binary"} \tab Classes \tab \code{log(1 + exp(s)) - y * s} \tab The event's probability \tab \code{"logloss"} \tab \code{binary:logistic}, \code{reg:logistic}, \code{Logloss}, \code{bernoulli}, \code{binomial}, \code{logistic} \cr
    \code{"multiclass"} \tab Classes \tab \code{-log(softmax(s)[y])} \tab Probabilities \tab \code{"logloss"} \tab \code{multi:softprob}, \code{multi:softmax}, \code{softmax}, \code{MultiClass}, \code{multinomial} \cr
-   \code{"cox"} \tab \code{Surv} \tab Partial likelihood of right-censored times, with Breslow's rule for ties \tab \code{exp(s)}, the relative risk \tab \code{"cox"} \tab \code{survival:cox}, \code{coxph} \cr
+   \code{"cox"} \tab \code{Surv} \tab Partial likelihood of right-censored or start-stop times, within any \code{strata()}, with Breslow's rule for ties \tab \code{exp(s)}, the relative risk \tab \code{"cox"} \tab \code{survival:cox}, \code{coxph} \cr
    \code{"aft"} \tab \code{Surv} \tab Log time is normal about \code{s}; it may be right-, left- or interval-censored \tab \code{exp(s)}, the median time \tab \code{"aft"} \tab \code{survival:aft} \cr
    \code{"lambdarank"} \tab Relevance from 0 to 31 \tab Logistic on the pairs of each \code{group}, weighted by the change in NDCG \tab \code{s} \tab \code{"ndcg"} \tab \code{rank:ndcg}, \code{rank:pairwise}, \code{rank:map} \cr
 }
@@ -35,7 +35,8 @@ of the residuals, to which \code{l1} and \code{l2} do not apply.
 
 \section{Ranking}{
 
-Gains are \code{2^y - 1}, and a pair counts when either row is among its group's first 30 by score. A pair's weight is the
+Gains are \code{2^y - 1}, unless \code{gains} gives them.
+A pair counts when either row is among its group's first 30 by score. A pair's weight is the
 mean of its rows' weights.
 }
 

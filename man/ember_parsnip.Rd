@@ -17,12 +17,13 @@ ember_parsnip(formula, data, weights = NULL, mtry = NULL, ...)
 A model from \code{\link[=emberboost]{emberboost()}}.
 }
 \description{
-Once emberboost and parsnip are both loaded, \code{parsnip::boost_tree(engine = "emberboost")} fits regression and
-classification models. Factors and missing values need no recipe steps, and case weights work. parsnip calls
-\code{ember_parsnip()} for you.
+Once emberboost and parsnip are both loaded, \code{parsnip::boost_tree(engine = "emberboost")} fits the modes
+\code{"regression"}, \code{"classification"} and \code{"censored regression"}. Factors and missing values need no recipe steps, and
+case weights work. parsnip calls \code{ember_parsnip()} for you.
 }
 \details{
-\tabular{ll}{
+\code{type = "pred_int"} needs a model that held rows out: leave \code{trees} unset, or give \code{stop_iter}. Censored regression
+is a Cox model unless \code{objective = "aft"}, and predicts \code{"time"}, \code{"survival"} and \code{"linear_pred"}.\tabular{ll}{
    In \code{boost_tree()} \tab Setting \cr
    \code{trees} \tab \code{rounds}. One fit serves all values of it, in \code{tune_grid()} and \code{multi_predict()} \cr
    \code{learn_rate} \tab \code{learning_rate} \cr
@@ -35,8 +36,8 @@ classification models. Factors and missing values need no recipe steps, and case
 }
 
 
-Every other setting of \code{\link[=emberboost]{emberboost()}} goes to \code{set_engine()}. Of those, \code{max_leaves}, \code{l1}, \code{l2} and
-\code{column_fraction} have ranges for \code{tune()}.
+Every other setting of \code{\link[=emberboost]{emberboost()}} goes to \code{set_engine()}. Of those, \code{max_leaves}, \code{l1}, \code{l2},
+\code{column_fraction} and \code{class_weights} (the rarest class's weight) have ranges for \code{tune()}.
 }
 \examples{
 \dontshow{if (requireNamespace("parsnip", quietly = TRUE)) withAutoprint(\{ # examplesIf}

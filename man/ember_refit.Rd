@@ -34,7 +34,8 @@ and \code{threads}; and \code{objective}, to give an objective function again.}
 \item{subset}{As for \code{\link[=emberboost]{emberboost()}}, with a formula.}
 }
 \value{
-A model of class \code{emberboost}, with the same \code{rounds} and \code{best_round} and an empty \code{history}.
+A model of class \code{emberboost}, with the same \code{rounds} and \code{best_round} and an empty \code{history}. It has no
+\code{holdout} and no prediction intervals, which described the old leaves.
 }
 \description{
 Keeps every split, and learns the base score and the leaf values again, round by round, from the new rows alone.

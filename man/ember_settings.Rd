@@ -16,6 +16,9 @@ are chosen from the data instead. Another library's name is an error that gives 
    \code{huber_delta} \tab From the data \tab \code{huber_slope} \cr
    \code{tweedie_power} \tab \code{1.5} \tab \code{tweedie_variance_power} \cr
    \code{aft_scale} \tab From the data \tab  \cr
+   \code{event} \tab The second \tab  \cr
+   \code{class_weights} \tab \code{NULL} \tab \code{scale_pos_weight}, \code{is_unbalance}, \code{class_weight}, \code{auto_class_weights} \cr
+   \code{gains} \tab \code{2^y - 1} \tab \code{label_gain} \cr
    \code{rounds} \tab From the data \tab \code{nrounds}, \code{nround}, \code{num_round}, \code{num_rounds}, \code{num_boost_round}, \code{num_iterations}, \code{n_estimators}, \code{iterations}, \code{n.trees}, \code{ntree}, \code{num_trees}, \code{num.trees}, \code{trees} \cr
    \code{effort} \tab \code{"standard"} \tab  \cr
    \code{learning_rate} \tab \code{0.1}, or \code{0.05} where \code{validation} decides the rounds for under 50,000 rows \tab \code{eta}, \code{shrinkage}, \code{shrinkage_rate}, \code{learn_rate} \cr
@@ -37,6 +40,7 @@ are chosen from the data instead. Another library's name is an error that gives 
    \code{max_bins} \tab \code{255} \tab \code{max_bin}, \code{border_count} \cr
    \code{gradient_bits} \tab \code{16} \tab \code{num_grad_quant_bins} \cr
    \code{validation} \tab \code{NULL} \tab \code{evals}, \code{eval_set}, \code{watchlist}, \code{valids}, \code{test_pool} \cr
+   \code{folds} \tab Some of 5, by the size of the data \tab  \cr
    \code{metric} \tab The objective's loss \tab \code{eval_metric}, \code{feval}, \code{custom_metric}, \code{eval} \cr
    \code{patience} \tab Without \code{rounds}, \code{2.5 / learning_rate}, from 20 to 250 \tab \code{early_stopping_rounds}, \code{early_stopping_round}, \code{od_wait}, \code{stop_iter} \cr
    \code{init} \tab \code{NULL} \tab \code{xgb_model}, \code{init_model} \cr

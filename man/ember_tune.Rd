@@ -18,6 +18,7 @@ ember_tune(x, ...)
   group = NULL,
   subset = NULL,
   ...,
+  time = NULL,
   grid = 32,
   folds = 5,
   cluster = NULL
@@ -30,6 +31,7 @@ ember_tune(x, ...)
   offset = NULL,
   group = NULL,
   ...,
+  time = NULL,
   grid = 32,
   folds = 5,
   cluster = NULL
@@ -47,14 +49,14 @@ ember_tune(x, ...)
 
 \item{formula}{A formula such as \code{y ~ .}, \code{y ~ . - id} or \code{y ~ log(a) + b + offset(log(days))}. Trees find
 interactions themselves, so \code{a * b} and \code{a:b} mean \code{a + b}. As in \code{\link[=lm]{lm()}}, rows whose response is missing are
-left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights} or
-\code{group}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
+left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights},
+\code{group} or \code{time}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
 are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
-other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()}, \code{frailty()} and
-\code{strata()}.}
+other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()} and \code{frailty()}.
+\code{strata()} gives a Cox model a baseline hazard for each stratum, as in \code{\link[survival:coxph]{survival::coxph()}}.}
 
-\item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group} and
-\code{subset} are looked up in it first.}
+\item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group},
+\code{time}, \code{folds} and \code{subset} are looked up in it first.}
 
 \item{weights}{A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
 effect on the model.}
@@ -65,6 +67,10 @@ A logarithm, as in \code{log(days)}, beside a response of counts needs an \code{
 \item{group}{Each row's ranking group, such as its query. A group's rows need not be adjacent.}
 
 \item{subset}{The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.}
+
+\item{time}{Each row's time: dates, times, numbers or an ordered factor. Every hold-out that the package makes is then
+later than the rows that it trains on, with equal times together, and a large factor's statistics come from earlier
+rows alone. See \code{vignette("forecast", package = "emberboost")}.}
 
 \item{grid}{The number of candidates to search, or the candidates themselves, of which none is dropped: a data frame
 with a row for each, or a named list whose values are tried in all combinations. A setting whose value is a vector,
@@ -77,7 +83,11 @@ is a \code{group}, whatever the objective, each group's rows stay in one fold in
 stay together, as from oversampling or a join, unless the features have so few values that rows repeat by chance.
 \item Each row's fold, as numbers or labels. With a formula it is looked up in \code{data} first.
 \item A list of each fold's held-out row numbers.
-}}
+\item A list of \code{list(train = , test = )} row numbers, or an \code{rset} from the rsample package. Such folds may overlap or
+leave rows out. A row that is in \code{train} twice has twice its weight.
+}
+
+With \code{time}, a count cuts the later half of the rows into so many stretches, and each trains on all rows before it.}
 
 \item{cluster}{\code{NULL}, or workers to share the work: a cluster from \code{\link[parallel:makeCluster]{parallel::makeCluster()}} or
 \code{mirai::make_cluster()}. Several cards in \code{device} start a local worker each instead.}
@@ -85,7 +95,7 @@ stay together, as from oversampling or a join, unless the features have so few v
 \item{y}{The response: numbers, logical values, a factor, text, a numeric matrix with a column for each output,
 or a \code{\link[survival:Surv]{survival::Surv()}} object. It cannot be missing. Text is classes, in the order of its code points, except
 that yes (or y, or true) follows no in any letter case. Text that is mostly numbers or nearly all distinct is an
-error.}
+error. With \code{objective = "binary"} it can also be proportions, or \code{cbind(successes, failures)}, as in \code{\link[=glm]{glm()}}.}
 
 \item{dataset}{An \code{\link[=ember_dataset]{ember_dataset()}}: another name for \code{x}.}
 

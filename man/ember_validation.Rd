@@ -12,8 +12,8 @@ and adds rounds to an earlier model.
 \section{Validation and early stopping}{
 
 \code{validation} gives rows that are measured after every round but not learned from: a data frame (with a formula),
-\code{list(x = , y = )} with optional \code{weights}, \code{offset} and \code{group}, a dataset built with \code{reference}, or the fraction
-of the training rows to hold out.
+\code{list(x = , y = )} with optional \code{weights}, \code{offset} and \code{group}, a dataset built with \code{reference}, or some of the
+training rows: their numbers, a logical vector or a fraction. With \code{time}, a fraction is the latest rows.
 
 The first metric decides. \verb{$best_round} is the earliest round with its best value on the validation rows, or
 \verb{$rounds} without validation, and \code{\link[=predict]{predict()}} uses that many rounds unless told otherwise. With \code{patience}, the fit
@@ -29,6 +29,11 @@ for classes, \code{"ndcg"} for ranking, and otherwise the metric with the object
 An objective's own loss is the mean Huber or pinball loss; the mean deviance for \code{"poisson"}, \code{"gamma"} and
 \code{"tweedie"}; minus Breslow's log partial likelihood per event for \code{"cox"}; and minus the mean log likelihood of
 standardized log time for \code{"aft"}. \code{"ndcg"} and \code{"map"} may name a depth, as in \code{"ndcg@10"}.
+
+Any model of numbers can be scored by another objective's loss, so a Tweedie power can be tuned on \code{"poisson"}. A
+parameter follows an \code{@}, as in \code{"tweedie@1.2"}, \code{"quantile@0.9"} or \code{"huber@5"}. A deviance takes a prediction of
+zero or less as a very small one. \code{class_weights} count in the default metric and on training rows, but not in a
+\code{metric} that you ask for on held-out rows.
 
 All use the rows' weights and offsets, run on the fit's device, and give the same bits on every device. Distances
 from a numeric response keep their digits however large it is; other terms are in single precision.
@@ -51,20 +56,23 @@ and 1. If it has an argument \code{weights}, it gets those too. Lower is better,
    Name \tab Better \tab Needs \tab Is \cr
    \code{"rmse"} \tab Lower \tab Numbers, or two classes \tab The root mean squared error of all outputs \cr
    \code{"mae"} \tab Lower \tab Numbers, or two classes \tab The mean absolute error of all outputs \cr
+   \code{"mape"} \tab Lower \tab Numbers that are not zero \tab The mean of each absolute error over the size of its response \cr
    \code{"logloss"} \tab Lower \tab Classes \tab Minus the mean log probability of the true class \cr
    \code{"error"} \tab Lower \tab Classes \tab The share of rows whose likeliest class is wrong \cr
+   \code{"brier"} \tab Lower \tab Classes \tab The mean squared error of the event's probability; for more classes, half that of all \cr
+   \code{"f1"} \tab Higher \tab Classes \tab The F1 score of the event, at a probability of 0.5; for more classes, the mean of theirs \cr
    \code{"auc"} \tab Higher \tab Classes, or 0 and 1 \tab The area under the ROC curve \cr
    \code{"average_precision"} \tab Higher \tab Classes, or 0 and 1 \tab The mean precision at the positive rows' scores \cr
-   \code{"ndcg"} \tab Higher \tab \code{group} \tab With gain \code{2^y - 1} and discount \code{1 / log2(rank + 1)} \cr
+   \code{"ndcg"} \tab Higher \tab \code{group} \tab With \code{gains}, or \code{2^y - 1}, and discount \code{1 / log2(rank + 1)} \cr
    \code{"map"} \tab Higher \tab \code{group} \tab Mean average precision, where \code{y > 0} is relevant \cr
-   \code{"concordance"} \tab Higher \tab Right-censored times, or numbers \tab Harrell's C \cr
-   \code{"huber"} \tab Lower \tab That objective \tab Its own loss \cr
-   \code{"quantile"} \tab Lower \tab That objective \tab Its own loss \cr
-   \code{"poisson"} \tab Lower \tab That objective \tab Its own loss \cr
-   \code{"gamma"} \tab Lower \tab That objective \tab Its own loss \cr
-   \code{"tweedie"} \tab Lower \tab That objective \tab Its own loss \cr
-   \code{"cox"} \tab Lower \tab That objective \tab Its own loss \cr
-   \code{"aft"} \tab Lower \tab That objective \tab Its own loss \cr
+   \code{"concordance"} \tab Higher \tab Right-censored times without strata, or numbers \tab Harrell's C \cr
+   \code{"huber"} \tab Lower \tab Numbers \tab That objective's loss \cr
+   \code{"quantile"} \tab Lower \tab Numbers \tab That objective's loss \cr
+   \code{"poisson"} \tab Lower \tab Counts of zero or more \tab That objective's loss \cr
+   \code{"gamma"} \tab Lower \tab A response above zero \tab That objective's loss \cr
+   \code{"tweedie"} \tab Lower \tab A response of zero or more \tab That objective's loss \cr
+   \code{"cox"} \tab Lower \tab That objective \tab That objective's loss \cr
+   \code{"aft"} \tab Lower \tab That objective \tab That objective's loss \cr
 }
 }
 

@@ -18,6 +18,7 @@ Trains gradient-boosted decision trees wholly on an NVIDIA GPU, or on the CPU wh
 \item \code{\link[=ember_devices]{ember_devices()}} says whether the GPU can be used and, if not, why.
 \item \link{ember_settings}, \link{ember_objectives}, \link{ember_validation} and \link{ember_limits} are for looking things up.
 \item \code{vignette("emberboost")} goes from data to predictions, and \code{vignette("accuracy")} to the best model.
+\code{vignette("forecast")} and \code{vignette("survival")} cover data in order of time, and censored times.
 }
 }
 

@@ -17,6 +17,8 @@ emberboost(x, ...)
   group = NULL,
   subset = NULL,
   ...,
+  time = NULL,
+  folds = NULL,
   collective = NULL
 )
 
@@ -27,6 +29,8 @@ emberboost(x, ...)
   offset = NULL,
   group = NULL,
   ...,
+  time = NULL,
+  folds = NULL,
   collective = NULL
 )
 
@@ -40,14 +44,14 @@ emberboost(x, ...)
 
 \item{formula}{A formula such as \code{y ~ .}, \code{y ~ . - id} or \code{y ~ log(a) + b + offset(log(days))}. Trees find
 interactions themselves, so \code{a * b} and \code{a:b} mean \code{a + b}. As in \code{\link[=lm]{lm()}}, rows whose response is missing are
-left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights} or
-\code{group}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
+left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights},
+\code{group} or \code{time}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
 are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
-other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()}, \code{frailty()} and
-\code{strata()}.}
+other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()} and \code{frailty()}.
+\code{strata()} gives a Cox model a baseline hazard for each stratum, as in \code{\link[survival:coxph]{survival::coxph()}}.}
 
-\item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group} and
-\code{subset} are looked up in it first.}
+\item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group},
+\code{time}, \code{folds} and \code{subset} are looked up in it first.}
 
 \item{weights}{A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
 effect on the model.}
@@ -59,12 +63,19 @@ A logarithm, as in \code{log(days)}, beside a response of counts needs an \code{
 
 \item{subset}{The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.}
 
+\item{time}{Each row's time: dates, times, numbers or an ordered factor. Every hold-out that the package makes is then
+later than the rows that it trains on, with equal times together, and a large factor's statistics come from earlier
+rows alone. See \code{vignette("forecast", package = "emberboost")}.}
+
+\item{folds}{With neither \code{rounds} nor \code{validation}, the folds that choose the settings, in any form that
+\code{\link[=ember_cv]{ember_cv()}} takes. All of them are tried.}
+
 \item{collective}{\code{"mpi"} to fit one model from the rows of all ranks of an MPI job, as described below.}
 
 \item{y}{The response: numbers, logical values, a factor, text, a numeric matrix with a column for each output,
 or a \code{\link[survival:Surv]{survival::Surv()}} object. It cannot be missing. Text is classes, in the order of its code points, except
 that yes (or y, or true) follows no in any letter case. Text that is mostly numbers or nearly all distinct is an
-error.}
+error. With \code{objective = "binary"} it can also be proportions, or \code{cbind(successes, failures)}, as in \code{\link[=glm]{glm()}}.}
 
 \item{dataset}{An \code{\link[=ember_dataset]{ember_dataset()}}: another name for \code{x}.}
 }
@@ -113,6 +124,8 @@ may also have their ranks by frequency and by the response, which shows which ha
 such as means and knots; and those values and functions from outside the data that they need.
 \item For derived features, the range and mean of each number in a weighted sum, and every combination of values in a
 cross, even those of a single row. A cross has up to four columns.
+\item For prediction intervals, the quantiles of the held-out errors. For a Cox model, the labels of its strata and up to
+1,000 times of events in each.
 \item An objective function, with the objects that it uses.
 }
 
@@ -127,6 +140,9 @@ It has no labels of a column that no tree uses, nor of an unordered one whose va
    \code{huber_delta} \tab From the data \tab For \code{"huber"}. A width in the response's units: by default 1.345 robust standard deviations of each output. \cr
    \code{tweedie_power} \tab \code{1.5} \tab For \code{"tweedie"}. The power \code{p}, between 1 and 2. \cr
    \code{aft_scale} \tab From the data \tab For \code{"aft"}. The standard deviation of log time: by default, that of a model without features. \cr
+   \code{event} \tab The second \tab Of two classes, the one that the model predicts, and that metrics count as positive. \cr
+   \code{class_weights} \tab \code{NULL} \tab Multiplies the weights of each class's rows, in training and in the default metric: \code{"balanced"}, for the same total in every class; a weight for each class by name; or one number, for the rarest class. Probabilities are then those of the weighted classes. \cr
+   \code{gains} \tab \code{2^y - 1} \tab For \code{"lambdarank"} and its metrics, the gain of each relevance grade, from grade 0. \cr
 }
 }
 
@@ -136,7 +152,8 @@ It has no labels of a column that no tree uses, nor of an unordered one whose va
    \code{rounds} \tab From the data \tab With it, exactly one plain model is fitted. Without it, the fit stops early on \code{validation}, within 2,000 rounds, or as many as 10,000 at small learning rates. With no \code{validation} either, the settings are chosen from the data. \cr
    \code{effort} \tab \code{"standard"} \tab With neither \code{rounds} nor \code{validation}, how hard to look for a model. \code{"standard"} splits on your own features. \code{"best"} tries far more, and may derive features from several columns. \cr
    \code{learning_rate} \tab \code{0.1}, or \code{0.05} where \code{validation} decides the rounds for under 50,000 rows \tab Above 0 and at most 1. \cr
-   \code{validation} \tab \code{NULL} \tab Rows to score each round. A data frame or Arrow data, if there is a formula (its weights and groups are used where it has their columns); \code{list(x = , y = )}, with any \code{weights}, \code{offset} and \code{group}; a dataset built with \code{reference}; or a fraction of the rows to hold out, which is stratified by the response and keeps groups whole, and copies of a row together. Held-out rows have no effect on the trees, nor on the cuts but those of a dataset or Arrow data. \cr
+   \code{validation} \tab \code{NULL} \tab Rows to score each round. A data frame or Arrow data, if there is a formula (its weights and groups are used where it has their columns); \code{list(x = , y = )}, with any \code{weights}, \code{offset} and \code{group}; a dataset built with \code{reference}; row numbers or a logical vector; or a fraction of the rows to hold out. That is the latest rows if there is a \code{time}, and otherwise is stratified by the response and keeps groups whole, and copies of a row together. Held-out rows have no effect on the trees, nor on the cuts but those of a dataset or Arrow data. \cr
+   \code{folds} \tab Some of 5, by the size of the data \tab With neither \code{rounds} nor \code{validation}, the folds that choose the settings. \cr
    \code{metric} \tab The objective's loss \tab Names from \link{ember_validation}, or a \verb{function(prediction, y)}. The first decides \verb{$best_round}. \cr
    \code{patience} \tab Without \code{rounds}, \code{2.5 / learning_rate}, from 20 to 250 \tab Stop after so many rounds without a gain on \code{validation}. \cr
    \code{init} \tab \code{NULL} \tab A model to continue. Its columns and objective are reused, new labels and ranges are learned, and its other settings are the defaults. \cr

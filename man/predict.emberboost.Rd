@@ -12,7 +12,11 @@
   offset = NULL,
   device = "auto",
   threads = NULL,
-  ...
+  ...,
+  interval = "none",
+  level = 0.9,
+  threshold = NULL,
+  times = NULL
 )
 }
 \arguments{
@@ -33,12 +37,24 @@ whole of it here.}
 \item{threads}{The number of CPU threads. The default is the option \code{emberboost.threads}, or else all usable cores.}
 
 \item{...}{Not used; anything here is an error.}
+
+\item{interval}{\code{"prediction"} gives a matrix of \code{fit}, \code{lwr} and \code{upr}, as from \code{\link[=predict.lm]{predict.lm()}}. For several quantiles,
+\code{fit} is the median, or else the middle of their range.}
+
+\item{level}{The share of new responses that the intervals are to hold.}
+
+\item{threshold}{For \code{type = "class"} and two classes, the probability from which the event is predicted.}
+
+\item{times}{For \code{type = "survival"}, the times, in the units of the response.}
 }
 \value{
-A result with a row for each row of \code{newdata}:\tabular{ll}{
+A result with a row for each row of \code{newdata}, and its row names if they are text:\tabular{ll}{
    \code{type} \tab Result \cr
-   \code{"response"} \tab A vector (for two classes, the second's probability), or a matrix with a column for each output \cr
+   \code{"response"} \tab A vector (for two classes, the event's probability), or a matrix with a column for each output \cr
    \code{"class"} \tab A factor with the training levels \cr
+   \code{"prob"} \tab A matrix with a column for each class \cr
+   \code{"survival"} \tab For \code{"cox"} or \code{"aft"}, a matrix of the probabilities of lasting beyond each of \code{times} \cr
+   \code{"time"} \tab For those, the median time. It is \code{NA} where a Cox curve never falls to a half \cr
    \code{"link"} \tab The raw scores, shaped as the response. Those of several quantiles may cross \cr
    \code{"leaf"} \tab An integer matrix with a column for each tree, holding the leaf's \code{node} in \code{\link[=ember_trees]{ember_trees()}} \cr
    \code{"shap"} \tab A matrix with a column for each feature and \code{"(Intercept)"} last, whose rows sum to the link \cr
@@ -61,6 +77,19 @@ split in proportion to their training rows. The intercept is the mean link over 
 Interaction values share each pair's joint effect equally between \verb{[i, j]} and \verb{[j, i]}, and keep the rest of a
 feature's SHAP value on the diagonal.
 }
+\section{Prediction intervals}{
+
+\code{interval = "prediction"} is for a model of one number or count, or of its quantiles, that held rows out: one that
+chose its own settings, or had \code{validation}. A small second model learns from those rows how large the errors are,
+so intervals are wider where the response is more spread. Their ends are then set by conformal calibration, to miss
+equally often on each side.
+
+On average over rows, an interval holds the response about as often as \code{level} says, if new rows are exchangeable
+with the held-out ones. It need not for each kind of row. A model that chose its own settings was refitted to more
+rows, so it tends to cover a little more. With \code{time} the latest rows calibrate, and the intervals hold only as long
+as errors stay as they were then: not through a new season, or a trend that trees cannot follow.
+}
+
 \examples{
 fit <- emberboost(Species ~ ., data = iris, rounds = 20, device = "cpu", threads = 1)
 flowers <- iris[c(1, 51, 101), ]

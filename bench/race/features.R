@@ -35,11 +35,17 @@ invisible(suppressMessages(trace(
 
 time_feature <- function(feature) {
   y <- read_response(if (is.null(feature$response)) "train_y" else feature$response)
-  data <- ember_dataset(
-    if (is.null(feature$levels)) x else with_factors(feature$levels), y,
-    group = if (!is.null(feature$group_rows)) (seq_len(nrow(x)) - 1L) %/% feature$group_rows,
-    max_bins = c(feature$max_bins, 255)[[1]], device = job$device
-  )
+  if (isTRUE(feature$starts)) y <- survival::Surv(y[, 1] * (seq_len(nrow(x)) %% 7) / 7, y[, 1], y[, 2])
+  data <- if (is.null(feature$strata)) {
+    ember_dataset(
+      if (is.null(feature$levels)) x else with_factors(feature$levels), y,
+      group = if (!is.null(feature$group_rows)) (seq_len(nrow(x)) - 1L) %/% feature$group_rows,
+      max_bins = c(feature$max_bins, 255)[[1]], device = job$device
+    )
+  } else {
+    frame <- list2DF(c(columns, list(site = seq_len(nrow(x)) %% feature$strata)))
+    ember_dataset(y ~ . - site + strata(site), frame, device = job$device)
+  }
   settings <- as.list(feature$emberboost)
   settings$monotone <- unlist(settings$monotone)
   if (!is.null(feature$validation)) {

@@ -42,7 +42,7 @@ static eb_column apply_table(eb_device *device, const eb_level_table *table, con
   const eb_feature *feature = &dataset->features[table->feature];
   uint8_t *bins = eb_alloc_bins(device, dataset->paged, dataset->rows, 1);
   const uint8_t *level_ranks = eb_send_new(device, table->level_ranks, feature->levels, 1);
-  EB_MAP(device, level_bin, 1, dataset->rows, NULL, feature->codes, level_ranks, NULL, bins, {0, 0, NULL});
+  EB_MAP(device, level_bin, 1, dataset->rows, NULL, feature->codes, level_ranks, NULL, bins, {0, 0, NULL, NULL});
   return column_of(table, bins, dataset->rows);
 }
 

@@ -65,8 +65,9 @@ static void compute_statistics(eb_target_encoder *stats) {
     const eb_level_sums *folds = stats->host_sums + level * EB_LEVEL_FOLDS, total = add_up(folds, EB_LEVEL_FOLDS);
     for (int fold = 0; fold < CELLS; fold++) {
       const eb_level_sums own = fold < EB_LEVEL_FOLDS ? folds[fold] : none;
-      const double g = (double)(total.g - own.g), h = (double)(total.h - own.h);
-      stats->host_values[level * CELLS + fold] = total.n > own.n ? (mean * h - g) / (h + prior) : NAN;
+      const eb_level_sums unseen = stats->in_time_order ? add_up(folds + fold, EB_LEVEL_FOLDS - fold) : own;
+      const double g = (double)(total.g - unseen.g), h = (double)(total.h - unseen.h);
+      stats->host_values[level * CELLS + fold] = total.n > unseen.n ? (mean * h - g) / (h + prior) : NAN;
       stats->host_weights[level * CELLS + fold] = (uint32_t)own.n;
     }
   }
@@ -84,6 +85,7 @@ bool eb_target_encoder_sum(eb_device *device, eb_target_encoder *stats, const eb
   eb_fetch(device, stats->host_sums, stats->sums, cells, sizeof *stats->sums);
   if (!eb_fetch(device, &acc, stats->acc, 1, sizeof acc)) return false;
   stats->levels = levels;
+  stats->in_time_order = source->folding.periods != NULL;
   stats->all = add_up(stats->host_sums, cells);
   stats->prior_rows = prior_rows(stats, (double)acc.sum[0] * 0x1p30);
   return true;

@@ -7,6 +7,7 @@
 // Workspace for the factor with the most levels, and the sums of the current one.
 typedef struct {
   int64_t levels;
+  bool in_time_order; // see eb_folding
   eb_level_sums all;
   double prior_rows; // smoothing, in rows at the mean: from 1 where levels differ greatly, to 1,000
   eb_level_sums *sums, *host_sums;

@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
   uint32_t key, first_row;
   const int32_t *originals; // NULL, or the first row, from 1, that each is a copy of
+  const int32_t *periods;   // NULL, or each row's fold in order of time. A row then learns from earlier folds alone
 } eb_folding;
 
 EB_INLINE uint32_t eb_original_row(eb_folding folding, int64_t row) {
@@ -20,6 +21,7 @@ EB_INLINE uint32_t eb_original_row(eb_folding folding, int64_t row) {
 }
 
 EB_INLINE int64_t eb_level_fold(eb_folding folding, int64_t row) {
+  if (folding.periods) return folding.periods[row];
   return eb_below(eb_random(folding.key, eb_original_row(folding, row)), EB_LEVEL_FOLDS);
 }
 

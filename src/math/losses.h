@@ -110,7 +110,7 @@ EB_INLINE eb_terms eb_huber_terms(eb_point p) {
   return eb_terms_of(slope * (excess - slope / 2), slope, share);
 }
 
-// y is 0 or 1. Working from the smaller probability keeps its digits.
+// y is from 0 to 1. Working from the smaller probability keeps its digits.
 EB_INLINE eb_terms eb_binary_terms(eb_point p) {
   const float odds = eb_expf(-fabsf(p.score)), larger = 1 / (1 + odds), smaller = odds * larger;
   const float positive = (float)(eb_float_bits(p.score) >> 31 ^ 1), miss = positive - p.y;

@@ -9,6 +9,13 @@ typedef struct {
   int32_t count;
   const uint32_t *row;
   const int32_t *first, *end;
+
+  // For "cox" with strata or start times, and otherwise NULL. Rows then go by stratum, whatever their weight.
+  const int32_t *stratum_first; // the first position of the stratum
+  const int32_t *until;         // the first position after those whose times lie in the row's own interval
+  // With start times, rows have a second order: by stratum, and then by descending start.
+  const int32_t *entry;    // the row's place in that
+  const int32_t *late_end; // the place after the stratum's rows that start at the row's time or later
 } eb_order;
 
 // Bits that sort as the floats do.

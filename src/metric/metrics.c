@@ -74,10 +74,11 @@ void eb_evaluator_open(eb_device *device, eb_evaluator *evaluator, const eb_obje
     eb_metric *metric = evaluator->metrics + m;
     *metric = (eb_metric){.plan = plans[m], .wide = eb_wide_for(objective->scored.all_rows)};
     metric->accs = eb_alloc(device, (int64_t)slots * plans[m].width, sizeof *metric->accs);
+    metric->labels = send_floats(device, plans[m].labels, plans[m].width * objective->rows, 1 / objective->label_unit);
     if (plans[m].tier_of) open_ordering(device, objective, metric);
     if (is_cox(objective, plans + m) && !evaluator->risks.values) {
-      evaluator->risks =
-          objective->cox.risks.values ? objective->cox.risks : eb_cox_open(device, objective->rows).risks;
+      evaluator->risks = objective->cox.risks.values ? objective->cox.risks
+                                                     : eb_cox_open(device, &objective->order, objective->rows).risks;
     }
     evaluator->width += plans[m].width;
   }
@@ -136,20 +137,27 @@ static void measure_cox(eb_device *device, const eb_evaluator *evaluator, const 
   eb_sum_cox_args args = {{*scores, metric->wide}, evaluator->objective->order, evaluator->risks, 0};
   for (; args.round < rounds; args.round++) {
     eb_clear(device, args.risks.largest, 1, sizeof *args.risks.largest);
-    eb_map(device, eb_round_risks_id, &args, 1, args.risks.count, args.risks.largest);
+    eb_map(device, eb_round_risks_id, &args, 1, scores->scored.rows, args.risks.largest);
     eb_scan_running_sums(device, &args.risks);
-    eb_map(device, eb_sum_cox_id, &args, 1, args.risks.count, accs + args.round);
+    eb_map(device, eb_sum_cox_id, &args, 1, scores->scored.rows, accs + args.round);
   }
 }
 
-static void measure_rows(eb_device *device, const eb_metric *metric, const eb_scores *scores, int64_t segments,
-                         eb_accum *accs) {
+static void measure_rows(eb_device *device, const eb_objective *objective, const eb_metric *metric,
+                         const eb_scores *scores, int64_t segments, eb_accum *accs) {
   const eb_scored *scored = &scores->scored;
   const eb_row_metric args = {*scores, metric->wide};
-  const int32_t kind = metric->plan.kind;
-  if (kind == eb_squares_metric || kind == eb_distances_metric) {
+  const eb_metric_plan *plan = &metric->plan;
+  const int32_t kind = plan->kind;
+  if (kind == eb_squares_metric || kind == eb_distances_metric || kind == eb_relative_distances_metric) {
     EB_MAP(device, sum_distances, segments, scored->rows, accs, args, eb_link_of(scored->loss),
-           kind == eb_squares_metric);
+           kind == eb_squares_metric, metric->labels);
+    return;
+  }
+  if (kind == eb_other_loss_metric) {
+    const double unit = eb_loss_has(plan->loss, EB_PARAMETER_HAS_UNIT) ? objective->label_unit : 1;
+    EB_MAP(device, sum_other_loss, segments, scored->rows, accs, args, eb_link_of(scored->loss), plan->loss,
+           (float)(plan->parameter / unit), metric->labels);
     return;
   }
 #define SUM_OP(name, ...) eb_sum_##name##_id,
@@ -157,6 +165,8 @@ static void measure_rows(eb_device *device, const eb_metric *metric, const eb_sc
   eb_op op = loss_sums[scored->loss];
   if (kind == eb_logloss_metric) op = scored->outputs > 1 ? eb_sum_class_losses_id : eb_sum_binary_id;
   if (kind == eb_errors_metric) op = eb_sum_errors_id;
+  if (kind == eb_brier_metric) op = eb_sum_brier_id;
+  if (kind == eb_hits_metric) op = eb_sum_hits_id;
   eb_map(device, op, &args, segments, scored->rows, accs);
 }
 
@@ -172,14 +182,15 @@ void eb_evaluator_measure(eb_device *device, eb_evaluator *evaluator, const eb_s
     } else if (is_cox(evaluator->objective, &metric->plan)) {
       measure_cox(device, evaluator, metric, scores, rounds, accs);
     } else {
-      measure_rows(device, metric, scores, segments, accs);
+      measure_rows(device, evaluator->objective, metric, scores, segments, accs);
     }
   }
   eb_range_end(device);
 }
 
-static double unit_of(const eb_objective *objective, int32_t kind) {
-  switch (kind) {
+static double unit_of(const eb_objective *objective, const eb_metric_plan *plan) {
+  switch (plan->kind) {
+  case eb_other_loss_metric: return eb_loss_unit(plan->loss, objective->label_unit, plan->parameter);
   case eb_loss_metric: return objective->loss_unit;
   case eb_squares_metric: return objective->label_unit * objective->label_unit;
   case eb_distances_metric: return objective->label_unit;
@@ -192,7 +203,7 @@ void eb_evaluator_read(eb_device *device, eb_evaluator *evaluator, int32_t round
   for (int32_t m = 0; m < evaluator->count; m++) {
     const eb_metric *metric = evaluator->metrics + m;
     const int64_t width = metric->plan.width;
-    const double unit = unit_of(evaluator->objective, metric->plan.kind);
+    const double unit = unit_of(evaluator->objective, &metric->plan);
     if (!metric->keys.tier_of) { // one that sorts has seen the rows of all ranks
       eb_allreduce_totals(device, metric->accs, rounds * width);
       eb_allreduce_peaks(device, metric->accs, rounds * width);

@@ -7,7 +7,8 @@
 // Each is X(name). "loss" is the objective's own.
 // clang-format off
 #define EB_METRIC_KINDS(X) \
-  X(loss) X(logloss) X(squares) X(distances) X(errors) X(pairs) X(precisions) X(lists)
+  X(loss) X(other_loss) X(logloss) X(squares) X(distances) X(relative_distances) X(errors) X(brier) X(hits) \
+  X(pairs) X(precisions) X(lists)
 // clang-format on
 #define EB_METRIC_KIND(name) eb_##name##_metric,
 typedef enum { EB_METRIC_KINDS(EB_METRIC_KIND) EB_METRIC_KIND_COUNT } eb_metric_kind;
@@ -21,12 +22,17 @@ typedef struct {
   bool descending;
   const int32_t *tier_of, *starts;
   const double *amounts, *offset, *scales, *discounts;
+
+  int32_t loss; // for "other_loss", with its parameter
+  double parameter;
+  const double *labels; // NULL, or [width][this rank's rows], for a metric that needs more than differences
 } eb_metric_plan;
 
 typedef struct {
   eb_metric_plan plan; // whose pointers are stale once the evaluator is open
   eb_tier_keys_args keys;
   const double *scales, *discounts;
+  const float *labels;
   eb_wide wide;
   eb_accum *accs; // [slot][width]
 } eb_metric;

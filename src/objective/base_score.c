@@ -60,19 +60,21 @@ static void choose_log_mean(eb_device *device, eb_objective *objective, const eb
   objective->base[0] = eb_log(summary.mean > 0 ? summary.mean : min_mean);
 }
 
-// eb_summarize() would add a fifth to a fit of 50 rounds on a GPU.
+// eb_summarize() would add a fifth to a fit of 50 rounds on a GPU. Negative if some labels are proportions.
 static double count_share_of_ones(eb_device *device, const eb_labels *labels) {
-  int64_t counts[] = {0, labels->rows};
-#pragma omp parallel for num_threads(eb_threads(device, labels->rows / 4)) reduction(+ : counts[:1])
-  for (int32_t i = 0; i < labels->rows; i++)
-    counts[0] += labels->y ? labels->y[i] > 0 : labels->classes[i] > labels->first_class;
-  eb_host_allreduce_sum(device, counts, 2);
-  return (double)counts[0] / (double)counts[1];
+  int64_t counts[] = {0, 0, labels->rows};
+#pragma omp parallel for num_threads(eb_threads(device, labels->rows / 4)) reduction(+ : counts[:2])
+  for (int32_t i = 0; i < labels->rows; i++) {
+    counts[0] += labels->y ? labels->y[i] == 1 : labels->classes[i] > labels->first_class;
+    counts[1] += labels->y && labels->y[i] > 0 && labels->y[i] < 1;
+  }
+  eb_host_allreduce_sum(device, counts, 3);
+  return counts[1] ? -1 : (double)counts[0] / (double)counts[2];
 }
 
 static void choose_log_odds(eb_device *device, eb_objective *objective, const eb_labels *labels) {
-  const eb_series series = {.labels = labels};
-  const double share = labels->weights ? eb_summarize(device, &series).mean : count_share_of_ones(device, labels);
+  double share = labels->weights ? -1 : count_share_of_ones(device, labels);
+  if (share < 0) share = eb_summarize(device, &(eb_series){.labels = labels}).mean;
   objective->base[0] = eb_log(EB_MAX(share, min_mean) / EB_MAX(1 - share, min_mean));
 }
 

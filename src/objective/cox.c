@@ -2,13 +2,14 @@
 
 #include "math/ops.h"
 
-eb_cox eb_cox_open(eb_device *device, int32_t rows) {
+eb_cox eb_cox_open(eb_device *device, const eb_order *order, int64_t rows) {
+  const int64_t risks = order->entry ? 2 * rows : rows;
   // The scan adds fewer than 2^(exponent + 1) limbs, each below 2^bits, so its total is below 2^63.
-  const int32_t bits = EB_MIN(62 - eb_exponent((double)EB_LIMBS * rows), 48);
-  int64_t *limbs = eb_alloc(device, (int64_t)EB_LIMBS * rows, sizeof *limbs);
+  const int32_t bits = EB_MIN(62 - eb_exponent((double)(EB_LIMBS * risks)), 48);
+  int64_t *limbs = eb_alloc(device, EB_LIMBS * risks, sizeof *limbs);
   eb_accum *largest = eb_alloc(device, 2, sizeof *largest);
   if (!largest) return (eb_cox){0};
-  return (eb_cox){{eb_alloc(device, rows, sizeof(float)), largest, limbs, rows, bits},
+  return (eb_cox){{eb_alloc(device, risks, sizeof(float)), largest, limbs, risks, bits},
                   {eb_alloc(device, rows, sizeof(float)), largest + 1, limbs, rows, bits}};
 }
 

@@ -13,6 +13,9 @@ typedef struct {
   const double *weights; // NULL for equal weights; on any scale
   const double *offset;  // NULL, or [outputs][rows]; a continued model's scores are part of it
   const int32_t *groups; // NULL, or each row's ranking group, from 1
+  // For "cox" with strata or start times, otherwise NULL: [risk_columns][rows], the arrays of an eb_order in turn.
+  const int32_t *risk_sets;
+  int32_t risk_columns;
 } eb_labels;
 
 // A value for each row, made as it is read: label - offset - shift, where either of the first two may be absent.

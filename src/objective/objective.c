@@ -20,10 +20,14 @@ int32_t eb_loss_named(const char *name) {
   return -1;
 }
 
-static void derive_units(eb_objective *objective, const eb_loss_settings *settings) {
-  const double unit = objective->label_unit, parameter = settings->parameters ? settings->parameters[0] : 0;
+double eb_loss_unit(int32_t loss, double unit, double parameter) {
 #define SCALE(name, link, scale, traits) scale,
-  objective->loss_unit = (const double[]){EB_LOSSES(SCALE)}[settings->loss];
+  return (const double[]){EB_LOSSES(SCALE)}[loss];
+}
+
+static void derive_units(eb_objective *objective, const eb_loss_settings *settings) {
+  const double parameter = settings->parameters ? settings->parameters[0] : 0;
+  objective->loss_unit = eb_loss_unit(settings->loss, objective->label_unit, parameter);
   objective->slope_unit = eb_loss_has(settings->loss, EB_GRADIENT_HAS_UNIT) ? objective->unit : 1;
 }
 
@@ -92,7 +96,7 @@ static void set_first_scores(eb_device *device, eb_objective *objective, const e
 static void open_gradients(eb_device *device, eb_objective *objective, const eb_loss_settings *settings) {
   const int64_t rows = objective->rows;
   if (settings->loss == eb_multiclass_loss) objective->softmax = eb_alloc(device, rows, sizeof(eb_softmax_row));
-  if (settings->loss == eb_cox_loss) objective->cox = eb_cox_open(device, objective->rows);
+  if (settings->loss == eb_cox_loss) objective->cox = eb_cox_open(device, &objective->order, rows);
   if (settings->loss == eb_lambdarank_loss)
     objective->ranking = eb_ranking_open(device, &objective->scored, &objective->order);
   if (settings->loss == eb_custom_loss) {

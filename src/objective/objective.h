@@ -43,6 +43,8 @@ typedef struct {
 
 // The eb_loss of that name, or -1.
 int32_t eb_loss_named(const char *name);
+// As `loss_unit` above, for labels that were divided by `unit`.
+double eb_loss_unit(int32_t loss, double unit, double parameter);
 
 // `like` is NULL for training rows. For other rows it is the training objective, whose base and units are kept.
 bool eb_objective_open(eb_device *device, eb_objective *objective, const eb_loss_settings *settings,

@@ -40,10 +40,20 @@ static eb_order order_by(eb_device *device, key_source source, int32_t count, eb
   eb_sort(device, keys, row, 1, rows, bits);
   EB_MAP(device, find_runs, 1, rows, NULL, keys, first, end, rows, free_bits);
   eb_release(device, keys);
-  return (eb_order){count, row, first, end};
+  return (eb_order){.count = count, .row = row, .first = first, .end = end};
+}
+
+static eb_order send_risk_sets(eb_device *device, const eb_labels *labels, int32_t count) {
+  const int32_t *columns[7] = {0};
+  for (int64_t k = 0; k < labels->risk_columns; k++) {
+    columns[k] = eb_send_new(device, labels->risk_sets + k * labels->rows, labels->rows, sizeof(int32_t));
+  }
+  return (eb_order){count,     (const uint32_t *)columns[0], columns[1], columns[2], columns[3], columns[4], columns[5],
+                    columns[6]};
 }
 
 eb_order eb_order_by_time(eb_device *device, const eb_labels *labels, int32_t count) {
+  if (labels->risk_sets) return send_risk_sets(device, labels, count);
   return order_by(device, (key_source){labels, 0}, count, fill_time_keys, 64, 0);
 }
 

@@ -137,6 +137,7 @@ SEXP ffi_fit_open(SEXP pointer, SEXP dataset_pointer, SEXP labels, SEXP objectiv
       .gradient_sampling = number(settings, "gradient_sampling") != 0,
       .gradient_bits = count(settings, "gradient_bits"),
       .originals = r_integers(settings, "originals"),
+      .periods = r_integers(settings, "periods"),
       .seed = (uint32_t)count(settings, "seed"),
       .first_round = count(settings, "first_round"),
   };

@@ -31,7 +31,10 @@ const eb_metric_plan *r_metric_plans(SEXP plans) {
                                .amounts = doubles(plan, "amounts"),
                                .offset = doubles(plan, "offset"),
                                .scales = doubles(plan, "scales"),
-                               .discounts = doubles(plan, "discounts")};
+                               .discounts = doubles(plan, "discounts"),
+                               .loss = eb_loss_named(CHAR(Rf_asChar(r_field(plan, "loss")))),
+                               .parameter = Rf_asReal(r_field(plan, "parameter")),
+                               .labels = doubles(plan, "labels")};
   }
   return read;
 }

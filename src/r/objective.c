@@ -27,7 +27,9 @@ eb_labels r_labels(SEXP labels) {
                      .first_class = Rf_asInteger(r_field(labels, "first_class")),
                      .weights = doubles_or_null(labels, "weights", rows),
                      .offset = doubles_or_null(labels, "offset", rows),
-                     .groups = Rf_isNull(groups) ? NULL : INTEGER_RO(groups)};
+                     .groups = Rf_isNull(groups) ? NULL : INTEGER_RO(groups),
+                     .risk_sets = r_integers(labels, "risk_sets"),
+                     .risk_columns = (int32_t)(Rf_xlength(r_field(labels, "risk_sets")) / EB_MAX(rows, 1))};
 }
 
 int32_t r_loss(SEXP objective) {

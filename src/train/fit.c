@@ -102,6 +102,7 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
   job->nodes = eb_alloc(device, fit->batch_capacity * round_nodes, sizeof *job->nodes);
   if (factors) job->level_sets = eb_alloc(device, fit->batch_capacity * round_nodes, sizeof *job->level_sets);
   fit->originals = eb_send_new(device, settings->originals, dataset->rows, sizeof *fit->originals);
+  fit->periods = eb_send_new(device, settings->periods, dataset->rows, sizeof *fit->periods);
   job->nodes_used = eb_alloc(device, 1, sizeof *job->nodes_used);
   if (settings->gradient_sampling && settings->row_fraction < 1) {
     fit->sampler = eb_sampler_open(device, &fit->objective.scored, settings->row_fraction, job->seed);
@@ -129,7 +130,7 @@ static void check_same_columns(eb_device *device, const eb_bins *bins) {
 static void learn_columns(eb_fit *fit, const eb_accum *peaks) {
   eb_device *device = &fit->device;
   const eb_folding folding = {eb_random(fit->job.seed, EB_FOR_FOLDS), (uint32_t)fit->objective.scored.first_row,
-                              fit->originals};
+                              fit->originals, fit->periods};
   fit->layout =
       eb_level_tables_learn(device, &fit->level_tables, fit->dataset, fit->gradients, peaks, fit->job.trees, folding);
   if (device->own_memory) fit->layout = eb_densify(device, &fit->layout, COPIED_SHARE * fit->job.memory_share);

@@ -14,7 +14,7 @@ typedef struct {
   double row_fraction;
   bool gradient_sampling;
   int32_t gradient_bits;
-  const int32_t *originals; // host memory, as in eb_folding
+  const int32_t *originals, *periods; // host memory, as in eb_folding
   uint32_t seed;
   int32_t first_round; // the rounds of a model that is continued, so that random numbers do not repeat
 } eb_fit_settings;
@@ -33,7 +33,7 @@ typedef struct {
   const eb_dataset *dataset;
   eb_fit_settings settings;
   eb_objective objective;
-  const int32_t *originals; // device memory, as in eb_folding
+  const int32_t *originals, *periods; // device memory, as in eb_folding
   eb_level_tables level_tables;
   bool has_columns; // `layout` is made in the first round
   eb_layout layout;

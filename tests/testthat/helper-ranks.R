@@ -80,6 +80,13 @@ rank_cases <- function(fit, own) {
     stopping = function() fit(x, rows$number, validation = watch("number"), learning_rate = 0.6, patience = 3),
     fraction = function() brief(rows$class, validation = 0.3),
     fraction_of_groups = function() brief(rows$grade, group = rows$query, objective = "lambdarank", validation = 0.3),
+    latest = function() brief(rows$number, time = rows$count, validation = 0.3, metric = c("mape", "quantile@0.3")),
+    chosen_rows = function() brief(rows$class, validation = rows$flag, class_weights = "balanced", metric = c("f1", "brier")),
+    shares = function() brief(cbind(rows$count, rows$grade), objective = "binary"),
+    forecast = function() {
+      early <- own(data[1:120, ])
+      fit(early[1:3], early$number, time = early$count, objective = "quantile", patience = 2, max_leaves = 4)
+    },
     callback = function() {
       has_last_row <- "900" %in% row.names(rows)
       brief(rows$number, callbacks = function(state) has_last_row && state$round == 2)
@@ -131,7 +138,10 @@ run_rank_cases <- function(rank = 1L, ranks = 1L, collective = function() NULL, 
   })
 }
 
-rank_fields <- c("forest", "rounds", "best_round", "history", "cuts", "settings", "rows", "omitted", "blend", "chosen")
+rank_fields <- c(
+  "forest", "rounds", "best_round", "history", "cuts", "settings", "rows", "omitted", "blend", "chosen", "holdout",
+  "intervals", "time_scale"
+)
 
 expect_same_models <- function(results, expected) {
   for (name in names(expected)) {

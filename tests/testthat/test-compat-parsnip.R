@@ -78,12 +78,13 @@ test_that("every tunable argument has a range that fits accept", {
   names <- names(parsnip_arguments)
   marks <- stats::setNames(rep(list(quote(tune::tune())), length(names)), names)
   is_main <- names %in% names(formals(parsnip::boost_tree))
-  spec <- do.call(parsnip::set_engine, c(list(do.call(model, marks[is_main]), "emberboost"), marks[!is_main]))
+  spec <- do.call(model, c("classification", marks[is_main]))
+  spec <- do.call(parsnip::set_engine, c(list(spec, "emberboost"), marks[!is_main]))
   ranges <- dials::finalize(hardhat::extract_parameter_set_dials(spec), data[1:3])
   expect_setequal(ranges$id, names)
   for (end in c("lower", "upper")) {
     values <- stats::setNames(lapply(ranges$object, function(range) dials::range_get(range)[[end]]), ranges$id)
-    fitted <- parsnip::fit(tune::finalize_model(spec, list2DF(values)), y ~ ., data)
+    fitted <- parsnip::fit(tune::finalize_model(spec, list2DF(values)), y ~ ., transform(data, y = factor(y > 1)))
     expect_equal(fitted$fit$settings[names[!is_main]], values[names[!is_main]])
   }
 })
@@ -98,9 +99,34 @@ test_that("tune_grid() fits once for all numbers of trees, and finds the better 
   expect_identical(unlist(tune::select_best(tuned, metric = "rmse")[1:2]), c(trees = 30, max_leaves = 8))
 })
 
+test_that("prediction intervals, and probabilities under another event, are the model's own", {
+  fitted <- seeded(parsnip::fit(model(trees = 30, stop_iter = 5), y ~ ., data))
+  bands <- predict(fitted$fit, data, interval = "prediction", level = 0.8)
+  expect_equal(unname(as.matrix(predict(fitted, data, type = "pred_int", level = 0.8))), unname(bands[, 2:3]))
+  spec <- parsnip::set_engine(model("classification", trees = 5), "emberboost", event = "FALSE")
+  fitted <- seeded(parsnip::fit(spec, y ~ ., transform(data, y = factor(y > 1))))
+  expect_identical(predict(fitted, data, type = "prob")$.pred_FALSE, predict(fitted$fit, data))
+})
+
+test_that("censored regression predicts times, curves and a score that rises with the time", {
+  skip_if_not_installed("survival")
+  skip_if_not_installed("prodlim")
+  lives <- data.frame(b = data$b, life = survival::Surv(exp(data$y), seq_len(300L) %% 5L > 0L))
+  for (objective in c("cox", "aft")) {
+    spec <- parsnip::set_engine(model("censored regression", trees = 20), "emberboost", objective = !!objective)
+    fitted <- seeded(parsnip::fit(spec, life ~ b, lives))
+    expect_identical(predict(fitted, lives, type = "time")$.pred_time, predict(fitted$fit, lives, "time"))
+    curves <- predict(fitted, lives[1:2, ], type = "survival", eval_time = c(1 / 3, 2))$.pred
+    expect_identical(curves[[2L]]$.eval_time, c(1 / 3, 2))
+    expected <- predict(fitted$fit, lives[2L, ], "survival", times = c(1 / 3, 2))
+    expect_identical(curves[[2L]]$.pred_survival, as.vector(expected))
+    expect_gt(stats::cor(predict(fitted, lives, type = "linear_pred")$.pred_linear_pred, data$y), 0.7)
+  }
+})
+
 test_that("the engine is there when parsnip is loaded first", {
   code <- "library(parsnip); library(emberboost); cat(sum(show_engines('boost_tree')$engine == 'emberboost'))"
   libraries <- paste(.libPaths(), collapse = .Platform$path.sep)
   withr::local_envvar(R_LIBS = libraries, R_TESTS = "")
-  expect_identical(system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(code)), stdout = TRUE), "2")
+  expect_identical(system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(code)), stdout = TRUE), "3")
 })

@@ -136,8 +136,9 @@ test_that("what other packages give a meaning of their own is refused", {
   expect_input_error(emberboost(y ~ x, data, subset = k %% 2), "zeros and ones.*logical")
   expect_input_error(seeded_fit(y ~ x + (1 | k), data), "random effect")
   expect_input_error(seeded_fit(y ~ (1 + x || town), data), "random effect")
-  for (formula in c(y ~ x + cluster(k), y ~ x + survival::frailty(k), y ~ frailty.gamma(k), y ~ x * strata(town))) {
+  for (formula in c(y ~ x + cluster(k), y ~ x + survival::frailty(k), y ~ frailty.gamma(k))) {
     expect_input_error(seeded_fit(formula, data), "has no meaning here")
   }
+  expect_input_error(seeded_fit(y ~ x * strata(town), data), "is for the objective \"cox\"")
   expect_same_forest(seeded_fit(y ~ (x > 50 | k > 90), data), seeded_fit(y ~ I(x > 50 | k > 90), data))
 })

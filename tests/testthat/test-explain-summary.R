@@ -18,7 +18,7 @@ test_that("update() changes settings, data and formulas where it is called", {
   smaller <- update(fit, . ~ . - wt - hp)
   expect_identical(smaller$schema$names, setdiff(names(cars), c("mpg", "wt", "hp")))
   expect_setequal(update(smaller, ~ . + hp)$schema$names, setdiff(names(cars), c("mpg", "wt")))
-  expect_equal(predict(update(fit, log(.) ~ wt), cars[1, ], rounds = 0), mean(log(cars$mpg)), tolerance = 1e-6)
+  expect_equal(predict(update(fit, log(.) ~ wt), cars[1, ], rounds = 0)[[1L]], mean(log(cars$mpg)), tolerance = 1e-6)
   expect_identical(update(fit, rounds = 9, evaluate = FALSE)$rounds, 9)
 })
 

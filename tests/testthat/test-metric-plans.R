@@ -195,7 +195,7 @@ test_that("a metric that is unknown, unsuited or undefined is refused", {
   refused("ndcg@3", "needs `group`")
   refused(3, "names, a function")
   refused(NA_character_, "one name")
-  for (unsuited in c("auc", "logloss", "error", "poisson")) refused(unsuited, "does not suit")
+  for (unsuited in c("auc", "logloss", "error", "cox")) refused(unsuited, "does not suit")
   refused(function(prediction) 1, "two arguments")
   refused(function(prediction, y) prediction - y, "one number")
   refused(function(prediction, y) NA_real_, "one number")

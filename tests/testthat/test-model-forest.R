@@ -42,7 +42,7 @@ test_that("each kind of damage is a model error", {
     forest$base <- c(0, 0), forest$base <- NA_real_, forest$ranks <- forest$ranks[-1], forest$table_feature[1] <- 0L,
     forest$table_feature[1] <- 7L, forest$levels[6] <- 31L, rounds <- 4L, best_round <- 4L, best_round <- "1",
     forest$sets <- forest$sets[-1], forest$sets <- raw(), forest$sets <- 1:32, forest$threshold[set_split] <- -1.5,
-    version <- 3L, version <- NULL, schema <- 1, schema$names <- "a", schema$levels[[7]] <- "a",
+    version <- 4L, version <- NULL, schema <- 1, schema$names <- "a", schema$levels[[7]] <- "a",
     schema$kind[1] <- "other", objective <- NULL, objective$name <- "other", objective$name <- "binary",
     objective$outputs <- 2L
   )

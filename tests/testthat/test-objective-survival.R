@@ -75,7 +75,7 @@ test_that("the AFT scale is that of a model without features", {
   fit <- emberboost(survival::Surv(time, status) ~ age, lung, objective = "aft", rounds = 1, device = "cpu")
   reference <- survival::survreg(survival::Surv(time, status) ~ 1, lung, dist = "lognormal")
   expect_equal(fit$objective$parameters, reference$scale, tolerance = 1e-4)
-  expect_equal(predict(fit, lung[1, ], rounds = 0), exp(unname(coef(reference))), tolerance = 1e-4)
+  expect_equal(predict(fit, lung[1, ], rounds = 0)[[1L]], exp(unname(coef(reference))), tolerance = 1e-4)
 })
 
 test_that("survival times that an objective cannot use are refused", {
@@ -83,7 +83,7 @@ test_that("survival times that an objective cannot use are refused", {
   refuses <- function(y, objective, message) {
     expect_error(emberboost(x, y, objective = objective, rounds = 1), message, class = "ember_error_input")
   }
-  refuses(survival::Surv(1:4, 2:5, c(1, 0, 1, 1)), NULL, "start-stop")
+  refuses(survival::Surv(1:4, 2:5, c(1, 0, 1, 1)), "aft", "start-stop")
   refuses(survival::Surv(1:4, 2:5, type = "interval2"), "cox", "aft")
   refuses(survival::Surv(1:4, factor(c("none", "a", "b", "a"))), "aft", "multi-state")
   refuses(survival::Surv(c(1, 0, 2, 3)), "aft", "0 in row 2")

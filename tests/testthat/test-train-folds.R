@@ -35,10 +35,10 @@ test_that("groups stay whole, folds stay even, and rows without weight have no f
 test_that("the user's folds may be labels or lists of rows, and follow the rows that a formula leaves out", {
   data <- data.frame(y = c(NA, 2:8), a = 1:8)
   dataset <- ember_dataset(y ~ a, data, subset = a != 8, device = "cpu")
-  expected <- c(2L, 1L, 2L, 1L, 2L, 1L)
+  expected <- list(list(test = c(2L, 4L, 6L)), list(test = c(1L, 3L, 5L)))
   expect_identical(resolve_folds(rep(c("p", "q"), 4), dataset), expected)
   expect_identical(resolve_folds(factor(rep(c("q", "p"), 4), c("unused", "q", "p")), dataset), expected)
-  expect_identical(resolve_folds(expected * 10 - 10, dataset), expected)
+  expect_identical(resolve_folds(rep(c(10, 0), 3), dataset), expected)
   expect_identical(resolve_folds(list(c(3, 5, 7), c(2, 4, 6)), dataset), expected)
 })
 

@@ -25,7 +25,7 @@ lattice_classes <- function(signal, count) {
 
 # Each gives the response, the objective's settings, and the metrics that suit it.
 lattice_objectives <- local({
-  errors <- list("rmse", "mae", c("mae", "rmse"))
+  errors <- list("rmse", "mae", c("mae", "rmse"), c("quantile@0.3", "huber@1"))
   plain <- function(name, response) function(signal) list(y = response(signal), objective = name, metrics = errors)
   amounts <- function(signal) exp(pmin(signal, 8) / 2)
   events <- function(signal) {
@@ -39,6 +39,24 @@ lattice_objectives <- local({
     absolute = plain("absolute", identity),
     poisson = plain("poisson", function(signal) c(1, stats::rpois(length(signal) - 1, amounts(signal)))),
     gamma = plain("gamma", amounts),
+    amounts = function(signal) {
+      list(y = amounts(signal), objective = pick("squared", "gamma"), metrics = list(c("mape", "poisson", "tweedie@1.2")))
+    },
+    shares = function(signal) {
+      y <- pick(stats::plogis(signal / 9), cbind(round(amounts(signal)) + 1, stats::rpois(length(signal), 3) + 1))
+      list(y = y, objective = "binary", metrics = list("brier", "logloss"))
+    },
+    rare = function(signal) {
+      y <- lattice_classes(signal, pick(2, 3))
+      event <- if (nlevels(y) == 2L) "1"
+      list(y = y, event = event, class_weights = pick("balanced", c(`2` = 9)), metrics = list(c("f1", "brier")))
+    },
+    risk_sets = function(signal) {
+      y <- events(signal)
+      start <- floor(y[, 1L] * stats::runif(length(signal)))
+      strata <- sometimes(0.7, sample.int(pick(2, 20), length(signal), TRUE))
+      list(y = sometimes(0.3 * !is.null(strata), y, survival::Surv(start, y[, 1L], y[, 2L])), strata = strata)
+    },
     huber = function(signal) list(y = signal, objective = "huber", huber_delta = pick(NULL, 0.5), metrics = errors),
     quantile = function(signal) list(y = signal, objective = "quantile", quantiles = pick(0.5, 0.9, c(0.1, 0.5, 0.8))),
     tweedie = function(signal) {
@@ -57,7 +75,7 @@ lattice_objectives <- local({
     lambdarank = function(signal) {
       group <- sample.int(ceiling(length(signal) / pick(5, 40)), length(signal), TRUE)
       y <- as.integer(lattice_classes(signal, 4)) - 1
-      list(y = y, objective = "lambdarank", group = group, metrics = list("ndcg", "map"))
+      list(y = y, objective = "lambdarank", group = group, gains = pick(NULL, 0:3), metrics = list("ndcg", "map"))
     }
   )
 })
@@ -68,7 +86,7 @@ lattice_extras <- function(rows, metrics, single) {
   list(
     weights = if (rows >= 31) sometimes(0.35, pick(stats::rlnorm(rows), stats::rpois(rows, 2), rep(3, rows))),
     offset = if (single) sometimes(0.15, stats::rnorm(rows, sd = 0.3)),
-    validation = validation,
+    validation = validation, time = if (single) sometimes(0.15, sample.int(50, rows, TRUE)),
     metric = if (!is.null(validation) && length(metrics)) metrics[[sample.int(length(metrics), 1)]],
     patience = if (!is.null(validation)) sometimes(0.4, 1)
   )
@@ -89,19 +107,28 @@ lattice_case <- function(number) {
   unordered <- function(column) is.character(column) || (is.factor(column) && !is.ordered(column))
   numbers <- if (is.data.frame(x)) names(Filter(Negate(unordered), x)) else colnames(x)
   settings <- c(
-    target[!names(target) %in% c("y", "metrics")], lattice_tree_settings(colnames(x), numbers),
+    target[!names(target) %in% c("y", "strata", "metrics")], lattice_tree_settings(colnames(x), numbers),
     lattice_extras(rows, target$metrics, !name %in% c("outputs", "multiclass", "quantile")),
     list(rounds = pick(1, 3, 3, 6), sampling = sometimes(0.25, "gradient"))
   )
+  if (name == "lambdarank") settings$time <- NULL # its groups last through all times
   if (rows * ncol(x) > 1e5) settings$max_leaves <- min(settings$max_leaves, 1000)
   then <- sometimes(0.2, pick("continue", "refit"))
-  list(number = number, x = x, y = target$y, settings = settings, name = name, then = then)
+  list(number = number, x = x, y = target$y, strata = target$strata, settings = settings, name = name, then = then)
 }
 
 lattice_fit <- function(case, device = "cpu", threads = 1, x = case$x) {
   set.seed(case$number)
   place <- list(device = device, threads = threads)
-  train <- function(...) do.call(emberboost, c(list(x, case$y), case$settings, place, list(...)))
+  train <- function(...) {
+    if (is.null(case$strata)) {
+      return(do.call(emberboost, c(list(x, case$y), case$settings, place, list(...))))
+    }
+    # Users give strata in a formula, which sparse features cannot have.
+    is_label <- names(case$settings) %in% label_names
+    training <- training_from_table(x, c(list(y = case$y, strata = case$strata), case$settings[is_label]))
+    fit_training(training, check_fit_settings(c(case$settings[!is_label], place, list(...))), quote(emberboost()))
+  }
   fit <- train()
   if (identical(case$then, "continue")) fit <- train(init = fit)
   if (identical(case$then, "refit") && case$name != "custom") {
@@ -110,7 +137,8 @@ lattice_fit <- function(case, device = "cpu", threads = 1, x = case$x) {
   }
   list(
     cuts = data.frame(feature = rep(seq_along(fit$cuts), lengths(fit$cuts)), cut = as.double(unlist(fit$cuts))),
-    base = data.frame(base = fit$forest$base), trees = ember_trees(fit), history = as.data.frame(fit$history)
+    base = data.frame(base = fit$forest$base), trees = ember_trees(fit), history = as.data.frame(fit$history),
+    summaries = data.frame(value = as.double(c(fit$intervals$quantiles, fit$baseline$log_hazard, fit$time_scale)))
   )
 }
 

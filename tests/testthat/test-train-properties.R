@@ -35,7 +35,7 @@ for_each_case <- function(check) {
 test_that("a row's prediction depends on that row alone, and survives saving", {
   path <- withr::local_tempfile()
   for_each_case(function(case, fit, device, label) {
-    link <- function(fit, x) as.matrix(predict(fit, x, type = "link", device = device))
+    link <- function(fit, x) unname(as.matrix(predict(fit, x, type = "link", device = device)))
     scores <- link(fit, case$x)
     expect_true(all(is.finite(scores)), label = label)
     rows <- withr::with_seed(case$number, sample(nrow(case$x), 30L, TRUE))

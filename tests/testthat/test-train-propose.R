@@ -86,11 +86,11 @@ test_that("every objective learns with derived features", {
   expect_learned <- function(y, ..., sign = 1) {
     fit <- best_fit(x, y, ..., max_leaves = 3, max_bins = 16)
     expect_gt(length(fit$derived), 0L)
-    expect_gt(max(sign * stats::cor(predict(fit, x, type = "link"), signal)), 0.85)
+    expect_gt(max(sign * stats::cor(predict(fit, x, type = "link", offset = 0), signal)), 0.85)
   }
   for (name in c("absolute", "huber", "poisson", "gamma", "tweedie")) expect_learned(positive, objective = name)
   expect_learned(signal > 0, weights = rep(0:2, 50L))
-  expect_learned(cut(signal, c(-Inf, -1, 1, Inf)), metric = "error")
+  expect_learned(cut(signal, c(-Inf, -1, 1, Inf)), metric = "brier")
   expect_learned(signal, objective = "quantile", quantiles = c(0.3, 0.7))
   expect_learned(cbind(signal, 2 * signal), offset = rep(1, 150L))
   expect_learned(survival::Surv(positive), sign = -1)

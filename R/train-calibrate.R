@@ -1,0 +1,106 @@
+# What a finished model learns from rows that it held out: prediction intervals, or the spread of log survival times.
+# docs/intervals.md has the method.
+
+calibration_limits <- c(fewest_rows = 10L, rows = 20000L, features = 32L)
+
+# `places` are ascending rows of `dataset` that the model, or a fold's model like it, did not train on. `scores_of(k)`
+# gives the link scores of places[k], without any offset.
+calibrated <- function(fit, dataset, places, scores_of, threads) {
+  is_timed <- fit$objective$name == "aft"
+  if (!is_timed && !has_numeric_response(fit$objective)) {
+    return(fit)
+  }
+  kept <- calibration_rows(dataset, places)
+  if (sum_ranks(length(kept)) < calibration_limits[["fewest_rows"]]) {
+    return(fit)
+  }
+  rows <- scored_rows(dataset, places[kept], scores_of(kept))
+  if (is_timed) {
+    return(with_time_scale(fit, rows))
+  }
+  predictions <- bind_ranks(inverse_link(fit$objective, rows$offset, if (threads > 0L) threads))
+  gains <- split_totals(fit$forest, "gain")[seq_along(fit$schema$names)]
+  features <- sort(utils::head(order(-gains), min(sum(gains > 0), calibration_limits[["features"]])))
+  columns <- lapply(features, function(feature) bind_ranks(binned_values(dataset, feature, places[kept])))
+  summaries <- prediction_summaries(fit$objective, predictions)
+  errors <- as.double(bind_ranks(rows$y)) - summaries[[1L]]
+  table <- list(
+    parts = c(columns, summaries), rows = length(errors),
+    levels = c(fit$forest$levels[features], integer(length(summaries))),
+    cuts = c(dataset$cuts[features], lapply(summaries, even_cuts))
+  )
+  weights <- bind_ranks(rows$weights)
+  fit$intervals <- c(list(features = features), locally(conformal_summary(table, errors, weights, dataset$index, threads)))
+  fit
+}
+
+# Which of `places` to use, each row once: the latest, or else spread evenly.
+calibration_rows <- function(dataset, places) {
+  distinct <- which(!duplicated(places))
+  count <- sum_ranks(length(distinct))
+  most <- calibration_limits[["rows"]]
+  time <- bind_ranks(dataset$time[places[distinct]])
+  kept <- if (is.null(time)) even_positions(count, most) else utils::head(order(-time), most)
+  distinct[own_part(seq_len(count) %in% kept, length(distinct))]
+}
+
+# Some rows of a dataset, whose `offset` has these link scores added.
+scored_rows <- function(dataset, places, scores) {
+  rows <- take_training_rows(dataset, places)
+  rows$rows <- length(places)
+  rows$offset <- scores + as.vector(rows$offset %||% 0)
+  rows
+}
+
+# A value in the bin of each of these rows. A factor's is its code.
+binned_values <- function(dataset, feature, places) {
+  stored <- .Call(ffi_dataset_bins, dataset$pointer, feature, feature)[[1L]]
+  at <- if (is.null(stored$rows)) places else match(places - 1L, stored$rows)
+  bins <- as.integer(stored$bins[at])
+  levels <- factor_sizes(dataset$schema)[[feature]]
+  replace(bin_meanings(dataset$cuts[[feature]], levels)[bins + 1L], is.na(at), 0)
+}
+
+even_cuts <- function(values) unique(weighted_quantiles(values, NULL, seq_len(63L) / 64))
+
+# A small forest for the log of the errors' size, and the quantiles of the errors over that size. Each row's size comes
+# from a fold that held it out. Nothing is drawn from R's generator.
+conformal_summary <- function(table, errors, weights, index, threads) {
+  unit <- max(mean(abs(errors)), 1e-150)
+  sizes <- abs(errors) / unit + 0.02
+  table[c("part", "column")] <- list(seq_along(table$parts), rep(1L, length(table$parts)))
+  built <- .Call(ffi_dataset, table, NULL, 255L, table$cuts, index, threads)
+  on.exit(free_dataset(built))
+  schema <- list(names = as.character(table$part), kind = ifelse(table$levels > 0L, "factor", "number"))
+  training <- list(y = sizes, weights = weights, weighted_rows = table$rows, omitted = 0L)
+  dataset <- new_dataset_object(built, schema, training, table$rows, list(max_bins = 255L, index = index))
+  dataset$copies <- list(factor = 1)
+  settings <- complete_settings(c(size_settings, list(threads = if (threads > 0L) threads)), dataset)
+  objective <- resolve_objective(settings, dataset)
+  folds <- folds_of(replace(integer(table$rows), order(sizes), rep_len(c(1:3, 3:1), table$rows)))
+  job <- new_job(settings, fold_parts(dataset, folds, objective, settings, trial = TRUE), seeds = 1:3)
+  boost_jobs(dataset, list(job), function(run, index) {
+    held <- unlist(lapply(folds, `[[`, "test"))
+    logs <- unlist(lapply(1:3, held_scores, run, run$best_round))
+    forests <- lapply(1:3, forest_so_far, run = run, rounds = run$best_round)
+    list(
+      rows = table$rows, forest = blend_forests(forests, rep(1 / 3, 3L)),
+      quantiles = weighted_quantiles(errors[held] / inverse_link(objective, logs, 1L), weights[held], 0:score_steps / score_steps)
+    )
+  })[[1L]]
+}
+
+size_settings <- list(
+  objective = "gamma", rounds = 80L, patience = 5L, learning_rate = 0.25, max_depth = 4, min_rows = 20L, l2 = 10,
+  verbose = FALSE
+)
+
+# How far to move each quantile, so that its share of the held-out rows lies at or below it. `scores` are theirs.
+quantile_shifts <- function(objective, held, scores) {
+  if (objective$name != "quantile") {
+    return(0)
+  }
+  errors <- bind_ranks(as.double(held$y) - scores - as.vector(held$offset %||% 0))
+  weights <- bind_ranks(held$weights)
+  vapply(seq_len(ncol(errors)), function(k) weighted_quantiles(errors[, k], weights, objective$parameters[[k]]), 0)
+}
