@@ -178,7 +178,7 @@ out_of_fold <- function(run, each, dataset) {
     held <- run$job$parts[[k]]$validation
     scores <- each[[k]]
     if (!is.null(offset)) scores <- scores + offset[held$places, , drop = FALSE]
-    predictions[source_rows(dataset)[held$places], ] <- inverse_link(objective, scores, if (threads > 0L) threads)
+    predictions[source_rows(dataset)[held$places], ] <- inverse_link(objective, scores, given_threads(threads))
   }
   attributes(predictions) <- result_shape(list(objective = objective), "response", dataset$source_count)
   predictions

@@ -12,10 +12,10 @@
 #' @param formula A formula such as `y ~ .`, `y ~ . - id` or `y ~ log(a) + b + offset(log(days))`. Trees find
 #'   interactions themselves, so `a * b` and `a:b` mean `a + b`. As in [lm()], rows whose response is missing are
 #'   left out, and `.` is every column but the response's; it also leaves out a column given as `weights`,
-#'   `group` or `time`. What `scale()`, `poly()`, splines and summaries such as `mean()` find in training is kept for new data, as
-#'   are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
-#'   other rows, such as `rank(x)` or `cut(x, 3)`, is an error. So are `(1 | g)`, `cluster()` and `frailty()`.
-#'   `strata()` gives a Cox model a baseline hazard for each stratum, as in [survival::coxph()].
+#'   `group` or `time`. What `scale()`, `poly()`, splines and summaries such as `mean()` find in training is kept for
+#'   new data, as are the type, levels and units of each column that a term reads. A term or offset that otherwise
+#'   depends on the other rows, such as `rank(x)` or `cut(x, 3)`, is an error. So are `(1 | g)`, `cluster()` and
+#'   `frailty()`. `strata()` gives a Cox model a baseline hazard for each stratum, as in [survival::coxph()].
 #' @param data A data frame, or Arrow data of any size, as [ember_dataset()] describes. `weights`, `offset`, `group`,
 #'   `time`, `folds` and `subset` are looked up in it first.
 #' @param weights A weight of zero or more for each row. Only their ratios matter. A row of weight zero has no
@@ -23,9 +23,9 @@
 #' @param offset A number to add to each row's score, on the link scale, or a matrix with a column for each output.
 #'   A logarithm, as in `log(days)`, beside a response of counts needs an `objective`.
 #' @param group Each row's ranking group, such as its query. A group's rows need not be adjacent.
-#' @param time Each row's time: dates, times, numbers or an ordered factor. Every hold-out that the package makes is then
-#'   later than the rows that it trains on, with equal times together, and a large factor's statistics come from earlier
-#'   rows alone. See `vignette("forecast", package = "emberboost")`.
+#' @param time Each row's time: dates, times, numbers or an ordered factor. Every hold-out that the package makes is
+#'   then later than the rows that it trains on, with equal times together, and a large factor's statistics come from
+#'   earlier rows alone. See `vignette("forecast", package = "emberboost")`.
 #' @param folds With neither `rounds` nor `validation`, the folds that choose the settings, in any form that
 #'   [ember_cv()] takes. All of them are tried.
 #' @param subset The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.
@@ -86,10 +86,10 @@
 #' function without a `metric`, nothing can be tried, and the model has 100 rounds.
 #'
 #' `effort = "best"` also tries trees on derived features: sums, products and ratios of two numbers, such as
-#' `price / area`; weighted sums of many; and crosses of discrete columns, such as `store:weekday`. The model keeps those
-#' that it splits on, as `$derived`. They have names in [importance()], [ember_trees()] and SHAP values, and `predict()`
-#' derives them from the same columns. `monotone` and `interactions` hold in your own columns. It takes a data frame or
-#' a matrix on one device, and a model with derived features cannot be exported or be `init`. See
+#' `price / area`; weighted sums of many; and crosses of discrete columns, such as `store:weekday`. The model keeps
+#' those that it splits on, as `$derived`. They have names in [importance()], [ember_trees()] and SHAP values, and
+#' `predict()` derives them from the same columns. `monotone` and `interactions` hold in your own columns. It takes a
+#' data frame or a matrix on one device, and a model with derived features cannot be exported or be `init`. See
 #' `vignette("accuracy", package = "emberboost")`.
 #'
 #' @section Several ranks:
@@ -109,7 +109,8 @@
 #' @return A model of class `emberboost`. It holds neither training data nor device memory, and survives
 #'   [saveRDS()]. Its fields include `device` (`"cpu"` or `"cuda"`), `rounds`, `best_round` (which predictions use)
 #'   and `history`, a data frame with the columns `round`, `set`, `metric` and `value`. Where the settings were chosen
-#'   from the data, or by [ember_tune()], `holdout` is a data frame of each `metric` and its `value` on the held-out rows.
+#'   from the data, or by [ember_tune()], `holdout` is a data frame of each `metric` and its `value` on the held-out
+#'   rows.
 #' @seealso [predict.emberboost()], [importance()], [ember_dataset()], [ember_devices()], [ember_settings],
 #'   [ember_objectives], [ember_limits]
 #' @examples

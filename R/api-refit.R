@@ -97,7 +97,7 @@ refit_rows <- function(fit, x, labels, settings) {
 
 table_rows <- function(fit, training, settings) {
   encoded <- encode_table(fit$schema, training$x, "x")
-  threads <- if (settings$threads) settings$threads
+  threads <- given_threads(settings$threads)
   c(training, list(
     rows = encoded$rows, weighted_rows = weighted_count(training), index = resolve_device(settings$device),
     leaves_of = function(part) predict_encoded(part, encoded, "leaf", device = settings$device, threads = threads),

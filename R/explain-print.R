@@ -123,7 +123,7 @@ tree_lines <- function(fit) {
   kind_line <- function(kind) {
     toString(c(
       shape_words(kind), if (kind$extra_trees) "random thresholds",
-      if (kind$node_fraction < 1) paste("node_fraction", kind$node_fraction), paste(varied, kind[varied]),
+      if (kind$node_fraction < 1) paste("node_fraction", kind$node_fraction),
       paste("with", setdiff(kind[["features"]], "own"), recycle0 = TRUE)
     ))
   }

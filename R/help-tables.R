@@ -26,10 +26,9 @@ peers_section <- function() {
 }
 
 objectives_section <- function() {
-  responses <- c(numbers = "Numbers", matrix = "Numbers or a matrix", classes = "Classes", survival = "`Surv`")
   header <- c("`objective`", "Response", "Loss for a row", "Prediction", "Default metric", "In other libraries")
   c("@section The objectives:", table_lines(header, objective_table, function(name, row) {
-    response <- if (row$range[[1L]] >= 0) sub("^(.)", "\\U\\1", row$wanted, perl = TRUE) else responses[[row$response]]
+    response <- response_words(row)
     c(as_code(name, "\""), response, row$loss, row$prediction, as_code(row$metric, "\""), as_code(row$peers))
   }))
 }

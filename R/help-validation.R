@@ -22,8 +22,8 @@
 #' standardized log time for `"aft"`. `"ndcg"` and `"map"` may name a depth, as in `"ndcg@@10"`.
 #'
 #' Any model of numbers can be scored by another objective's loss, so a Tweedie power can be tuned on `"poisson"`. A
-#' parameter follows an `@@`, as in `"tweedie@@1.2"`, `"quantile@@0.9"` or `"huber@@5"`. A deviance takes a prediction of
-#' zero or less as a very small one. `class_weights` count in the default metric and on training rows, but not in a
+#' parameter follows an `@@`, as in `"tweedie@@1.2"`, `"quantile@@0.9"` or `"huber@@5"`. A deviance takes a prediction
+#' of zero or less as a very small one. `class_weights` count in the default metric and on training rows, but not in a
 #' `metric` that you ask for on held-out rows.
 #'
 #' All use the rows' weights and offsets, run on the fit's device, and give the same bits on every device. Distances

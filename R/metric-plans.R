@@ -59,7 +59,7 @@ plan_loss <- function(set, metric) {
   }
   parameter <- metric$parameter %||% about$parameter$default
   if (is.null(parameter) && !is.null(about$parameter)) {
-    stop_input("The {.arg metric} {.val {metric$label}} needs its width here, as in {.val {paste0(metric$name, '@2')}}.")
+    stop_input("The {.arg metric} {.val {metric$label}} needs its width here, as in {.code {metric$name}@2}.")
   }
   labels <- if (about$range[[1L]] >= 0) response_within(set, metric, about$range[[1L]], about$wanted)
   plan_mean(set, "other_loss", objective$outputs, loss = metric$name, parameter = parameter, labels = labels)
@@ -74,7 +74,8 @@ predicts_response <- function(set) {
 # The response as doubles, each at least `low` in size if its row has weight.
 response_within <- function(set, metric, low, wanted, size = identity) {
   y <- as.double(set$labels$y) - set$labels$first_class
-  if (on_any_rank(any(size(y) < low & (set$labels$weights %||% 1) > 0))) stop_undefined(set, metric, paste("it needs", wanted))
+  is_low <- size(y) < low & (set$labels$weights %||% 1) > 0
+  if (on_any_rank(any(is_low))) stop_undefined(set, metric, paste("it needs", wanted))
   y
 }
 

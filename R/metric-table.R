@@ -27,8 +27,7 @@ metric_table <- function() {
       c("brier_class", "brier_score")
     ),
     f1 = row(
-      plan_classes, "Classes", "The F1 score of the event, at a probability of 0.5; for more classes, the mean of theirs",
-      "f_meas",
+      plan_classes, "Classes", "The event's F1 score at a probability of 0.5, or the mean of all classes'", "f_meas",
       maximize = TRUE
     ),
     auc = row(plan_auc, "Classes, or 0 and 1", "The area under the ROC curve", "roc_auc", sorts = TRUE),
@@ -38,12 +37,15 @@ metric_table <- function() {
     ),
     ndcg = row(plan_lists, "`group`", "With `gains`, or `2^y - 1`, and discount `1 / log2(rank + 1)`", sorts = TRUE),
     map = row(plan_lists, "`group`", "Mean average precision, where `y > 0` is relevant", sorts = TRUE),
-    concordance = row(plan_concordance, "Right-censored times without strata, or numbers", "Harrell's C", "cindex", sorts = TRUE)
+    concordance = row(
+      plan_concordance, "Right-censored times without strata, or numbers", "Harrell's C", "cindex",
+      sorts = TRUE
+    )
   )
   own <- setdiff(vapply(objective_table, `[[`, "", "metric"), names(general))
   c(general, lapply(objective_table[own], function(about) {
-    needs <- if (about$response == "survival") "That objective" else if (about$range[[1L]] < 0) "Numbers" else about$wanted
-    row(plan_loss, sub("^(.)", "\\U\\1", needs, perl = TRUE), "That objective's loss")
+    needs <- if (about$response == "survival") "That objective" else response_words(about)
+    row(plan_loss, needs, "That objective's loss")
   }))
 }
 
@@ -94,6 +96,7 @@ metric_parameter <- function(label) {
   about <- objective_table[[sub("@.*", "", label)]]
   if (grepl("@", label, fixed = TRUE) && !is.null(about$parameter) && about$response != "survival") {
     range <- about$parameter$range
-    check_number(suppressWarnings(as.double(sub("^[^@]*@", "", label))), label, range[[1L]], range[[2L]], c("low", "high"))
+    value <- suppressWarnings(as.double(sub("^[^@]*@", "", label)))
+    check_number(value, label, range[[1L]], range[[2L]], c("low", "high"))
   }
 }

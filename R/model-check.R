@@ -154,7 +154,8 @@ are_valid_parameters <- function(objective) {
 are_valid_extras <- function(objective) {
   weights <- objective[["class_weights"]]
   gains <- objective[["gains"]]
-  (is.null(weights) || is.numeric(weights) && length(weights) == length(objective$levels) && first_outside(weights, 0) == 0) &&
+  fit_classes <- is.numeric(weights) && length(weights) == length(objective$levels) && first_outside(weights, 0) == 0
+  (is.null(weights) || fit_classes) &&
     (is.null(gains) || !is.null(tryCatch(check_gains(gains), ember_error_input = function(error) NULL)))
 }
 

@@ -28,8 +28,10 @@ prediction_intervals <- function(fit, encoded, predictions, level, device, threa
   # One more row than were held out, since a new row's error may rank anywhere among theirs.
   share <- (1 + level) / 2 * (intervals$rows + 1) / intervals$rows
   if (share > 1 + 1e-9) {
-    most <- floor(1e4 * (intervals$rows - 1) / (intervals$rows + 1)) / 1e4
-    stop_input("The model held out {intervals$rows} rows, which support a {.arg level} of at most {most}.")
+    stop_input(paste0(
+      "The model held out {intervals$rows} rows, which support a {.arg level} of at most ",
+      floor(1e4 * (intervals$rows - 1) / (intervals$rows + 1) + 1e-6) / 1e4, "."
+    ))
   }
   steps <- ceiling(share * score_steps - 1e-6)
   ends <- intervals$quantiles[c(score_steps - steps, steps) + 1L]
@@ -39,10 +41,12 @@ prediction_intervals <- function(fit, encoded, predictions, level, device, threa
   inputs[c("part", "column", "levels")] <- lapply(encoded[c("part", "column", "levels")], `[`, intervals$features)
   for (values in summaries) inputs <- with_feature(inputs, length(inputs$part) + 1L, values)
   inputs$levels <- c(inputs$levels, integer(length(summaries)))
-  sizes <- forest_scores(intervals$forest, inputs, device, threads, objective = list(name = "gamma", outputs = 1L))
+  model <- bare_model(intervals$forest, list(name = "gamma", outputs = 1L))
+  sizes <- predict_bare(model, inputs, device = device, threads = threads)
   centre <- summaries[[1L]]
   lowest <- if (about_objective(fit$objective$name)$range[[1L]] >= 0) 0 else -Inf
-  cbind(fit = centre, lwr = pmax(centre + min(ends[[1L]], 0) * sizes, lowest), upr = centre + max(ends[[2L]], 0) * sizes)
+  lower <- pmax(centre + min(ends[[1L]], 0) * sizes, lowest)
+  cbind(fit = centre, lwr = lower, upr = centre + max(ends[[2L]], 0) * sizes)
 }
 
 check_intervals <- function(fit) {

@@ -31,8 +31,8 @@
 #' @param device `"cpu"`, `"cuda"`, a card such as `"cuda:1"`, or `"auto"` for whichever should be faster at this size.
 #' @param threads The number of CPU threads. The default is the option `emberboost.threads`, or else all usable cores.
 #' @param ... Not used; anything here is an error.
-#' @param interval `"prediction"` gives a matrix of `fit`, `lwr` and `upr`, as from [predict.lm()]. For several quantiles,
-#'   `fit` is the median, or else the middle of their range.
+#' @param interval `"prediction"` gives a matrix of `fit`, `lwr` and `upr`, as from [predict.lm()]. For several
+#'   quantiles, `fit` is the median, or else the middle of their range.
 #' @param level The share of new responses that the intervals are to hold.
 #' @param threshold For `type = "class"` and two classes, the probability from which the event is predicted.
 #' @param times For `type = "survival"`, the times, in the units of the response.
@@ -151,11 +151,12 @@ predict_encoded <- function(fit, encoded, type = "response", rounds = NULL, offs
   }
 }
 
-# As predict_encoded(), for all rounds of a forest that is no model's own.
-forest_scores <- function(forest, encoded, device, threads, objective) {
-  model <- list(pointer = new_forest_pointer(), forest = forest, objective = objective, best_round = forest_rounds(forest))
-  predict_encoded(model, encoded, device = device, threads = threads, pointer = forest_pointer(model))
+# As much of a model as predict_bare() needs, for a forest that is no booster's own.
+bare_model <- function(forest, objective) {
+  list(pointer = new_forest_pointer(), forest = forest, objective = objective, best_round = forest_rounds(forest))
 }
+
+predict_bare <- function(model, ...) predict_encoded(model, ..., pointer = forest_pointer(model))
 
 # A double for each row and output.
 prediction_offset <- function(offset, rows, outputs) {

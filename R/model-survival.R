@@ -52,7 +52,7 @@ by_stratum <- function(fit, newdata, scores, width, from) {
 }
 
 is_valid_baseline <- function(baseline) {
-  is.data.frame(baseline) && is_text(baseline[["stratum"]], nrow(baseline)) && all(vapply(c("time", "log_hazard"), function(name) {
-    is.numeric(baseline[[name]]) && length(baseline[[name]]) == nrow(baseline) && !anyNA(baseline[[name]])
-  }, NA))
+  is_column <- function(values) is.numeric(values) && length(values) == nrow(baseline) && !anyNA(values)
+  is.data.frame(baseline) && is_text(baseline[["stratum"]], nrow(baseline)) &&
+    is_column(baseline[["time"]]) && is_column(baseline[["log_hazard"]])
 }

@@ -52,7 +52,7 @@ resolve_objective <- function(settings, dataset) {
   }
   if (name == "custom") objective$fn <- settings$objective
   if (!is.null(settings$event)) objective <- with_event(objective, settings$event, y)
-  if (!is.null(settings$gains) && name != "lambdarank") stop_input("{.arg gains} is for the objective {.val lambdarank}.")
+  if (!is.null(settings$gains) && name != "lambdarank") stop_input("{.arg gains} is for {.val lambdarank} alone.")
   objective$gains <- settings$gains
   with_data_defaults(objective, settings, dataset)
 }

@@ -25,33 +25,39 @@ cox_labels <- function(dataset) {
   if (ncol(y) == 2L && is.null(dataset$strata)) {
     return(list(y = dataset$y))
   }
-  if (ncol(y) == 3L && any(y[, 1L] >= y[, 2L])) {
-    stop_input("Each start must be before its stop, but {.arg y} starts at {describe_cell(dataset, which.max(y[, 1L] >= y[, 2L]))}.")
-  }
+  early <- if (ncol(y) == 3L) match(TRUE, y[, 1L] >= y[, 2L], 0L) else 0L
+  if (early) stop_input("Each start must be before its stop, but {.arg y} starts at {describe_cell(dataset, early)}.")
   list(y = y[, ncol(y) - 1:0, drop = FALSE], risk_sets = do.call(cbind, risk_sets(y, dataset$strata)))
 }
 
-# The arrays of an eb_order in src/math/order_ops.h, counting from 0. `y` is a plain matrix of any start, stop and event.
+# The arrays of an eb_order in src/math/order_ops.h, counting from 0. `y` is a plain matrix of any start, stop and
+# event.
 risk_sets <- function(y, strata) {
-  times <- y[, -ncol(y), drop = FALSE]
-  latest_first <- sort(unique(c(times)), decreasing = TRUE, method = "radix")
-  span <- length(latest_first) + 1
-  # One key for the stratum and the time.
-  origins <- (if (is.null(strata)) numeric(nrow(y)) else as.integer(strata) - 1) * span
-  stops <- origins + match(times[, ncol(times)], latest_first)
-  row <- order(stops, method = "radix")
-  stops <- stops[row]
-  origins <- origins[row]
-  starts <- origins + if (ncol(times) == 2L) match(times[row, 1L], latest_first) else span
+  rows <- nrow(y)
+  has_starts <- ncol(y) == 3L
+  # Stops and then starts are sorted together, and get keys that count through the strata and the distinct times.
+  times <- -c(y[, ncol(y) - 1L], if (has_starts) y[, 1L], use.names = FALSE)
+  strata <- rep_len(as.integer(strata %||% 1L), length(times))
+  sorted <- order(strata, times, method = "radix")
+  keys <- replace(sorted, sorted, cumsum(c(TRUE, diff(times[sorted]) != 0 | diff(strata[sorted]) != 0L)))
+  # For each key or stratum, and one more, how many of the `values` are less.
+  counts_below <- function(values) c(0L, cumsum(tabulate(values, max(keys, strata))))
+
+  row <- sorted[sorted <= rows]
+  stops <- keys[row]
+  earlier_stops <- counts_below(stops)
+  earlier_strata <- counts_below(strata[row])
   sets <- list(
-    row = row - 1L, first = findInterval(stops - 1, stops), end = findInterval(stops, stops),
-    stratum_first = findInterval(origins, stops), until = findInterval(starts - 1, stops)
+    row = row - 1L, first = earlier_stops[stops], end = earlier_stops[stops + 1L],
+    stratum_first = earlier_strata[strata[row]],
+    until = if (has_starts) earlier_stops[keys[rows + row]] else earlier_strata[strata[row] + 1L]
   )
-  if (ncol(times) == 1L) {
+  if (!has_starts) {
     return(sets)
   }
-  entries <- order(starts, method = "radix")
-  c(sets, list(entry = replace(row, entries, seq_along(row) - 1L), late_end = findInterval(stops, starts[entries])))
+  entries <- sorted[sorted > rows]
+  entry <- replace(row, entries - rows, seq_len(rows) - 1L)[row]
+  c(sets, list(entry = entry, late_end = counts_below(keys[entries])[stops + 1L]))
 }
 
 # The two ends of the interval that holds each time.

@@ -102,6 +102,12 @@ custom_row <- objective_row(
 # The row of the objective with this name, which is "custom" for a user's function.
 about_objective <- function(name) objective_table[[name]] %||% custom_row
 
+# For the help: the response that the objective of this row takes.
+response_words <- function(row) {
+  kinds <- c(numbers = "Numbers", matrix = "Numbers or a matrix", classes = "Classes", survival = "`Surv`")
+  if (row$range[[1L]] >= 0) sub("^(.)", "\\U\\1", row$wanted, perl = TRUE) else kinds[[row$response]]
+}
+
 # By each name in the rows' `peers`, the name of its row.
 peer_names <- function(table) {
   peers <- lapply(table, `[[`, "peers")

@@ -56,7 +56,8 @@ print.ember_tune <- function(x, top = NULL, ...) {
 folds_line <- function(folds, device) paste0(folds, "-fold cross-validation on the ", device_noun(device))
 
 mean_and_spread <- function(scores) {
-  paste0(scores$metric, " ", vapply(scores$value, format, "", digits = 4L), " (sd ", signif(scores$sd, 2L), ")")
+  spread <- ifelse(is.na(scores$sd), "", paste0(" (sd ", signif(scores$sd, 2L), ")")) # one fold has none
+  paste0(scores$metric, " ", vapply(scores$value, format, "", digits = 4L), spread)
 }
 
 # Indented lines that break between items only.

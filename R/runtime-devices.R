@@ -83,3 +83,6 @@ first_outside <- function(values, low = -.Machine$double.xmax, high = .Machine$d
 
 # What this process keeps while it is a worker of a cluster: see dist-worker.R.
 worker <- new.env(parent = emptyenv())
+
+# The inverse of resolve_threads(), which gives 0 for all of them.
+given_threads <- function(threads) if (threads > 0L) threads

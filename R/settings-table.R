@@ -63,9 +63,9 @@ setting_table <- c(list(
   ),
   class_weights = setting_row(
     "loss", NULL, c(
-      "Multiplies the weights of each class's rows, in training and in the default metric: `\"balanced\"`, for the same",
-      "total in every class; a weight for each class by name; or one number, for the rarest class. Probabilities are",
-      "then those of the weighted classes."
+      "Multiplies the weights of each class's rows, in training and in the default metric: `\"balanced\"`, for the",
+      "same total in every class; a weight for each class by name; or one number, for the rarest class. Probabilities",
+      "are then those of the weighted classes."
     ), check_class_weights,
     peers = c("scale_pos_weight", "is_unbalance", "class_weight", "auto_class_weights"), stored = TRUE
   ),

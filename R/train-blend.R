@@ -23,7 +23,8 @@ blend_stretch <- function(trials, weights, search) {
   }
   settings <- replace(search$settings, "metric", list(NULL))
   changes <- c(0, -1, 1, -2, 2, -4, 4, -6, 6, 9, 12) / 50
-  losses <- vapply(1 + changes, function(stretch) held_loss(search, blend_scores(trials, weights, stretch), settings), 0)
+  loss_at <- function(stretch) held_loss(search, blend_scores(trials, weights, stretch), settings)
+  losses <- vapply(1 + changes, loss_at, 0)
   1 + changes[[order(losses)[[1L]]]] / 2
 }
 

@@ -18,7 +18,7 @@ calibrated <- function(fit, dataset, places, scores_of, threads) {
   if (is_timed) {
     return(with_time_scale(fit, rows))
   }
-  predictions <- bind_ranks(inverse_link(fit$objective, rows$offset, if (threads > 0L) threads))
+  predictions <- bind_ranks(inverse_link(fit$objective, rows$offset, given_threads(threads)))
   gains <- split_totals(fit$forest, "gain")[seq_along(fit$schema$names)]
   features <- sort(utils::head(order(-gains), min(sum(gains > 0), calibration_limits[["features"]])))
   columns <- lapply(features, function(feature) bind_ranks(binned_values(dataset, feature, places[kept])))
@@ -30,7 +30,8 @@ calibrated <- function(fit, dataset, places, scores_of, threads) {
     cuts = c(dataset$cuts[features], lapply(summaries, even_cuts))
   )
   weights <- bind_ranks(rows$weights)
-  fit$intervals <- c(list(features = features), locally(conformal_summary(table, errors, weights, dataset$index, threads)))
+  summary <- locally(conformal_summary(table, errors, weights, dataset$index, threads))
+  fit$intervals <- c(list(features = features), summary)
   fit
 }
 
@@ -75,17 +76,17 @@ conformal_summary <- function(table, errors, weights, index, threads) {
   training <- list(y = sizes, weights = weights, weighted_rows = table$rows, omitted = 0L)
   dataset <- new_dataset_object(built, schema, training, table$rows, list(max_bins = 255L, index = index))
   dataset$copies <- list(factor = 1)
-  settings <- complete_settings(c(size_settings, list(threads = if (threads > 0L) threads)), dataset)
+  settings <- complete_settings(c(size_settings, list(threads = given_threads(threads))), dataset)
   objective <- resolve_objective(settings, dataset)
   folds <- folds_of(replace(integer(table$rows), order(sizes), rep_len(c(1:3, 3:1), table$rows)))
   job <- new_job(settings, fold_parts(dataset, folds, objective, settings, trial = TRUE), seeds = 1:3)
   boost_jobs(dataset, list(job), function(run, index) {
     held <- unlist(lapply(folds, `[[`, "test"))
-    logs <- unlist(lapply(1:3, held_scores, run, run$best_round))
+    ratios <- errors[held] / inverse_link(objective, unlist(lapply(1:3, held_scores, run, run$best_round)), 1L)
     forests <- lapply(1:3, forest_so_far, run = run, rounds = run$best_round)
     list(
       rows = table$rows, forest = blend_forests(forests, rep(1 / 3, 3L)),
-      quantiles = weighted_quantiles(errors[held] / inverse_link(objective, logs, 1L), weights[held], 0:score_steps / score_steps)
+      quantiles = weighted_quantiles(ratios, weights[held], 0:score_steps / score_steps)
     )
   })[[1L]]
 }

@@ -45,7 +45,7 @@ fit_plainly <- function(dataset, objective, settings, validation, facts) {
 dataset_scores <- function(fit, dataset, places, threads) {
   if (length(fit[["derived"]])) {
     encoded <- encode_table(fit$schema, take_rows(dataset$table, places), "x")
-    return(as.matrix(predict_encoded(fit, encoded, "link", threads = if (threads > 0L) threads)))
+    return(as.matrix(predict_encoded(fit, encoded, "link", threads = given_threads(threads))))
   }
   forest <- head_forest(widen_model(fit, dataset$schema)$forest, fit$best_round)
   binned_scores(list(pointer = dataset$pointer, places = places), forest, threads)

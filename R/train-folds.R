@@ -94,12 +94,12 @@ rset_rows <- function(rset, rows) {
 # From the user's `list(train = , test = )`. Rows that were left out or have no weight are in neither.
 listed_folds <- function(folds, dataset) {
   if (length(folds) > most_folds) stop_input("{.arg folds} has over {with_commas(most_folds)} folds.")
+  count <- dataset$source_count
   counted <- replace(source_rows(dataset), (dataset$weights %||% 1) == 0, NA)
   lapply(seq_along(folds), function(k) {
     fold <- folds[[k]]
-    are_rows <- function(rows) are_whole(rows, 1, dataset$source_count)
-    if (!is.list(fold) || !setequal(names(fold), c("train", "test")) || !all(vapply(fold, are_rows, NA))) {
-      stop_input("Fold {k} of {.arg folds} must be {.code list(train = , test = )} of rows up to {dataset$source_count}.")
+    if (!is.list(fold) || !setequal(names(fold), c("train", "test")) || !all(vapply(fold, are_whole, NA, 1, count))) {
+      stop_input("Fold {k} of {.arg folds} must be {.code list(train = , test = )} of rows up to {count}.")
     }
     both <- intersect(fold$train, fold$test)
     if (length(both)) stop_input("Fold {k} of {.arg folds} both trains and tests on row {both[[1]]}.")

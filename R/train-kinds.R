@@ -1,8 +1,8 @@
 # The kinds of tree that the default fit tries, and the features that each sees.
 
-# A kind is named for its shape and its thresholds: the best of a `few` features or of `all`, or `random` ones. More rows
-# bear deeper trees. Depths are capped because a card spends about the same time on each level, however many nodes it
-# has.
+# A kind is named for its shape and its thresholds: the best of a `few` features or of `all`, or `random` ones. More
+# rows bear deeper trees. Depths are capped because a card spends about the same time on each level, however many nodes
+# it has.
 tree_kind <- function(name, rows) {
   size <- findInterval(rows, c(20000, 250000)) + 1L
   min_rows <- c(5L, 10L, 20L)[[size]]

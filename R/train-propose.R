@@ -37,8 +37,7 @@ propose_recipes <- function(proposer, pilot, rows) {
   numbers <- scale_numbers(features[is_number], values[is_number])
   families <- list(crosses = propose_crosses(proposer, features, kinds, distinct, length(drawn)))
   if (length(numbers$features) > 1L) {
-    pilot <- list(pointer = new_forest_pointer(), forest = pilot, objective = proposer$objective)
-    pilot$best_round <- forest_rounds(pilot$forest)
+    pilot <- bare_model(pilot, proposer$objective)
     slopes <- pilot_slopes(pilot, proposer, utils::head(drawn, proposal_limits[["probed_rows"]]), numbers)
     y <- take_rows(dataset$y, drawn)
     targets <- if (is.factor(y)) outer(y, levels(y), `==`) else pilot_scores(pilot, sample, proposer$settings)
@@ -71,8 +70,7 @@ scale_numbers <- function(features, values) {
 }
 
 pilot_scores <- function(pilot, encoded, settings) {
-  threads <- if (settings$threads > 0L) settings$threads
-  as.matrix(predict_encoded(pilot, encoded, "link", device = "cpu", threads = threads, pointer = forest_pointer(pilot)))
+  as.matrix(predict_bare(pilot, encoded, "link", device = "cpu", threads = given_threads(settings$threads)))
 }
 
 # The pilot's slope in each scaled number, at each of `rows`. Of several outputs a row takes one: its likeliest class,

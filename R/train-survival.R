@@ -1,6 +1,6 @@
 # What survival curves need beside the trees: a Cox model's baseline hazard, and an AFT model's spread of log time.
 
-# The most rows of a model without strata that these come from, and the most steps of one stratum's hazard.
+# About the most rows that these come from, and the most steps of one stratum's hazard.
 curve_limits <- c(rows = 200000L, steps = 1000L)
 
 # `scores_of(rows)` gives the model's link scores of some of the dataset's rows, without any offset.
@@ -9,13 +9,20 @@ with_curves <- function(fit, dataset, scores_of) {
   if (!is_cox && (fit$objective$name != "aft" || !is.null(fit[["time_scale"]]))) {
     return(fit)
   }
-  places <- weighted_rows(dataset)
-  if (is.null(dataset$strata)) {
-    count <- sum_ranks(length(places))
-    places <- places[own_part(seq_len(count) %in% even_positions(count, curve_limits[["rows"]]), length(places))]
-  }
+  places <- curve_rows(dataset)
   rows <- scored_rows(dataset, places, scores_of(places))
   if (is_cox) replace(fit, "baseline", list(breslow_hazard(rows))) else with_time_scale(fit, rows)
+}
+
+# Spread evenly within each stratum. None is thinned to under five rows for each step that it may have.
+curve_rows <- function(dataset) {
+  places <- weighted_rows(dataset)
+  strata <- split(places, dataset$strata[places] %||% 1L, drop = !is.null(dataset$strata))
+  most <- max(curve_limits[["rows"]] %/% length(strata), 5L * curve_limits[["steps"]])
+  sort(unlist(use.names = FALSE, lapply(strata, function(own) {
+    count <- sum_ranks(length(own))
+    own[own_part(replace(logical(count), even_positions(count, most), TRUE), length(own))]
+  })))
 }
 
 # The fit's own scale is that of a model without features, unless the user gave it. `rows` are from scored_rows().

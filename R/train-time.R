@@ -1,5 +1,5 @@
-# Hold-outs in order of time: each is later than all rows that it trains on, and equal times stay together. `labels` come
-# from all_labels().
+# Hold-outs in order of time: each is later than all rows that it trains on, and equal times stay together. `labels`
+# come from all_labels().
 
 # The times at which stretches that follow these `shares` of the rows begin. Each is later than the first time.
 period_starts <- function(time, shares) {

@@ -10,18 +10,18 @@ trial_parts <- function(dataset, objective, settings, plan) {
     return(list())
   }
   labels <- all_labels(dataset)
+  # Periods differ far more than random folds do, however many rows they have.
+  if (!is.null(labels$time)) plan[c("folds", "tried")] <- 5L
   folds <- from_first_rank(make_folds(labels, plan$folds))
-  # Folds in order of time are half the size, and the latest are most like the rows to come.
-  tried <- plan$tried * if (is.null(labels$time)) 1L else 2L
   parts <- list()
-  for (fold in if (is.null(labels$time)) folds[length(folds) > 1L] else rev(folds)) {
+  for (fold in folds[length(folds) > 1L || !is.null(labels$time)]) {
     if (!leaves_enough(labels$y, fold$train %||% setdiff(weighted_rows(labels), fold$test), objective)) next
     split <- split_fold(dataset, fold)
     parts <- c(parts, tryCatch(
       list(eval_sets(split$train, split$validation, objective, settings, trial = TRUE)),
       ember_error_undefined_metric = function(condition) NULL
     ))
-    if (length(parts) == tried) break
+    if (length(parts) == plan$tried) break
   }
   parts
 }
@@ -71,9 +71,8 @@ held_loss <- function(...) {
 
 holdout_table <- function(values) new_table(list(metric = names(values), value = as.vector(values)))
 
-# Complete settings have 0 threads for all of them.
 measure_scores <- function(objective, rows, scores, settings) {
-  score_metrics(objective, rows, scores, settings$metric, if (settings$threads > 0L) settings$threads)
+  score_metrics(objective, rows, scores, settings$metric, given_threads(settings$threads))
 }
 
 # No fold's proposals have seen the response of its held-out rows.

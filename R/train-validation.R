@@ -3,7 +3,7 @@
 is_fraction <- function(validation) is.numeric(validation) && length(validation) == 1L && is.null(dim(validation))
 
 is_row_choice <- function(validation) {
-  (is.numeric(validation) || is.logical(validation)) && length(validation) > 1L && is.null(dim(validation))
+  (is.logical(validation) || is.numeric(validation) && length(validation) != 1L) && is.null(dim(validation))
 }
 
 # Whether it takes rows from the training data.

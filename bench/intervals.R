@@ -12,6 +12,9 @@ source(file.path(here, "options.R"))
 source(file.path(here, "real", "suite.R"))
 folder <- option("folder", stop("Give --folder."))
 sets <- suite_sets(folder)
+cases <- suite_cases(folder)
+device <- option("device", "cpu")
+has_peer <- option("peer", "lightgbm") != "none"
 threads <- as.integer(option("threads", 1))
 
 clock <- new.env()
@@ -41,14 +44,14 @@ lightgbm_quantile <- function(quantile, case) {
 }
 
 score_case <- function(name) {
-  case <- suite_cases(folder)[[name]]()
+  case <- cases[[name]]()
   y <- case$y[case$test]
   set.seed(1)
   seconds <- system.time(
-    fit <- emberboost(case$x[case$train, ], case$y[case$train], device = option("device", "cpu"), threads = threads)
+    fit <- emberboost(case$x[case$train, ], case$y[case$train], device = device, threads = threads)
   )[["elapsed"]]
   bands <- predict(fit, case$x[case$test, ], interval = "prediction", level = 0.9)
-  ends <- if (option("peer", "lightgbm") != "none") lapply(c(0.05, 0.95), lightgbm_quantile, case) else list(NA, NA)
+  ends <- if (has_peer) lapply(c(0.05, 0.95), lightgbm_quantile, case) else list(NA, NA)
   peer <- judge(do.call(pmin, ends), do.call(pmax, ends), y)
   c(judge(bands[, "lwr"], bands[, "upr"], y), lightgbm = peer, added = clock$seconds / (seconds - clock$seconds))
 }

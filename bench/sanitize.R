@@ -38,7 +38,8 @@ workloads <- list(
   cox = function() fit(survival::Surv(exp(-signal), runif(n) < 0.7)),
   strata = function() {
     rows <- cbind(x[1:5], start = runif(n), stop = 1 + exp(-signal), site = x$few)
-    emberboost(survival::Surv(start, stop, X4 > 0) ~ X1 + X2 + strata(site), rows, rounds = 2, validation = 0.2, device = "cuda")
+    formula <- survival::Surv(start, stop, X4 > 0) ~ X1 + X2 + strata(site)
+    emberboost(formula, rows, rounds = 2, validation = 0.2, device = "cuda")
   },
   forecast = function() fit(exp(signal), time = seq_len(n), validation = 0.2, metric = c("mape", "poisson")),
   rare = function() fit(classes, class_weights = "balanced", metric = c("f1", "brier")),

@@ -50,10 +50,10 @@ ember_tune(x, ...)
 \item{formula}{A formula such as \code{y ~ .}, \code{y ~ . - id} or \code{y ~ log(a) + b + offset(log(days))}. Trees find
 interactions themselves, so \code{a * b} and \code{a:b} mean \code{a + b}. As in \code{\link[=lm]{lm()}}, rows whose response is missing are
 left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights},
-\code{group} or \code{time}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
-are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
-other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()} and \code{frailty()}.
-\code{strata()} gives a Cox model a baseline hazard for each stratum, as in \code{\link[survival:coxph]{survival::coxph()}}.}
+\code{group} or \code{time}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for
+new data, as are the type, levels and units of each column that a term reads. A term or offset that otherwise
+depends on the other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()} and
+\code{frailty()}. \code{strata()} gives a Cox model a baseline hazard for each stratum, as in \code{\link[survival:coxph]{survival::coxph()}}.}
 
 \item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group},
 \code{time}, \code{folds} and \code{subset} are looked up in it first.}
@@ -68,9 +68,9 @@ A logarithm, as in \code{log(days)}, beside a response of counts needs an \code{
 
 \item{subset}{The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.}
 
-\item{time}{Each row's time: dates, times, numbers or an ordered factor. Every hold-out that the package makes is then
-later than the rows that it trains on, with equal times together, and a large factor's statistics come from earlier
-rows alone. See \code{vignette("forecast", package = "emberboost")}.}
+\item{time}{Each row's time: dates, times, numbers or an ordered factor. Every hold-out that the package makes is
+then later than the rows that it trains on, with equal times together, and a large factor's statistics come from
+earlier rows alone. See \code{vignette("forecast", package = "emberboost")}.}
 
 \item{grid}{The number of candidates to search, or the candidates themselves, of which none is dropped: a data frame
 with a row for each, or a named list whose values are tried in all combinations. A setting whose value is a vector,

@@ -31,8 +31,8 @@ An objective's own loss is the mean Huber or pinball loss; the mean deviance for
 standardized log time for \code{"aft"}. \code{"ndcg"} and \code{"map"} may name a depth, as in \code{"ndcg@10"}.
 
 Any model of numbers can be scored by another objective's loss, so a Tweedie power can be tuned on \code{"poisson"}. A
-parameter follows an \code{@}, as in \code{"tweedie@1.2"}, \code{"quantile@0.9"} or \code{"huber@5"}. A deviance takes a prediction of
-zero or less as a very small one. \code{class_weights} count in the default metric and on training rows, but not in a
+parameter follows an \code{@}, as in \code{"tweedie@1.2"}, \code{"quantile@0.9"} or \code{"huber@5"}. A deviance takes a prediction
+of zero or less as a very small one. \code{class_weights} count in the default metric and on training rows, but not in a
 \code{metric} that you ask for on held-out rows.
 
 All use the rows' weights and offsets, run on the fit's device, and give the same bits on every device. Distances
@@ -60,13 +60,13 @@ and 1. If it has an argument \code{weights}, it gets those too. Lower is better,
    \code{"logloss"} \tab Lower \tab Classes \tab Minus the mean log probability of the true class \cr
    \code{"error"} \tab Lower \tab Classes \tab The share of rows whose likeliest class is wrong \cr
    \code{"brier"} \tab Lower \tab Classes \tab The mean squared error of the event's probability; for more classes, half that of all \cr
-   \code{"f1"} \tab Higher \tab Classes \tab The F1 score of the event, at a probability of 0.5; for more classes, the mean of theirs \cr
+   \code{"f1"} \tab Higher \tab Classes \tab The event's F1 score at a probability of 0.5, or the mean of all classes' \cr
    \code{"auc"} \tab Higher \tab Classes, or 0 and 1 \tab The area under the ROC curve \cr
    \code{"average_precision"} \tab Higher \tab Classes, or 0 and 1 \tab The mean precision at the positive rows' scores \cr
    \code{"ndcg"} \tab Higher \tab \code{group} \tab With \code{gains}, or \code{2^y - 1}, and discount \code{1 / log2(rank + 1)} \cr
    \code{"map"} \tab Higher \tab \code{group} \tab Mean average precision, where \code{y > 0} is relevant \cr
    \code{"concordance"} \tab Higher \tab Right-censored times without strata, or numbers \tab Harrell's C \cr
-   \code{"huber"} \tab Lower \tab Numbers \tab That objective's loss \cr
+   \code{"huber"} \tab Lower \tab Numbers or a matrix \tab That objective's loss \cr
    \code{"quantile"} \tab Lower \tab Numbers \tab That objective's loss \cr
    \code{"poisson"} \tab Lower \tab Counts of zero or more \tab That objective's loss \cr
    \code{"gamma"} \tab Lower \tab A response above zero \tab That objective's loss \cr

@@ -45,10 +45,10 @@ emberboost(x, ...)
 \item{formula}{A formula such as \code{y ~ .}, \code{y ~ . - id} or \code{y ~ log(a) + b + offset(log(days))}. Trees find
 interactions themselves, so \code{a * b} and \code{a:b} mean \code{a + b}. As in \code{\link[=lm]{lm()}}, rows whose response is missing are
 left out, and \code{.} is every column but the response's; it also leaves out a column given as \code{weights},
-\code{group} or \code{time}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for new data, as
-are the type, levels and units of each column that a term reads. A term or offset that otherwise depends on the
-other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()} and \code{frailty()}.
-\code{strata()} gives a Cox model a baseline hazard for each stratum, as in \code{\link[survival:coxph]{survival::coxph()}}.}
+\code{group} or \code{time}. What \code{scale()}, \code{poly()}, splines and summaries such as \code{mean()} find in training is kept for
+new data, as are the type, levels and units of each column that a term reads. A term or offset that otherwise
+depends on the other rows, such as \code{rank(x)} or \code{cut(x, 3)}, is an error. So are \code{(1 | g)}, \code{cluster()} and
+\code{frailty()}. \code{strata()} gives a Cox model a baseline hazard for each stratum, as in \code{\link[survival:coxph]{survival::coxph()}}.}
 
 \item{data}{A data frame, or Arrow data of any size, as \code{\link[=ember_dataset]{ember_dataset()}} describes. \code{weights}, \code{offset}, \code{group},
 \code{time}, \code{folds} and \code{subset} are looked up in it first.}
@@ -63,9 +63,9 @@ A logarithm, as in \code{log(days)}, beside a response of counts needs an \code{
 
 \item{subset}{The rows to use: a logical vector, or row numbers or names. Zeros and ones are an error.}
 
-\item{time}{Each row's time: dates, times, numbers or an ordered factor. Every hold-out that the package makes is then
-later than the rows that it trains on, with equal times together, and a large factor's statistics come from earlier
-rows alone. See \code{vignette("forecast", package = "emberboost")}.}
+\item{time}{Each row's time: dates, times, numbers or an ordered factor. Every hold-out that the package makes is
+then later than the rows that it trains on, with equal times together, and a large factor's statistics come from
+earlier rows alone. See \code{vignette("forecast", package = "emberboost")}.}
 
 \item{folds}{With neither \code{rounds} nor \code{validation}, the folds that choose the settings, in any form that
 \code{\link[=ember_cv]{ember_cv()}} takes. All of them are tried.}
@@ -83,7 +83,8 @@ error. With \code{objective = "binary"} it can also be proportions, or \code{cbi
 A model of class \code{emberboost}. It holds neither training data nor device memory, and survives
 \code{\link[=saveRDS]{saveRDS()}}. Its fields include \code{device} (\code{"cpu"} or \code{"cuda"}), \code{rounds}, \code{best_round} (which predictions use)
 and \code{history}, a data frame with the columns \code{round}, \code{set}, \code{metric} and \code{value}. Where the settings were chosen
-from the data, or by \code{\link[=ember_tune]{ember_tune()}}, \code{holdout} is a data frame of each \code{metric} and its \code{value} on the held-out rows.
+from the data, or by \code{\link[=ember_tune]{ember_tune()}}, \code{holdout} is a data frame of each \code{metric} and its \code{value} on the held-out
+rows.
 }
 \description{
 Trains on the GPU if there is a usable one, and otherwise on the CPU. Randomness comes from R's generator: after
@@ -208,10 +209,10 @@ is no blend, and with \code{init} only the rounds are chosen. With fewer than 10
 function without a \code{metric}, nothing can be tried, and the model has 100 rounds.
 
 \code{effort = "best"} also tries trees on derived features: sums, products and ratios of two numbers, such as
-\code{price / area}; weighted sums of many; and crosses of discrete columns, such as \code{store:weekday}. The model keeps those
-that it splits on, as \verb{$derived}. They have names in \code{\link[=importance]{importance()}}, \code{\link[=ember_trees]{ember_trees()}} and SHAP values, and \code{predict()}
-derives them from the same columns. \code{monotone} and \code{interactions} hold in your own columns. It takes a data frame or
-a matrix on one device, and a model with derived features cannot be exported or be \code{init}. See
+\code{price / area}; weighted sums of many; and crosses of discrete columns, such as \code{store:weekday}. The model keeps
+those that it splits on, as \verb{$derived}. They have names in \code{\link[=importance]{importance()}}, \code{\link[=ember_trees]{ember_trees()}} and SHAP values, and
+\code{predict()} derives them from the same columns. \code{monotone} and \code{interactions} hold in your own columns. It takes a
+data frame or a matrix on one device, and a model with derived features cannot be exported or be \code{init}. See
 \code{vignette("accuracy", package = "emberboost")}.
 }
 

@@ -38,8 +38,8 @@ whole of it here.}
 
 \item{...}{Not used; anything here is an error.}
 
-\item{interval}{\code{"prediction"} gives a matrix of \code{fit}, \code{lwr} and \code{upr}, as from \code{\link[=predict.lm]{predict.lm()}}. For several quantiles,
-\code{fit} is the median, or else the middle of their range.}
+\item{interval}{\code{"prediction"} gives a matrix of \code{fit}, \code{lwr} and \code{upr}, as from \code{\link[=predict.lm]{predict.lm()}}. For several
+quantiles, \code{fit} is the median, or else the middle of their range.}
 
 \item{level}{The share of new responses that the intervals are to hold.}
 

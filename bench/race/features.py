@@ -4,7 +4,8 @@
     features.py --cases small --features plain,auc,cox --engines emberboost,xgboost
 
 A feature has settings for each engine that offers it, and may change the data: its `response`, the `levels` of the
-factors that replace four columns, `max_bins`, `group_rows`, or the share of rows that also serve as `validation`.
+factors that replace four columns, `max_bins`, `group_rows`, a count of `strata`, `starts` for start times, or the
+share of rows that also serve as `validation`.
 An engine follows runner.py's protocol, but appends a line to FOLDER/times for each feature: its name, milliseconds a
 round, the rounds timed, and the seconds of set-up outside them.
 """

@@ -1,6 +1,6 @@
 # Cases from a folder of tables that is not part of this project. It has data/NAME.rds, a data frame of shuffled rows
-# with the response in `y`, and sets.tsv, with each table's `name`, `task`, credit and licence, and in `catboost` the test
-# loss of CatBoost 1.2.10's defaults. Of a table's first 60,000 rows, every third is for testing.
+# with the response in `y`, and sets.tsv, with each table's `name`, `task`, credit and licence, and in `catboost` the
+# test loss of CatBoost 1.2.10's defaults. Of a table's first 60,000 rows, every third is for testing.
 
 suite_sets <- function(folder) utils::read.delim(file.path(folder, "sets.tsv"), row.names = "name")
 

@@ -62,12 +62,13 @@ static void choose_log_mean(eb_device *device, eb_objective *objective, const eb
 
 // eb_summarize() would add a fifth to a fit of 50 rounds on a GPU. Negative if some labels are proportions.
 static double count_share_of_ones(eb_device *device, const eb_labels *labels) {
-  int64_t counts[] = {0, 0, labels->rows};
-#pragma omp parallel for num_threads(eb_threads(device, labels->rows / 4)) reduction(+ : counts[:2])
+  int64_t ones = 0, proportions = 0;
+#pragma omp parallel for num_threads(eb_threads(device, labels->rows / 4)) reduction(+ : ones, proportions)
   for (int32_t i = 0; i < labels->rows; i++) {
-    counts[0] += labels->y ? labels->y[i] == 1 : labels->classes[i] > labels->first_class;
-    counts[1] += labels->y && labels->y[i] > 0 && labels->y[i] < 1;
+    ones += labels->y ? labels->y[i] == 1 : labels->classes[i] > labels->first_class;
+    proportions += labels->y && labels->y[i] > 0 && labels->y[i] < 1;
   }
+  int64_t counts[] = {ones, proportions, labels->rows};
   eb_host_allreduce_sum(device, counts, 3);
   return counts[1] ? -1 : (double)counts[0] / (double)counts[2];
 }

@@ -13,7 +13,8 @@ homes <- function(rows = 400L, seed = 1L) {
 
 # `effort = "best"` with small trees and short trials, which keep it quick.
 best_fit <- function(..., max_leaves = 6, patience = 3, max_bins = 32) {
-  withr::with_seed(1L, emberboost(..., effort = "best", max_leaves = max_leaves, patience = patience, max_bins = max_bins))
+  withr::local_seed(1L)
+  emberboost(..., effort = "best", max_leaves = max_leaves, patience = patience, max_bins = max_bins)
 }
 
 # One such model of homes() for all tests.

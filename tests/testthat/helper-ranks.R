@@ -81,7 +81,10 @@ rank_cases <- function(fit, own) {
     fraction = function() brief(rows$class, validation = 0.3),
     fraction_of_groups = function() brief(rows$grade, group = rows$query, objective = "lambdarank", validation = 0.3),
     latest = function() brief(rows$number, time = rows$count, validation = 0.3, metric = c("mape", "quantile@0.3")),
-    chosen_rows = function() brief(rows$class, validation = rows$flag, class_weights = "balanced", metric = c("f1", "brier")),
+    chosen_rows = function() {
+      held <- as.integer(row.names(rows)) %% 4L == 0L
+      brief(rows$class, validation = held, class_weights = "balanced", metric = c("f1", "brier"))
+    },
     shares = function() brief(cbind(rows$count, rows$grade), objective = "binary"),
     forecast = function() {
       early <- own(data[1:120, ])

@@ -13,7 +13,7 @@ derived_rows <- function(rows) {
 # Each recipe, with what base R makes of it.
 recipes_beside_truth <- function(data) {
   clamped <- function(values, fill) replace(pmin(pmax(values, -1), 2), is.na(values), fill)
-  limits <- list(low = -1, high = 2, fill = c(0.25, 0.5))
+  limited <- terms_of(2, 3, low = -1, high = 2, fill = c(0.25, 0.5))
   cross <- function(...) {
     columns <- lapply(data[c(...)], function(column) replace(as.double(column), is.na(column), -Inf))
     list(cross_recipe(c(...), lapply(data[c(...)], as.double)), interaction(columns, drop = TRUE, lex.order = TRUE))
@@ -21,7 +21,7 @@ recipes_beside_truth <- function(data) {
   list(
     list(new_recipe("product", 1:2), data$a * data$b), list(new_recipe("ratio", 2:3), data$b / data$c),
     list(new_recipe("sum", c(3, 1), terms_of(1, -0.5)), data$c - 0.5 * data$a),
-    list(new_recipe("sum", 2:3, do.call(terms_of, c(2, 3, limits))), 2 * clamped(data$b, 0.25) + 3 * clamped(data$c, 0.5)),
+    list(new_recipe("sum", 2:3, limited), 2 * clamped(data$b, 0.25) + 3 * clamped(data$c, 0.5)),
     cross(2L, 3L), cross(4L, 2L, 3L)
   )
 }

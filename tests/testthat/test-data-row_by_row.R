@@ -59,6 +59,7 @@ test_that("rows predict the same singly, together, after droplevels() and after 
       singly(reloaded(fit), droplevels), predict(unserialize(serialize(fit, NULL)), data[rows, ])
     )
     expect_gt(stats::sd(together), 0)
-    expect_identical(lapply(results, unname), rep(list(together[rows]), 5L), info = paste("case", case, deparse1(formula)))
+    results <- lapply(results, unname)
+    expect_identical(results, rep(list(together[rows]), 5L), info = paste("case", case, deparse1(formula)))
   }
 })

@@ -52,7 +52,8 @@ test_that("Brier scores and F1 follow their definitions", {
 test_that("a Tweedie power is tuned on Poisson deviance", {
   data <- withr::with_seed(1L, transform(mixed_frame(), y = stats::rpois(300L, exp(y / 2))))
   tune <- function(metric) {
-    ember_tune(y ~ ., data, objective = "tweedie", grid = list(tweedie_power = c(1.1, 1.8)), metric = metric, rounds = 9)
+    grid <- list(tweedie_power = c(1.1, 1.8))
+    ember_tune(y ~ ., data, objective = "tweedie", grid = grid, metric = metric, rounds = 9)
   }
   for (metric in c("poisson", "tweedie@1.5")) expect_identical(unique(tune(metric)$results$metric), metric)
   expect_input_error(tune("tweedie"), "cannot be compared")

@@ -95,7 +95,9 @@ test_that("what does not suit the classes is refused", {
 
 test_that("predictions keep the names of rows, but not their numbers", {
   fit <- seeded_fit(factor(cyl) ~ wt + hp, mtcars)
-  for (type in c("response", "prob", "leaf", "shap")) expect_identical(rownames(predict(fit, mtcars, type)), rownames(mtcars))
+  for (type in c("response", "prob", "leaf", "shap")) {
+    expect_identical(rownames(predict(fit, mtcars, type)), rownames(mtcars))
+  }
   expect_named(predict(fit, as.matrix(mtcars), "class"), rownames(mtcars))
   expect_null(rownames(predict(fit, data.frame(wt = 1:3, hp = 1)[2:3, ])))
 })

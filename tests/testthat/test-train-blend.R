@@ -48,7 +48,9 @@ test_that("trials whose errors cancel are blended, and a poor one is left out", 
 
 test_that("a blend is stretched by half of what would suit its held-out rows, whatever the metric", {
   for (search in list(blend_search(), blend_search(metric = "concordance"))) {
-    stretch_for <- function(factor) blend_stretch(list(list(scores = cbind(5 + (search$y - 5) / factor), base = 5)), 1, search)
+    stretch_for <- function(factor) {
+      blend_stretch(list(list(scores = cbind(5 + (search$y - 5) / factor), base = 5)), 1, search)
+    }
     expect_equal(vapply(c(0.92, 1, 1.12, 3), stretch_for, 0), c(0.96, 1, 1.06, 1.12))
   }
 })
@@ -80,7 +82,7 @@ test_that("a blend says what it holds, and is saved whole", {
   expect_identical(sum(fit$blend$rounds), fit$rounds)
   shown <- capture.output(print(fit))
   expect_match(shown[[6]], paste0("Trees: +", fit$blend$rounds[[1]], " rounds: at most 48 leaves, depth at most 6"))
-  expect_match(shown[[7]], "^ +[0-9]+ rounds: depth at most 3, random thresholds, min_rows 2$")
+  expect_match(shown[[7]], "^ +[0-9]+ rounds: depth at most 3, random thresholds$")
   expect_match(shown[[8]], "Settings: +learning rate 0[.][0-9]+, l2 3, row_fraction 0.8$")
   loaded <- ember_load(ember_save(fit, withr::local_tempfile(fileext = ".json")))
   expect_identical(capture.output(print(loaded)), shown)

@@ -40,7 +40,8 @@ lattice_objectives <- local({
     poisson = plain("poisson", function(signal) c(1, stats::rpois(length(signal) - 1, amounts(signal)))),
     gamma = plain("gamma", amounts),
     amounts = function(signal) {
-      list(y = amounts(signal), objective = pick("squared", "gamma"), metrics = list(c("mape", "poisson", "tweedie@1.2")))
+      metrics <- list(c("mape", "poisson", "tweedie@1.2"))
+      list(y = amounts(signal), objective = pick("squared", "gamma"), metrics = metrics)
     },
     shares = function(signal) {
       y <- pick(stats::plogis(signal / 9), cbind(round(amounts(signal)) + 1, stats::rpois(length(signal), 3) + 1))

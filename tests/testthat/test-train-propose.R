@@ -72,7 +72,9 @@ test_that("monotone and interaction constraints hold in the user's columns", {
   grid$age <- seq(-3, 3, length.out = 50L)
   expect_false(any(apply(matrix(predict(fit, grid), 50L), 2L, is.unsorted)))
   # Where sets do not interact, the effect of changing one is the same whatever the others are.
-  effect <- function(rows) predict(fit, transform(rows, area = 50, rooms = 2)) - predict(fit, transform(rows, area = 90, rooms = 7))
+  effect <- function(rows) {
+    predict(fit, transform(rows, area = 50, rooms = 2)) - predict(fit, transform(rows, area = 90, rooms = 7))
+  }
   expect_equal(effect(data), rep(effect(data[1L, ]), 400L))
   by_style <- predict(fit, transform(data, style = "A")) - predict(fit, transform(data, style = "B"))
   expect_equal(by_style, rep(by_style[[1L]], 400L))
@@ -90,7 +92,8 @@ test_that("every objective learns with derived features", {
   }
   for (name in c("absolute", "huber", "poisson", "gamma", "tweedie")) expect_learned(positive, objective = name)
   expect_learned(signal > 0, weights = rep(0:2, 50L))
-  expect_learned(cut(signal, c(-Inf, -1, 1, Inf)), metric = "brier")
+  classes <- cut(signal, c(-Inf, -1, 1, Inf))
+  expect_identical(predict(best_fit(x, classes, metric = "brier", max_leaves = 3), x, "class"), classes)
   expect_learned(signal, objective = "quantile", quantiles = c(0.3, 0.7))
   expect_learned(cbind(signal, 2 * signal), offset = rep(1, 150L))
   expect_learned(survival::Surv(positive), sign = -1)
@@ -104,7 +107,8 @@ test_that("awkward columns and tiny tables are fitted", {
   withr::local_seed(1L)
   rows <- 60L
   x <- data.frame(
-    huge = 1e300 * stats::rnorm(rows), tiny = 1e-300 * stats::rnorm(rows), ends = sample(c(-Inf, 0, 1, Inf), rows, TRUE),
+    huge = 1e300 * stats::rnorm(rows), tiny = 1e-300 * stats::rnorm(rows),
+    ends = sample(c(-Inf, 0, 1, Inf), rows, TRUE),
     none = NA_real_, same = 1, day = .Date(sample(99L, rows, TRUE)), rare = c(1:3, rep(NA, rows - 3L)),
     rank = ordered(sample(3L, rows, TRUE)), flag = stats::runif(rows) < 0.5, plain = stats::rnorm(rows)
   )
@@ -133,5 +137,6 @@ test_that("a fit that is cut short keeps its best trial so far", {
   expect_equal(rmse_on(fit, test), fit$holdout$value, tolerance = 0.2)
   expect_lt(rmse_on(fit, test), 0.6 * stats::sd(test$price))
   expect_output(print(fit), "cut short")
-  expect_identical(predict(ember_load(ember_save(fit, withr::local_tempfile(fileext = ".json"))), test), predict(fit, test))
+  loaded <- ember_load(ember_save(fit, withr::local_tempfile(fileext = ".json")))
+  expect_identical(predict(loaded, test), predict(fit, test))
 })

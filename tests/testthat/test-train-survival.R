@@ -52,7 +52,8 @@ test_that("a row cut in two at any time gives the same model", {
   skip_if_not_installed("survival")
   data <- followed_frame()
   long <- data$stop > 2
-  halves <- rbind(transform(data, start = ifelse(long, 2, 0)), transform(data[long, ], start = 0, stop = 2, event = FALSE))
+  firsts <- transform(data[long, ], start = 0, stop = 2, event = FALSE)
+  halves <- rbind(transform(data, start = ifelse(long, 2, 0)), firsts)
   formulas <- survival_formulas()
   whole <- predict(converged(formulas[[1L]], data), data, "survival", times = 1:9)
   expect_equal(predict(converged(formulas[[3L]], halves), data, "survival", times = 1:9), whole, tolerance = 1e-3)
@@ -79,7 +80,8 @@ test_that("strata work in held-out rows, folds, batches, refits and the default 
 
 test_that("an AFT model's curves and medians are survreg()'s", {
   skip_if_not_installed("survival")
-  data <- withr::with_seed(1L, transform(followed_frame(2000L), stop = exp(as.integer(f) + stats::rnorm(2000L, sd = 0.5))))
+  data <- followed_frame(2000L)
+  data$stop <- exp(as.integer(data$f) + withr::with_seed(2L, stats::rnorm(2000L, sd = 0.5)))
   data$event <- TRUE
   formula <- survival_formulas()[[1L]]
   peer <- survival::survreg(formula, data, dist = "lognormal")

@@ -38,7 +38,8 @@ test_that("no later row's response changes a fold's predictions", {
   for (device in test_devices()) {
     for (settings in list(list(), list(rounds = 40), list(objective = "huber", patience = 3))) {
       predictions <- function(data) {
-        withr::with_seed(1L, do.call(ember_cv, c(list(y ~ ., data, time = data$day, folds = 3, device = device), settings)))
+        withr::local_seed(1L)
+        do.call(ember_cv, c(list(y ~ ., data, time = data$day, folds = 3, device = device), settings))
       }
       before <- predictions(data)
       for (last in 1:2) {
