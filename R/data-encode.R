@@ -64,6 +64,7 @@ encode_matrix <- function(schema, x, name) {
 encode_frame <- function(schema, x, name) {
   starts <- schema$position <= 1L
   first <- which(starts)
+  lasts <- c(first[-1L] - 1L, length(starts))
   part <- cumsum(starts)
   column <- schema$position + (schema$position == 0L)
   positions <- locate_columns(schema$source[first], schema$named, x, name)
@@ -75,7 +76,8 @@ encode_frame <- function(schema, x, name) {
     source <- schema$source[[j]]
     values <- encode_column(parts[[k]], source, rows, schema$kind[[j]], schema$levels[[j]], schema$units[[j]])
     if (schema$position[[j]] > 0L || column_width(parts[[k]]) != 1L) {
-      column[part == k] <- locate_in_matrix(schema$names[part == k], parts[[k]], source)
+      own <- j:lasts[[k]]
+      column[own] <- locate_in_matrix(schema$names[own], parts[[k]], source)
     }
     parts[[k]] <- values
   }

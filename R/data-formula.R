@@ -85,8 +85,12 @@ term_columns <- function(codes, offset_code, data, env, rows, reference) {
 # rows cannot repeat leaves it with no offset, so that predict() asks for one.
 checked_formula <- function(formula, training, data, offsets, argument) {
   features <- formula$expressions$features
-  for (label in names(features)) {
-    if (!is_kept_by_row(formula, features[[label]], training$x[[label]], data)) stop_other_rows(label)
+  columns <- elements_read(features, data)
+  inputs <- elements_read(features, formula$inputs)
+  values <- .subset(training$x, names(features))
+  for (j in seq_along(features)) {
+    own <- list(columns = names(columns[[j]]), inputs = inputs[[j]], scope = formula$scope)
+    if (!is_kept_by_row(own, features[[j]], values[[j]], columns[[j]])) stop_other_rows(names(features)[[j]])
   }
   strata <- formula$expressions$strata
   if (!is.null(strata) && !is_kept_by_row(formula, strata, training$strata, data, finish = strata_labels)) {
@@ -159,16 +163,20 @@ evaluate_features <- function(labels, calls, data, inputs, env, rows) {
   positions <- match(labels, present)
   columns <- if (is.null(data)) vector("list", length(labels)) else .subset(data, positions)
   names(columns) <- labels
-  for (j in which(is.na(positions) | labels %in% names(calls))) {
+  calls <- calls[intersect(labels, names(calls))]
+  read <- elements_read(calls, inputs)
+  computed <- match(labels, names(calls))
+  for (j in which(is.na(positions) | !is.na(computed))) {
     label <- labels[[j]]
-    code <- if (label %in% names(calls)) calls[[label]] else as.symbol(label)
-    column <- evaluate_term(code, if (is.call(code)) inputs else data, env)
+    k <- computed[[j]]
+    code <- if (is.na(k)) as.symbol(label) else calls[[k]]
+    column <- evaluate_term(code, if (is.call(code)) read[[k]] else data, env)
     if (is.function(column)) stop_no_column(label, data)
     check_column(column, label, rows)
     columns[[j]] <- marked_labels(column, code)
-    if (is.call(code)) calls[[label]] <- stats::makepredictcall(column, code)
+    if (is.call(code)) calls[[k]] <- stats::makepredictcall(column, code)
   }
-  list(frame = new_frame(columns, rows), calls = calls[intersect(labels, names(calls))])
+  list(frame = new_frame(columns, rows), calls = calls)
 }
 
 # NULL for all rows.

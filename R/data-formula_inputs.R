@@ -55,9 +55,9 @@ learn_input <- function(column, name, taken_by) {
 
 # The list of `columns`, with each of the `inputs` among them as it was in training.
 conform_inputs <- function(columns, inputs) {
-  for (name in names(columns)) {
-    input <- inputs[[name]]
-    if (!is.null(input)) columns[[name]] <- conform_input(columns[[name]], name, input)
+  positions <- match(names(columns), names(inputs))
+  for (j in which(!is.na(positions))) {
+    columns[[j]] <- conform_input(columns[[j]], names(columns)[[j]], inputs[[positions[[j]]]])
   }
   columns
 }

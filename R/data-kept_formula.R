@@ -98,7 +98,8 @@ formula_features <- function(schema, newdata, name) {
     return(take_rows(formula_features(schema, take_rows(data, c(1L, 1L)), name), 1L))
   }
   live <- calls[!names(calls) %in% formula$unused]
-  computed <- lapply(live, evaluate_term, read_columns(formula, live, data, name), formula_scope(formula))
+  columns <- elements_read(live, read_columns(formula, live, data, name))
+  computed <- Map(evaluate_term, live, columns, list(formula_scope(formula)))
   for (label in formula$unused) computed[[label]] <- matrix(NA, rows, sum(schema$source == label))
   new_frame(c(.subset(data, !names(data) %in% names(calls)), computed), rows)
 }

@@ -118,6 +118,15 @@ stop_missing_columns <- function(missing, name, data = NULL) {
 
 stop_no_column <- function(name, data) stop_input("There is no column {.val {name}}.{missing_column_hint(name, data)}")
 
+# For each of `codes`, the elements of a named list that it reads. Finding them code by code would take time in the
+# square of a formula's width.
+elements_read <- function(codes, elements) {
+  read <- lapply(codes, all.vars)
+  owners <- factor(rep(seq_along(codes), lengths(read)), seq_along(codes))
+  positions <- split(match(unlist(read, use.names = FALSE), names(elements)), owners)
+  stats::setNames(lapply(positions, function(at) .subset(elements, at[!is.na(at)])), names(codes))
+}
+
 evaluate_term <- function(code, data, env) {
   force(data)
   tryCatch(eval(code, .subset(data, names(data) %in% all.vars(code)), env), error = function(error) {
