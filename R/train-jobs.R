@@ -7,7 +7,7 @@ open_fits_bytes <- 2^32
 # Above this many bins times outputs, one fit keeps all threads or a card busy, and a round outlasts a wait for Ctrl-C.
 most_cells_side_by_side <- 2^26
 
-# The bins that one fit needs for each thread that is to speed it up as surely as another fit would use that thread.
+# A fit has work for one thread for every so many bins. Further threads do more for other fits.
 cells_a_thread <- 2^21
 
 # Gives `finish(run, index)` for each job from new_job(), called while its fits are still open. A job that ends makes
