@@ -56,6 +56,7 @@ test_that("a blend is stretched by half of what would suit its held-out rows, wh
 })
 
 test_that("the stretch is in the model's trees, and in its held-out score", {
+  skip_if_not(exists("local_mocked_bindings", asNamespace("testthat")))
   stretched <- function(stretch) {
     testthat::local_mocked_bindings(blend_stretch = function(...) stretch)
     blended_fit()

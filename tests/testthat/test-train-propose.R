@@ -130,6 +130,7 @@ test_that("it is refused where it has no meaning, or no values to derive from", 
 })
 
 test_that("a fit that is cut short keeps its best trial so far", {
+  skip_if_not(exists("local_mocked_bindings", asNamespace("testthat")))
   testthat::local_mocked_bindings(grow_members = function(...) stop("The power is out."))
   expect_error(best_fit(price ~ ., homes()), "power")
   fit <- ember_recover()
