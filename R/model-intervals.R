@@ -3,7 +3,7 @@
 #   forest     gives the log of the size of a row's error, on some scale
 #   quantiles  of the held-out errors over their sizes, at even steps from 0 to 1, and `rows`, how many those were
 
-score_steps <- 1000L
+error_steps <- 1000L
 
 has_numeric_response <- function(objective) {
   about <- about_objective(objective$name)
@@ -33,8 +33,8 @@ prediction_intervals <- function(fit, encoded, predictions, level, device, threa
       floor(1e4 * (intervals$rows - 1) / (intervals$rows + 1) + 1e-6) / 1e4, "."
     ))
   }
-  steps <- ceiling(share * score_steps - 1e-6)
-  ends <- intervals$quantiles[c(score_steps - steps, steps) + 1L]
+  steps <- ceiling(share * error_steps - 1e-6)
+  ends <- intervals$quantiles[c(error_steps - steps, steps) + 1L]
 
   summaries <- prediction_summaries(fit$objective, predictions)
   inputs <- encoded
@@ -69,6 +69,6 @@ are_valid_intervals <- function(intervals, features) {
   is.list(intervals) && all(
     are_whole(intervals[["features"]], 1, features), is_count(intervals[["rows"]], 1, Inf),
     is.list(intervals[["forest"]]), is.numeric(intervals[["quantiles"]]), length(intervals[["forest"]]$base) == 1L,
-    length(intervals[["quantiles"]]) == score_steps + 1L, !anyNA(intervals[["quantiles"]])
+    length(intervals[["quantiles"]]) == error_steps + 1L, !anyNA(intervals[["quantiles"]])
   )
 }

@@ -6,8 +6,8 @@ calibration_limits <- c(fewest_rows = 10L, rows = 20000L, features = 32L)
 # `places` are ascending rows of `dataset` that the model, or a fold's model like it, did not train on. `scores_of(k)`
 # gives the link scores of places[k], without any offset.
 calibrated <- function(fit, dataset, places, scores_of, threads) {
-  is_timed <- fit$objective$name == "aft"
-  if (!is_timed && !has_numeric_response(fit$objective)) {
+  is_aft <- fit$objective$name == "aft"
+  if (!is_aft && !has_numeric_response(fit$objective)) {
     return(fit)
   }
   kept <- calibration_rows(dataset, places)
@@ -15,7 +15,7 @@ calibrated <- function(fit, dataset, places, scores_of, threads) {
     return(fit)
   }
   rows <- scored_rows(dataset, places[kept], scores_of(kept))
-  if (is_timed) {
+  if (is_aft) {
     return(with_time_scale(fit, rows))
   }
   predictions <- bind_ranks(inverse_link(fit$objective, rows$offset, given_threads(threads)))
@@ -86,7 +86,7 @@ conformal_summary <- function(table, errors, weights, index, threads) {
     forests <- lapply(1:3, forest_so_far, run = run, rounds = run$best_round)
     list(
       rows = table$rows, forest = blend_forests(forests, rep(1 / 3, 3L)),
-      quantiles = weighted_quantiles(ratios, weights[held], 0:score_steps / score_steps)
+      quantiles = weighted_quantiles(ratios, weights[held], 0:error_steps / error_steps)
     )
   })[[1L]]
 }
