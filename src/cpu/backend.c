@@ -108,8 +108,7 @@ const eb_backend eb_cpu_backend = {.traits = {.in_place = true,
                                               .metric_cells = 1 << 17,  // they stay in the cache
                                               .predict_bytes = 4 << 20, // likewise, or nearly
                                               .predict_steps = 1 << 25,
-                                              .predict_chunk_rows = INT32_MAX,
-                                              .walks_per_poll = 1 << 22},
+                                              .predict_chunk_rows = INT32_MAX},
                                    .allocate = allocate,
                                    .release = release,
                                    .clear = clear,

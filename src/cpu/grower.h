@@ -71,12 +71,13 @@ static inline bool eb_children_need_search(const eb_tree *tree, int32_t id) {
   return eb_worth_searching(&tree->job->params, tree->nodes[id].sums.n, tree->nodes[id].depth + 1);
 }
 
+static inline uint32_t eb_column_position(const eb_tree *tree, int32_t column) {
+  return eb_draw_position(&tree->job->params, tree->feature_key, tree->job->bins.columns[column].feature);
+}
+
 // Whether the tree drew the column's feature, and whether one of its nodes may split on it.
 static inline bool eb_tree_may_use(const eb_tree *tree, int32_t column) {
-  eb_tree_params params = tree->job->params;
-  params.node_features = params.tree_features;
-  params.set_words = 0;
-  return eb_may_use(&params, tree->feature_key, 0, tree->sets, tree->job->bins.columns[column].feature);
+  return eb_column_position(tree, column) < (uint32_t)tree->job->params.tree_features;
 }
 static inline bool eb_node_may_use(const eb_tree *tree, int32_t id, int32_t column) {
   const eb_tree_params *params = &tree->job->params;

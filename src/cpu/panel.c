@@ -33,6 +33,7 @@ static void arrange(arrangement *a, const eb_tree *tree, bool all_columns, bool 
                             .of_bundles = of_bundles};
         a->count++;
       }
+      if (!of_bundles) panel->draw_position[panel->lanes] = eb_column_position(tree, index);
       add_lane(panel, &bins->columns[index], index, by_column ? bins->columns[index].bins : group->tile + pos);
       if (a->all) a->all[a->count - 1] = *panel;
     }

@@ -17,6 +17,7 @@ enum { EB_LANES = 16 };
 typedef struct {
   const uint8_t *bytes[EB_LANES]; // a row's bin is bytes[lane][row * stride]; spare lanes repeat the last
   int32_t column[EB_LANES];
+  uint32_t draw_position[EB_LANES]; // of its feature, in the tree's draw; 0 in spare lanes
   int32_t lanes, stride;
   int32_t bins;              // of its widest column, with the missing bin
   int64_t offset;            // of its bins in a node's histogram

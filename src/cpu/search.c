@@ -184,6 +184,45 @@ static void try_random_bins(const eb_tree *tree, int32_t id, const eb_search *se
   }
 }
 
+// eb_shuffled() for all lanes at once. One at a time, it would be most of a small node's search.
+EB_INLINE void shuffle_lanes(uint32_t key, uint32_t *positions, uint32_t count) {
+  const int half = eb_half_bits(count);
+  uint32_t own[EB_LANES], past = 0;
+  EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {
+    own[lane] = eb_permuted(key, positions[lane], half);
+    past |= own[lane] >= count;
+  }
+  while (past) {
+    past = 0;
+    EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {
+      const uint32_t again = eb_permuted(key, own[lane], half);
+      own[lane] = own[lane] >= count ? again : own[lane];
+      past |= own[lane] >= count;
+    }
+  }
+  memcpy(positions, own, sizeof own);
+}
+EB_FOR_EACH_ISA(shuffle_lanes, (uint32_t key, uint32_t *positions, uint32_t count), (key, positions, count))
+
+// Lists the lanes that eb_may_use() allows, and returns how many.
+static int usable_lanes(const eb_tree *tree, int32_t id, const eb_panel *panel, int *lanes) {
+  const eb_tree_params *params = &tree->job->params;
+  uint32_t positions[EB_LANES];
+  memcpy(positions, panel->draw_position, sizeof positions);
+  if (params->node_features < params->tree_features) {
+    const uint32_t key = eb_random(tree->nodes[id].path, EB_FOR_NODE_FEATURES);
+    shuffle_lanes_for[tree->isa](key, positions, (uint32_t)params->tree_features);
+  }
+  const uint64_t *sets = tree->sets + (int64_t)id * params->set_words;
+  int count = 0;
+  for (int lane = 0; lane < panel->lanes; lane++) {
+    lanes[count] = lane;
+    count += (positions[lane] < (uint32_t)params->node_features) &
+             eb_shares_a_set(params, sets, tree->job->bins.columns[panel->column[lane]].feature);
+  }
+  return count;
+}
+
 eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel, eb_histogram histogram) {
   if (panel->of_bundles) return search_bundles(tree, id, panel, histogram);
   const eb_node *node = &tree->nodes[id];
@@ -192,10 +231,10 @@ eb_split eb_search_panel(const eb_tree *tree, int32_t id, const eb_panel *panel,
   int numbers[EB_LANES], number_count = 0, winner = -1;
   int32_t bins = 0;
   bool missing = false;
-  for (int lane = 0; lane < panel->lanes; lane++) {
+  for (int i = 0, usable = usable_lanes(tree, id, panel, numbers); i < usable; i++) {
+    const int lane = numbers[i];
     const int32_t index = panel->column[lane];
     const eb_column *column = &tree->job->bins.columns[index];
-    if (!eb_node_may_use(tree, id, index)) continue;
     if (column->is_factor) {
       eb_search_factor(tree, id, &s.search, index, histogram, lane, &best);
       continue;

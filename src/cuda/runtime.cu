@@ -246,7 +246,6 @@ constexpr eb_backend_traits traits() {
   traits.predict_bytes = 256 << 20; // large, because the host waits at the end of each batch
   traits.predict_steps = int64_t{1} << 33;
   traits.predict_chunk_rows = 1024 * EB_TILE; // about as many as run at once
-  traits.walks_per_poll = 1 << 30;
   return traits;
 }
 

@@ -29,17 +29,29 @@ EB_INLINE uint32_t eb_tree_key(uint32_t seed, eb_purpose purpose, int32_t round,
 
 EB_INLINE uint32_t eb_below(uint32_t random, uint32_t count) { return (uint32_t)((uint64_t)random * count >> 32); }
 
-// Where `index` lands in a random order of 0 .. count - 1, so that "the first k" draws exactly k without a list.
-// A Feistel network permutes the next power of four; results past the count go through it again.
-EB_INLINE uint32_t eb_shuffled(uint32_t key, uint32_t index, uint32_t count) {
+// The bits in each half of an index under the next power of four.
+EB_INLINE int eb_half_bits(uint32_t count) {
   int half = 2;
   while (half < 16 && count > 1U << 2 * half) half++;
+  return half;
+}
+
+// A Feistel network, which permutes the indices of twice `half` bits.
+EB_INLINE uint32_t eb_permuted(uint32_t key, uint32_t index, int half) {
   const uint32_t mask = (1U << half) - 1;
+  for (uint32_t pass = 0; pass < 4; pass++) {
+    const uint32_t low = index & mask;
+    index = low << half | ((index >> half ^ eb_random(key, low << 2 | pass)) & mask);
+  }
+  return index;
+}
+
+// Where `index` lands in a random order of 0 .. count - 1, so that "the first k" draws exactly k without a list.
+// Results past the count are permuted again.
+EB_INLINE uint32_t eb_shuffled(uint32_t key, uint32_t index, uint32_t count) {
+  const int half = eb_half_bits(count);
   do {
-    for (uint32_t pass = 0; pass < 4; pass++) {
-      const uint32_t low = index & mask;
-      index = low << half | ((index >> half ^ eb_random(key, low << 2 | pass)) & mask);
-    }
+    index = eb_permuted(key, index, half);
   } while (index >= count);
   return index;
 }

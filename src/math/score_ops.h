@@ -2,6 +2,7 @@
 #pragma once
 
 #include "math/gradient_ops.h"
+#include "math/walk.h"
 
 // Validation rows have a copy of their scores for each round. Training rows have the last round's alone.
 typedef struct {
@@ -73,39 +74,33 @@ EB_INLINE void eb_add_rounds_op(const eb_add_rounds_args *a, int64_t segment, in
   if (a->remainders) a->remainders[cell] = remainder;
 }
 
-// Segments are outputs and items are rows: adds some rounds of a finished forest to scores in the user's units.
+// Segments are the columns that a forest reads, and items are runs of rows: lays their bins out as codes for a walk.
 typedef struct {
-  eb_binned_trees trees;
-  const double *values;
-  const int32_t *tree_start; // from the first of those rounds
-  const int32_t *row_ids;    // NULL, or each item's row, from 1
-  double *scores;            // [output][row]
-  int64_t rows;
-  int32_t outputs, rounds;
-} eb_add_forest_args;
+  const eb_column *columns;
+  const int32_t *row_ids; // NULL for all of the columns' rows, or the chosen ones, from 1
+  int32_t column_count;
+  int32_t first, rows, run;
+  uint8_t *codes; // of the `rows` from `first` on
+} eb_gather_codes_args;
 
-EB_INLINE void eb_add_forest_op(const eb_add_forest_args *a, int64_t output, int64_t row, eb_accum *acc) {
+EB_INLINE void eb_gather_codes_op(const eb_gather_codes_args *a, int64_t index, int64_t item, eb_accum *acc) {
   (void)acc;
-  const int32_t row_id = a->row_ids ? a->row_ids[row] - 1 : (int32_t)row;
-  double score = a->scores[output * a->rows + row];
-  for (int64_t round = 0; round < a->rounds; round++) {
-    score += a->values[eb_leaf_of_row(&a->trees, a->tree_start[round * a->outputs + output], row_id)];
+  enum { NEAR_ROWS = 64 }; // within which stepping through a sparse column beats a search
+  const eb_column column = a->columns[index];
+  const int64_t end = EB_MIN((item + 1) * a->run, (int64_t)a->rows);
+  int32_t entry = 0, previous = INT32_MAX;
+  for (int64_t i = item * a->run; i < end; i++) {
+    const int32_t row = a->row_ids ? a->row_ids[a->first + i] - 1 : (int32_t)(a->first + i);
+    uint8_t *code = a->codes + (i / EB_TILE * a->column_count + index) * EB_TILE + i % EB_TILE;
+    if (!column.rows) {
+      *code = column.bins[row];
+      continue;
+    }
+    if (row < previous || row - previous > NEAR_ROWS) entry = eb_find_row(column.rows, column.stored, row);
+    while (entry < column.stored && column.rows[entry] < row) entry++;
+    *code = entry < column.stored && column.rows[entry] == row ? column.bins[entry] : column.zero_bin;
+    previous = row;
   }
-  a->scores[output * a->rows + row] = score;
 }
 
-// Segments are a finished forest's trees and items are rows: writes each row's leaf, counting a tree's nodes from 1.
-typedef struct {
-  eb_binned_trees trees;
-  const int32_t *tree_start;
-  int32_t *leaves; // [tree][row]
-  int64_t rows;
-} eb_find_leaves_args;
-
-EB_INLINE void eb_find_leaves_op(const eb_find_leaves_args *a, int64_t tree, int64_t row, eb_accum *acc) {
-  (void)acc;
-  const int32_t root = a->tree_start[tree];
-  a->leaves[tree * a->rows + row] = (int32_t)eb_leaf_of_row(&a->trees, root, (int32_t)row) - root + 1;
-}
-
-#define EB_SCORE_OPS(X) X(walk_trees) X(add_rounds) X(add_forest) X(find_leaves)
+#define EB_SCORE_OPS(X) X(walk_trees) X(add_rounds) X(gather_codes)

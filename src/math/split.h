@@ -191,7 +191,16 @@ EB_INLINE uint32_t eb_draw_position(const eb_tree_params *params, uint32_t tree_
   return place < sure ? place : sure + eb_shuffled(tree_key, place - sure, (uint32_t)params->features - sure);
 }
 
-// `path` is the node's own key, and `sets` its set_words of interaction sets.
+// `sets` are a node's set_words of interaction sets.
+EB_INLINE bool eb_shares_a_set(const eb_tree_params *params, const uint64_t *sets, int32_t feature) {
+  bool shares = params->set_words == 0;
+  for (int32_t word = 0; word < params->set_words; word++) {
+    shares |= (sets[word] & params->feature_sets[(int64_t)feature * params->set_words + word]) != 0;
+  }
+  return shares;
+}
+
+// `path` is the node's own key.
 EB_INLINE bool eb_may_use(const eb_tree_params *params, uint32_t tree_key, uint32_t path, const uint64_t *sets,
                           int32_t feature) {
   uint32_t pos = eb_draw_position(params, tree_key, feature);
@@ -200,11 +209,7 @@ EB_INLINE bool eb_may_use(const eb_tree_params *params, uint32_t tree_key, uint3
     pos = eb_shuffled(eb_random(path, EB_FOR_NODE_FEATURES), pos, (uint32_t)params->tree_features);
     if (pos >= (uint32_t)params->node_features) return false;
   }
-  bool shares_a_set = params->set_words == 0;
-  for (int32_t word = 0; word < params->set_words; word++) {
-    shares_a_set |= (sets[word] & params->feature_sets[(int64_t)feature * params->set_words + word]) != 0;
-  }
-  return shares_a_set;
+  return eb_shares_a_set(params, sets, feature);
 }
 
 // The one position that extra_trees tries in a column: from the `first` that has rows in the node to before the `last`.

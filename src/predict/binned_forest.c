@@ -1,7 +1,8 @@
 #include "predict/binned_forest.h"
 
 #include "data/level_tables.h"
-#include "math/ops.h"
+#include "math/binning_ops.h"
+#include "predict/predict.h"
 
 // Every table's column is taken as a factor, since a set can stand for a threshold too.
 static eb_layout columns_with_tables(eb_device *device, const eb_dataset *dataset, const eb_forest *forest) {
@@ -34,69 +35,82 @@ static int32_t find_cut(const eb_cuts *cuts, double value) {
   return below >= 0 && below < cuts->count && cuts->values[below] == value ? below : -1;
 }
 
-// The reverse of write_rule() in train/fit_forest.c, but for sets. False if the dataset has no such split.
-static bool read_rule(const eb_dataset *dataset, const int32_t *first, int32_t input, double threshold,
-                      eb_tree_node *node) {
-  const int32_t table = input - dataset->feature_count;
-  node->column = table < 0 ? first[input] : dataset->layout.host.column_count + table;
-  node->last_left = EB_BINS - 1;
-  if (table < 0 && !dataset->features[input].levels && threshold < INFINITY) {
-    const int32_t cut = find_cut(&dataset->features[input].cuts, threshold);
-    if (cut < 0 || node->column < 0) return false;
-    node->column += cut / EB_COLUMN_CUTS;
-    node->last_left = (uint32_t)(cut % EB_COLUMN_CUTS + 1);
+// A forest whose codes are a dataset's bins.
+typedef struct {
+  const eb_dataset *dataset;
+  const eb_column *all_columns; // with those of the forest's tables
+  const int32_t *first_columns;
+  int32_t *places;          // [column]: 0, or its position from 1 among `used`
+  eb_column *used;          // the model's column_count
+  eb_compiled_forest model; // owns nothing
+} binned_forest;
+
+// The reverse of write_rule() in train/fit_forest.c. False if the dataset has no such split.
+static bool read_split(binned_forest *b, int32_t node) {
+  const eb_forest *forest = &b->model.forest;
+  const int32_t input = forest->input[node], table = input - forest->features;
+  int32_t column = table < 0 ? b->first_columns[input] : b->dataset->layout.host.column_count + table;
+  uint32_t last_left = EB_BINS - 1;
+  if (column < 0) return false;
+  if (table < 0 && !forest->levels[input] && forest->threshold[node] < INFINITY) {
+    const int32_t cut = find_cut(&b->dataset->features[input].cuts, forest->threshold[node]);
+    if (cut < 0) return false;
+    column += cut / EB_COLUMN_CUTS;
+    last_left = (uint32_t)(cut % EB_COLUMN_CUTS + 1);
   }
-  return node->column >= 0;
+  if (!b->places[column]) {
+    b->used[b->model.column_count] = b->all_columns[column];
+    b->places[column] = ++b->model.column_count;
+  }
+  b->model.steps[node] = eb_split_step(&b->model, node, (uint32_t)(b->places[column] - 1) * EB_TILE + last_left);
+  return true;
 }
 
-static eb_binned_trees send_trees(eb_device *device, const eb_dataset *dataset, const eb_forest *forest) {
-  const int32_t count = forest->tree_start[forest->trees];
-  const int32_t *first = first_columns(device, dataset);
-  eb_tree_node *nodes = eb_host_alloc(device, count, sizeof *nodes);
-  eb_bin_set *sets = eb_has_factors(dataset) ? eb_host_alloc(device, count, sizeof *sets) : NULL;
-  for (int32_t at = 0; at < count && eb_ok(device); at++) {
-    if (forest->input[at] < 0) continue;
-    nodes[at] = (eb_tree_node){.left = forest->left[at], .missing_left = forest->missing_left[at]};
-    if (sets && forest->levels[eb_split_feature(forest, at)]) sets[at] = eb_left_codes(forest, at);
-    if (!read_rule(dataset, first, forest->input[at], forest->threshold[at], nodes + at)) {
+static bool needs_sets(const eb_forest *forest) {
+  for (int32_t node = 0; node < forest->tree_start[forest->trees]; node++) {
+    if (forest->input[node] >= 0 && eb_splits_by_set(forest, node)) return true;
+  }
+  return false;
+}
+
+static bool compile(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, binned_forest *b) {
+  const eb_bins bins = columns_with_tables(device, dataset, forest).host;
+  const int32_t nodes = forest->tree_start[forest->trees];
+  *b = (binned_forest){dataset, bins.columns, first_columns(device, dataset), .model.forest = *forest};
+  b->places = eb_host_alloc(device, bins.column_count, sizeof *b->places);
+  b->used = eb_host_alloc(device, EB_MIN(bins.column_count, nodes), sizeof *b->used);
+  b->model.steps = eb_host_alloc(device, nodes, sizeof *b->model.steps);
+  if (needs_sets(forest)) b->model.sets = eb_host_alloc(device, nodes, sizeof *b->model.sets);
+  for (int32_t tree = 0, node = 0; node < nodes && eb_ok(device); node++) {
+    tree += node == forest->tree_start[tree + 1];
+    if (forest->input[node] < 0) {
+      b->model.steps[node] = eb_leaf_step(node - forest->tree_start[tree]);
+    } else if (!read_split(b, node)) {
       eb_fail(&device->status, EB_ERROR_MODEL, "`init` has a threshold that is not among its own cuts.");
     }
   }
-  return (eb_binned_trees){eb_send_new(device, nodes, count, sizeof *nodes),
-                           eb_send_new(device, sets, count, sizeof *sets),
-                           columns_with_tables(device, dataset, forest).device.columns};
+  return eb_ok(device);
+}
+
+static eb_request request_for(eb_device *device, binned_forest *b, const int32_t *row_ids, int32_t rows) {
+  return (eb_request){.model = &b->model,
+                      .table.rows = rows,
+                      .bins = eb_send_new(device, b->used, b->model.column_count, sizeof *b->used),
+                      .row_ids = eb_send_new(device, row_ids, rows, sizeof *row_ids),
+                      .rounds = b->model.forest.trees / b->model.forest.outputs};
 }
 
 void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *row_ids,
-                     int64_t rows, double *scores) {
-  const int32_t outputs = forest->outputs, rounds = forest->trees / outputs;
-  const int64_t cells = outputs * rows;
-  for (int64_t output = 0; output < outputs; output++) {
-    for (int64_t row = 0; row < rows; row++) scores[output * rows + row] = forest->base[output];
-  }
-  const int32_t *tree_start = eb_send_new(device, forest->tree_start, forest->trees, sizeof *tree_start);
-  eb_add_forest_args args = {.trees = send_trees(device, dataset, forest),
-                             .values =
-                                 eb_send_new(device, forest->value, forest->tree_start[forest->trees], sizeof(double)),
-                             .row_ids = eb_send_new(device, row_ids, rows, sizeof *row_ids),
-                             .scores = eb_send_new(device, scores, cells, sizeof *scores),
-                             .rows = rows,
-                             .outputs = outputs};
-  const int32_t step = (int32_t)EB_CLAMP(eb_traits(device)->walks_per_poll / EB_MAX(cells, 1), 1, 32);
-  for (int32_t round = 0; round < rounds && eb_ok(device); round += step) {
-    args.tree_start = tree_start + (int64_t)round * outputs;
-    args.rounds = EB_MIN(step, rounds - round);
-    eb_map(device, eb_add_forest_id, &args, outputs, rows, NULL);
-    eb_poll(device);
-  }
-  eb_fetch(device, scores, args.scores, cells, sizeof *scores);
+                     int32_t rows, double *scores) {
+  binned_forest binned;
+  if (!compile(device, dataset, forest, &binned)) return;
+  const eb_request request = request_for(device, &binned, row_ids, rows);
+  eb_predict_scores(device, &request, EB_NO_LOSS, scores);
 }
 
 void eb_binned_leaves(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, int32_t *leaves) {
-  const int64_t cells = (int64_t)forest->trees * dataset->rows;
-  int32_t *found = eb_traits(device)->in_place ? leaves : eb_alloc(device, cells, sizeof *found);
-  const eb_binned_trees trees = send_trees(device, dataset, forest);
-  const int32_t *tree_start = eb_send_new(device, forest->tree_start, forest->trees, sizeof *tree_start);
-  EB_MAP(device, find_leaves, forest->trees, dataset->rows, NULL, trees, tree_start, found, dataset->rows);
-  if (found != leaves) eb_fetch(device, leaves, found, cells, sizeof *leaves);
+  binned_forest binned;
+  if (!compile(device, dataset, forest, &binned)) return;
+  const eb_request request = request_for(device, &binned, NULL, dataset->rows);
+  eb_predict_leaves(device, &request, leaves);
 }

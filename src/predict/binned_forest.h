@@ -8,7 +8,7 @@
 // `row_ids` is NULL for all of the dataset's `rows`, or lists that many, from 1. Fails the device if one of its
 // thresholds is not among the dataset's cuts.
 void eb_score_binned(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, const int32_t *row_ids,
-                     int64_t rows, double *scores);
+                     int32_t rows, double *scores);
 
 // leaves[trees][rows], counting a tree's nodes from 1.
 void eb_binned_leaves(eb_device *device, const eb_dataset *dataset, const eb_forest *forest, int32_t *leaves);

@@ -160,12 +160,11 @@ static bool make_columns(eb_compiled_forest *model, const rule_set *set) {
   return eb_ok(&model->host);
 }
 
-static eb_step split_step(eb_compiled_forest *model, const rule_set *set, int64_t node) {
+eb_step eb_split_step(eb_compiled_forest *model, int64_t node, uint32_t test) {
   const eb_forest *forest = &model->forest;
   const int32_t input = forest->input[node];
   const uint32_t missing_right = forest->missing_left[node] ? 0 : EB_STEP_MISSING_RIGHT;
-  eb_step step = {node_rule(forest, set, node)->test,
-                  (uint32_t)forest->left[node] << EB_STEP_FLAG_BITS | missing_right};
+  eb_step step = {test, (uint32_t)forest->left[node] << EB_STEP_FLAG_BITS | missing_right};
   if (eb_splits_by_set(forest, node)) {
     step.test = eb_step_offset(step) + (input < forest->features ? (uint32_t)forest->levels[input] : UINT8_MAX);
     step.link |= EB_STEP_FACTOR;
@@ -181,8 +180,9 @@ static eb_step split_step(eb_compiled_forest *model, const rule_set *set, int64_
 static void write_steps(eb_compiled_forest *model, const rule_set *set, int32_t tree) {
   const int32_t root = model->forest.tree_start[tree];
   for (int32_t node = root; node < model->forest.tree_start[tree + 1]; node++) {
-    const eb_step leaf = {UINT8_MAX, (uint32_t)(node - root) << EB_STEP_FLAG_BITS | EB_STEP_LEAF};
-    model->steps[node] = model->forest.input[node] < 0 ? leaf : split_step(model, set, node);
+    model->steps[node] = model->forest.input[node] < 0
+                             ? eb_leaf_step(node - root)
+                             : eb_split_step(model, node, node_rule(&model->forest, set, node)->test);
   }
 }
 

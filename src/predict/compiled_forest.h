@@ -40,6 +40,13 @@ typedef struct {
 // fit the counts, with `nodes` for each node vector and `level_ranks` for the ranks.
 bool eb_forest_check(const eb_forest *forest, int64_t nodes, int64_t level_ranks, eb_status *status);
 
+// A split's step, and its entry in model->sets. `test` is its column * EB_TILE + a number's last code that goes left.
+eb_step eb_split_step(eb_compiled_forest *model, int64_t node, uint32_t test);
+// `node` counts from its tree's root.
+static inline eb_step eb_leaf_step(int32_t node) {
+  return (eb_step){UINT8_MAX, (uint32_t)node << EB_STEP_FLAG_BITS | EB_STEP_LEAF};
+}
+
 // Builds the steps and columns, unless they are there. A failure is the device's, and leaves the model as new.
 bool eb_compile_forest(eb_device *device, eb_compiled_forest *model);
 // Ends a step that allocated from model->host, passing any failure on to the device.

@@ -1,6 +1,7 @@
 #include "predict/predict.h"
 
 #include "math/inverse_link.h"
+#include "math/ops.h"
 
 enum { PAGE_BYTES = 4096 };
 
@@ -28,18 +29,28 @@ static eb_walk_job forest_on_device(eb_device *device, const eb_request *request
                        .columns = model->column_count};
 }
 
+static void gather_codes(eb_device *device, const eb_request *request, int32_t first, int32_t rows, uint8_t *codes) {
+  const int32_t columns = request->model->column_count, run = eb_traits(device)->cells_per_item;
+  EB_MAP(device, gather_codes, columns, eb_divide_up(rows, run), NULL, request->bins, request->row_ids, columns, first,
+         rows, run, codes);
+}
+
 // Queues the rows from `first` on, whose results start at `out`.
 static void walk_batch(eb_device *device, const eb_request *request, eb_walk_job job, int32_t first, int32_t rows,
                        uint8_t *codes, void *out) {
   const int32_t chunk = eb_traits(device)->predict_chunk_rows;
   for (int64_t at = 0; at < rows && eb_ok(device); at += chunk) {
     job.rows = (int32_t)EB_MIN(rows - at, chunk);
-    job.codes = codes + at * job.columns;
+    uint8_t *own_codes = codes + at * job.columns;
+    job.codes = own_codes;
     job.scores = job.values ? (double *)out + at : NULL;
     job.leaves = job.values ? NULL : (int32_t *)out + at;
-    eb_send_codes(device, request->model, &request->table, first + (int32_t)at, job.rows, codes + at * job.columns,
-                  at > 0);
-    eb_join(device);
+    if (request->bins) {
+      gather_codes(device, request, first + (int32_t)at, job.rows, own_codes);
+    } else {
+      eb_send_codes(device, request->model, &request->table, first + (int32_t)at, job.rows, own_codes, at > 0);
+      eb_join(device);
+    }
     if (eb_ok(device)) device->backend->walk(device, &job);
   }
 }

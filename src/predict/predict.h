@@ -11,6 +11,10 @@ typedef struct {
   eb_table table; // with the forest's features and levels
   int32_t rounds;
   const double *offset; // NULL, or [outputs][rows]
+
+  // For scores and leaves, a dataset's bins may stand in for the table's values: see binned_forest.h.
+  const eb_column *bins;  // NULL, or on the device, for each of the model's columns
+  const int32_t *row_ids; // NULL, or on the device, each row's place in those, from 1
 } eb_request;
 
 // scores[outputs][rows], through the inverse link of `loss` unless that is EB_NO_LOSS.

@@ -39,7 +39,6 @@ typedef struct {
 
   int64_t predict_bytes, predict_steps; // the memory and the work of one batch of predictions, per thread
   int32_t predict_chunk_rows;           // rows that it starts on while the host encodes the next
-  int64_t walks_per_poll;               // trees times rows that are walked over bins between looks for an interrupt
 } eb_backend_traits;
 
 typedef struct {
