@@ -50,7 +50,6 @@ open_folds <- function(given, folds, seeds) {
   worker$at_once <- fits_at_once(
     dataset, parts[[1L]]$train$objective$outputs, length(mine), .Call(ffi_threads, settings$threads)
   )
-  if (worker$at_once > 0L) settings$threads <- 1L
   worker$run <- new_run(replace(new_job(settings, parts, seeds = seeds[mine]), "patience", Inf))
   worker$folds <- mine
   open_fits(worker$run)
@@ -91,7 +90,7 @@ score_folds <- function(rounds) {
 # As local_scorer(), for the candidates that have the settings `fixed` and one of `rows` each.
 worker_scorer <- function(pool, fixed, rows, folds, seeds) {
   ask_workers(pool, keep_candidates, portable_settings(fixed), lapply(rows, portable_settings), folds, seeds)
-  function(chosen, first, label) join_shares(ask_workers(pool, score_share, chosen, first))
+  function(chosen, first, label, haste = 1) join_shares(ask_workers(pool, score_share, chosen, first, haste))
 }
 
 keep_candidates <- function(fixed, rows, folds, seeds) {
@@ -100,9 +99,9 @@ keep_candidates <- function(fixed, rows, folds, seeds) {
   NULL
 }
 
-score_share <- function(chosen, first) {
+score_share <- function(chosen, first, haste) {
   mine <- chosen[own_share(length(chosen))]
-  if (length(mine)) worker$score(mine, first, "Candidates") else list()
+  if (length(mine)) worker$score(mine, first, "Candidates", haste) else list()
 }
 
 refit_on_first <- function(given, call) if (worker$rank == 1L) fit_dataset(worker$dataset, NULL, given, call)

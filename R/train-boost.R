@@ -61,6 +61,7 @@ core_settings <- function(settings, seed, train) {
     order(union(settings$sure_features, seq_len(train$features))) - 1L
   }
   settings$first_round <- rounds_before(settings$init)
+  settings$longest_batch <- min(settings$rounds, settings$patience)
   settings$seed <- seed
   settings$copies <- train$copies$factor %||% 1
   settings$originals <- feature_originals(train$copies, train$features)

@@ -37,10 +37,8 @@ boost_jobs <- function(dataset, jobs, finish = function(run, index) model_so_far
   while (started < length(jobs) || length(running)) {
     while (started < length(jobs) && (!length(running) || sum(shares[c(running, started + 1L)]) <= 1 + 1e-9)) {
       started <- started + 1L
-      job <- jobs[[started]]
-      if (at_once > 0L) job$settings$threads <- 1L
       running <- c(running, started)
-      runs[[length(running)]] <- new_run(job)
+      runs[[length(running)]] <- new_run(jobs[[started]])
       open_fits(runs[[length(running)]])
     }
     run_rounds(runs, function(runs) advance_jobs(runs, at_once), progress)

@@ -26,10 +26,10 @@ __device__ void search_whole_task(const Grower &g, int turn, const Task &task, c
 
 // The last warp fetches the next work while the first records a split, and loads the nodes while the others sum rows.
 template <bool ROOT, class Scratch>
-__device__ void build_dense(const Grower &g, const Step &step, const Load &load, Scratch scratch) {
+__device__ void build_dense(const Grower &g, const Step &step, const Load &load, BlockRank block, Scratch scratch) {
   __shared__ WorkDistributor distributor;
   __shared__ Work works[2];
-  if (warp_id() == WARPS - 1) distributor.open(g, load);
+  if (warp_id() == WARPS - 1) distributor.open(g, load, block);
   for (int side = 0;; side = !side) {
     if (warp_id() == WARPS - 1) distributor.assign(g, step, load, works[side]);
     __syncthreads();
@@ -63,11 +63,12 @@ template <int BLOCK, bool ROOT> __device__ void clear_shared_tasks(const Grower 
 }
 
 // A node and its sibling go to different blocks, and so do their bands while there are blocks to spare.
-template <class Scratch> __device__ void search_shared_tasks(const Grower &g, int turn, int tasks, Scratch scratch) {
+template <class Scratch>
+__device__ void search_shared_tasks(const Grower &g, int turn, int tasks, BlockRank block, Scratch scratch) {
   const int searches = 2 * tasks * g.pooled_groups;
   int parts = g.pooled_groups > g.dense_groups ? 1 : BANDS;
-  while (parts > 1 && searches > gridDim.x / parts) parts /= 2;
-  for (int at = blockIdx.x; at < searches * parts; at += gridDim.x) {
+  while (parts > 1 && searches * parts > block.count) parts /= 2;
+  for (int at = block.index; at < searches * parts; at += block.count) {
     const int search = at % searches, first_bin = at / searches * (EB_BINS / parts);
     const Task task = g.shared_tasks[search / 2 / g.pooled_groups];
     const GroupLane lane(g, search / 2 % g.pooled_groups);

@@ -28,7 +28,9 @@ struct WorkQueue {
   cudaEvent_t page_read, page_loaded[PAGE_BUFFERS]; // of its grower, if that pages
   cudaGraph_t graph;                                // of its grower, if it has one
   cudaGraphExec_t steps;                            // the same, ready to launch
-  char small[1 << 16];                              // a transfer this small needs no pinned buffer
+  char *slab;                                       // NULL, or what its first small allocations are cut from
+  size_t slab_used;
+  char small[1 << 16]; // a transfer this small needs no pinned buffer
 };
 inline WorkQueue &queue_of(eb_device *device) { return *static_cast<WorkQueue *>(device->context); }
 // For work that must follow all that was asked for so far.
@@ -39,6 +41,7 @@ inline cudaStream_t stream_of(eb_device *device) {
 
 int attribute(eb_device *device, cudaDeviceAttr which);
 bool can_chain_kernels();
+bool under_sanitizer();
 // NULL after a failure.
 cudaStream_t stream_ahead(eb_device *device);
 
@@ -88,6 +91,16 @@ __device__ inline uint64_t warp_max(uint64_t value) {
 
 __device__ inline int32_t warp_sum(int32_t value) {
   for (int distance = WARP / 2; distance; distance /= 2) value += __shfl_xor_sync(ALL_LANES, value, distance);
+  return value;
+}
+
+// The sum over the warp's lanes up to and including this one.
+template <class T> __device__ T warp_prefix(T value) {
+#pragma unroll
+  for (int distance = 1; distance < WARP; distance *= 2) {
+    const T before = __shfl_up_sync(ALL_LANES, value, distance);
+    if (lane_id() >= distance) value += before;
+  }
   return value;
 }
 

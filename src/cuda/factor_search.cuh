@@ -16,16 +16,6 @@ struct FactorPart {
   __device__ int bin() const { return thread_id() - first_warp * WARP; }
 };
 
-// The sum over the lanes up to and including this one.
-template <class T> __device__ T warp_prefix(T value) {
-#pragma unroll
-  for (int distance = 1; distance < WARP; distance *= 2) {
-    const T before = __shfl_up_sync(ALL_LANES, value, distance);
-    if (lane_id() >= distance) value += before;
-  }
-  return value;
-}
-
 // Assigns warps to as many `factors`, a mask of lanes, as fit the block, and clears their bits. `own` is the lane's.
 __device__ inline FactorPart next_turn(uint32_t &factors, ColumnInfo own) {
   const int warps = factors >> lane_id() & 1 ? own.bins / WARP + 1 : 0, end = warp_prefix(warps);
@@ -48,14 +38,30 @@ template <class Read> __device__ auto read_level(const FactorPart &part, Read re
   return bin == 1 ? through : through - before;
 }
 
-// A key's position in the order is the count of smaller ones. CUB's sorts take one list for a block or for a warp.
+// The warp's keys in ascending order, by a bitonic network. CUB's sorts would take shared memory.
+__device__ inline uint32_t warp_sorted(uint32_t key) {
+  const int lane = lane_id();
+#pragma unroll
+  for (int run = 2; run <= WARP; run *= 2) {
+#pragma unroll
+    for (int distance = run / 2; distance; distance /= 2) {
+      const uint32_t other = __shfl_xor_sync(ALL_LANES, key, distance == run / 2 ? run - 1 : distance);
+      key = lane & distance ? max(key, other) : min(key, other);
+    }
+  }
+  return key;
+}
+
+// A key's position in the order is the count of smaller ones, which is found by bisection in each warp's sorted keys.
 __device__ inline int count_smaller(const FactorScratch &scratch, const FactorPart &part, uint32_t key) {
-  const auto *keys = reinterpret_cast<const uint4 *>(scratch.keys + part.first_warp * WARP);
   int smaller = 0;
 #pragma unroll 4
-  for (int k = 0; k <= part.bins / 4; k++) {
-    const uint4 four = keys[k];
-    smaller += (four.x < key) + (four.y < key) + (four.z < key) + (four.w < key);
+  for (int warp = 0; warp < part.warps; warp++) {
+    const uint32_t *const first = scratch.keys + (part.first_warp + warp) * WARP;
+    int below = 0;
+#pragma unroll
+    for (int half = WARP / 2; half; half /= 2) below += first[below + half - 1] < key ? half : 0;
+    smaller += below + (first[below] < key);
   }
   return smaller;
 }
@@ -116,15 +122,14 @@ __device__ uint64_t search_factors(const Grower &g, const SearchedNode &node, in
       missing = read(0, part.pos);
       level = read_level(part, read);
       key = level.n ? eb_level_key(&node.search, float(level.g), float(level.h), part.bin()) : NO_LEVEL | part.bin();
-      scratch.keys[thread_id()] = key;
+      scratch.keys[thread_id()] = warp_sorted(key);
       const int seen = __popc(__ballot_sync(ALL_LANES, level.n > 0));
       if (lane_id() == 0) scratch.seen[warp_id()] = seen;
     }
     __syncthreads();
     int pos = 0, levels = 0;
     if (part.warps) {
-      // Threads past the factor's bins keep their own, empty positions.
-      pos = part.bin() <= part.bins ? count_smaller(scratch, part, key) : part.bin();
+      pos = count_smaller(scratch, part, key);
       sorted[part.first_warp * WARP + pos] = level;
       levels = warp_sum(lane_id() < part.warps ? scratch.seen[part.first_warp + lane_id()] : 0);
     }

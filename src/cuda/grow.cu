@@ -1,6 +1,4 @@
 // Launches the grower's kernels, in a graph that repeats them until a round's trees are done. See grower.cuh.
-#include <cstdlib>
-
 #include "cuda/lanes.cuh"
 #include "runtime/switches.h"
 
@@ -64,9 +62,10 @@ bool record_loop([[maybe_unused]] eb_device *device, [[maybe_unused]] const Laun
 }
 
 // Without a graph the host loops, which is what a profiler needs to see the kernels.
-void record_graph(eb_device *device, const Launcher &launcher) {
+void record_graph(eb_device *device, Launcher &launcher) {
+  launcher.has_grown_alone = true;
   if (EB_PORTABLE || launcher.g.staged || eb_no_graphs() || !eb_wait(device)) return;
-  const bool loops = !getenv("NV_SANITIZER_INJECTION_PORT_BASE"); // compute-sanitizer misreads one
+  const bool loops = !under_sanitizer(); // which misreads a loop
   if (has_known_steps(launcher.g.job) ? record_known_steps(device, launcher) : loops && record_loop(device, launcher)) {
     recording(device, cudaGraphInstantiate(&queue_of(device).steps, queue_of(device).graph, 0));
   }
@@ -137,18 +136,6 @@ void size_shared_memory(eb_device *device, Launcher &launcher) {
   }
 }
 
-// A chained kernel's blocks start wherever there is room first, often two on one multiprocessor while others idle. On
-// small data each block therefore asks for more than half of the shared memory.
-void keep_blocks_apart(eb_device *device, Launcher &launcher) {
-  const int processors = attribute(device, cudaDevAttrMultiProcessorCount);
-  const int words = int(attribute(device, cudaDevAttrMaxSharedMemoryPerMultiprocessor) / WORD / 2);
-  const int64_t work = int64_t{launcher.bins.rows} * launcher.bins.group_count * launcher.g.job.trees;
-  if (!queue_of(device).chains || work > int64_t{processors} * MIN_CHUNK || words > int(shared_limit(device) / WORD))
-    return;
-  launcher.build_words = EB_MAX(launcher.build_words, words);
-  launcher.g.build_blocks = processors;
-}
-
 } // namespace
 
 void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host_bins) {
@@ -161,7 +148,6 @@ void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host
   size_shared_memory(device, *launcher);
   for (const Kernel build : kernels.build_dense)
     g.build_blocks = reserve_shared(device, build, THREADS, launcher->build_words);
-  keep_blocks_apart(device, *launcher);
   prepare_grower(device, *launcher);
   // Deferred leaves can add steps, which a staged grower would pay for with passes over all pages.
   if (!g.staged && !has_known_steps(*job)) g.cutoffs = allocate<float>(device, job->trees);
@@ -170,7 +156,6 @@ void *open_grower(eb_device *device, const eb_grow_job *job, const eb_bins *host
   launcher->route_blocks = reserve_shared(device, launcher->router(), ROUTE_THREADS, g.route_words);
   launcher->search_blocks = reserve_shared(device, kernels.search, THREADS, 0);
   fit_grids(*launcher);
-  record_graph(device, *launcher);
   return launcher;
 }
 
@@ -179,6 +164,7 @@ void grow(eb_device *device, void *grower, const eb_grow_round *round) {
   const Grower &g = launcher.g;
   const Launch whole{*round, 0, g.job.trees};
   if (note_call(device, {GROW_CALL}, &whole, sizeof whole)) return;
+  if (!launcher.has_grown_alone) record_graph(device, launcher);
   if (eb_break_kernel()) lose_gradients(device, g.job);
   for (int first = 0; first < g.job.trees && eb_ok(device); first += g.trees_at_once) {
     const Launch next{*round, first, EB_MIN(g.trees_at_once, g.job.trees - first)};

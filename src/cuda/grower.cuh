@@ -129,6 +129,12 @@ struct Step {
 struct Control {
   Launch launch;
   Queue queues[2];
+  int32_t unfinished_steps; // those of the launch that left a tree unfinished
+};
+
+// A block's place among those that work for its grower in one kernel.
+struct BlockRank {
+  int index, count;
 };
 
 struct Grower {

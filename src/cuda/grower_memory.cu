@@ -38,6 +38,20 @@ void count_groups(Grower &g, const eb_bins &bins) {
   }
 }
 
+// Every block of a shared task adds a whole histogram to the stored one, so up to some size one block a multiprocessor
+// beats two. Chained blocks start wherever there is room first, so each then asks for over half of the shared memory.
+void keep_blocks_apart(eb_device *device, Launcher &launcher, const eb_bins &bins) {
+  const int64_t processors = attribute(device, cudaDevAttrMultiProcessorCount);
+  const int words = int(attribute(device, cudaDevAttrMaxSharedMemoryPerMultiprocessor) / sizeof(int32_t) / 2);
+  const eb_grow_job &job = launcher.g.job;
+  const int64_t copies = int64_t{bins.group_count} * job.trees;
+  const bool few_tasks = copies * (job.params.max_leaves / 2) <= processors;
+  if (copies * bins.rows > processors * (few_tasks ? MAX_ROWS_APART : MIN_CHUNK)) return;
+  if (!queue_of(device).chains || words > int(shared_limit(device) / sizeof(int32_t))) return;
+  launcher.build_words = EB_MAX(launcher.build_words, words);
+  launcher.g.build_blocks = int(processors);
+}
+
 // Sends the groups in slices, dense ones first, with what the search needs to know of each column.
 void send_groups(eb_device *device, Launcher &launcher, const eb_bins &bins) {
   Grower &g = launcher.g;
@@ -192,6 +206,7 @@ void prepare_grower(eb_device *device, Launcher &launcher) {
   const eb_bins bins = open_drawing(device, launcher, free_bytes);
   const int32_t offered = launcher.drawn.group_count ? params.tree_features : params.features;
   g.restricted = params.node_features < offered || params.set_words || params.extra_trees;
+  keep_blocks_apart(device, launcher, bins);
   count_groups(g, bins);
   choose_packing(g);
   g.max_splits = params.max_leaves;

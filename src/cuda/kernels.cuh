@@ -5,10 +5,12 @@
 #include "cuda/route.cuh"
 #include "cuda/build.cuh"
 
-// How a kernel finds its grower `g`. Those for lanes have another way.
+// How a kernel finds its grower `g`, and one that builds or searches its `block` too. Those for lanes have other ways.
 #ifndef EB_KERNEL_FIRST
 #define EB_KERNEL_FIRST Grower g
 #define EB_KERNEL_ENTRY
+#define EB_RANKED_ENTRY(cost) \
+  const BlockRank block { int(blockIdx.x), int(gridDim.x) }
 #endif
 #define EB_KERNEL(name, ...)                                                                   \
   __global__ __launch_bounds__(__VA_ARGS__) void name(const __grid_constant__ EB_KERNEL_FIRST, \
@@ -25,7 +27,7 @@ __device__ inline void start_block(const Launch &from) {
 __device__ inline void start_launch(const Grower &g, const Launch &next) {
   start_block(next);
   await_last_kernel();
-  if (blockIdx.x == 0 && threadIdx.x == 0) g.control->launch = next;
+  if (blockIdx.x == 0 && threadIdx.x == 0) g.control->launch = next, g.control->unfinished_steps = 0;
   if (blockIdx.x < next.trees) Planner(g, 0, blockIdx.x).start_tree();
   clear_shared_tasks<THREADS, true>(g, 0, next.trees);
 }
@@ -33,28 +35,28 @@ __device__ inline void start_launch(const Grower &g, const Launch &next) {
 // With over 1 KB of static shared memory, two blocks would take half of Hopper's remaining cache, and gather rows 30%
 // more slowly. Below the root, the tasks were planned before the routing that is still under way.
 template <bool ROOT, bool FACTORS> EB_KERNEL(build_dense_groups, THREADS, 1024 / THREADS) {
-  EB_KERNEL_ENTRY;
   if (ROOT) await_last_kernel();
+  EB_RANKED_ENTRY(build_cost);
   __shared__ Queue queue;
   if (threadIdx.x == WARP) queue = step_queue(g, step.turn);
   start_block(g.control->launch);
   if constexpr (FACTORS) {
-    build_dense<ROOT>(g, step, queue, g.factor_scratch + blockIdx.x);
+    build_dense<ROOT>(g, step, queue, block, g.factor_scratch + block.index);
   } else {
-    build_dense<ROOT>(g, step, queue, nullptr);
+    build_dense<ROOT>(g, step, queue, block, nullptr);
   }
   await_last_kernel();
 }
 
 template <bool FACTORS> EB_KERNEL(search_shared, THREADS, SEARCH_BLOCKS) {
-  EB_KERNEL_ENTRY;
+  EB_RANKED_ENTRY(search_cost);
   const int tasks = step_queue(g, step.turn).shared_tasks;
   start_block(g.control->launch);
   if constexpr (FACTORS) {
     __shared__ FactorScratch scratch;
-    search_shared_tasks(g, step.turn, tasks, &scratch);
+    search_shared_tasks(g, step.turn, tasks, block, &scratch);
   } else {
-    search_shared_tasks(g, step.turn, tasks, nullptr);
+    search_shared_tasks(g, step.turn, tasks, block, nullptr);
   }
   await_last_kernel();
 }
@@ -78,6 +80,7 @@ template <Routing KIND> EB_KERNEL(route_trees, ROUTE_THREADS, ROUTE_BLOCKS) {
   if (!step.keeps_sums) clear_shared_tasks<ROUTE_THREADS, false>(g, step.turn, queue.shared_tasks);
   if (blockIdx.x != gridDim.x - 1 || threadIdx.x) return;
   step_queue(g, !step.turn) = {};
+  if (queue.unfinished_trees) atomicAdd(&g.control->unfinished_steps, 1);
 #if EB_GRAPHS_LOOP
   if (step.ends_loop && !queue.unfinished_trees) cudaGraphSetConditional(step.loop, 0);
 #endif

@@ -4,6 +4,8 @@
 #ifdef __HIP__
 eb::LaneKernels eb::lane_kernels(bool) { return {}; }
 #else
+#include "cuda/lane_shares.cuh"
+
 namespace eb {
 namespace {
 
@@ -18,6 +20,11 @@ __constant__ Grower growers[EB_MAX_LANES];
 #define EB_KERNEL_ENTRY                                   \
   if (!lanes.has(blockIdx.y)) return await_last_kernel(); \
   const Grower &g = growers[blockIdx.y]
+#define EB_RANKED_ENTRY(cost)                                 \
+  const LaneShare share = lane_share<cost>(lanes, step.turn); \
+  if (share.lane < 0) return await_last_kernel();             \
+  const Grower &g = growers[share.lane];                      \
+  const BlockRank block = share.block
 #include "cuda/kernels.cuh"
 
 namespace eb {
@@ -26,16 +33,8 @@ namespace {
 // The calls are in the order of the lanes that take part.
 __global__ __launch_bounds__(THREADS) void start_lanes(const __grid_constant__ LaneSet lanes, Calls calls) {
   EB_KERNEL_ENTRY;
-  int before = __popc(lanes.words[blockIdx.y / 32] & ((1U << blockIdx.y % 32) - 1));
-  for (unsigned word = 0; word < blockIdx.y / 32; word++) before += __popc(lanes.words[word]);
+  const int before = __syncthreads_count(threadIdx.x < blockIdx.y && lanes.has(threadIdx.x));
   start_launch(g, *reinterpret_cast<const Launch *>(calls.at(before) + 1));
-}
-
-__global__ void count_unfinished(const __grid_constant__ LaneSet lanes, int turn, int32_t *count) {
-  await_last_kernel();
-  const int all =
-      __syncthreads_count(lanes.has(threadIdx.x) && step_queue(growers[threadIdx.x], turn).unfinished_trees);
-  if (threadIdx.x == 0) *count = all;
 }
 
 cudaError_t send_growers(const Grower *host, int count, cudaStream_t stream) {
@@ -47,8 +46,8 @@ template <bool FACTORS> LaneKernels kernels_for_lanes() {
           {build_dense_groups<false, FACTORS>, build_dense_groups<true, FACTORS>},
           search_shared<FACTORS>,
           plan_trees,
-          route_trees < FACTORS ? DENSE : NUMBERS >
-          , count_unfinished, send_growers};
+          route_trees<(FACTORS ? DENSE : NUMBERS)>,
+          send_growers};
 }
 
 } // namespace

@@ -10,7 +10,7 @@ constexpr int MAX_CALLS = NOTED_BYTES / sizeof(Call);
 
 struct Lane {
   eb_device *device;
-  const Launcher *launcher;
+  Launcher *launcher;
   cudaStream_t own_stream;
   int32_t next, end; // of the calls that are still to be launched
   alignas(Call) char noted[NOTED_BYTES];
@@ -32,10 +32,9 @@ struct Lanes {
   int count;
   Lane *lanes;
   SharedCall *shared;
-  char *gathered, *sent; // the calls in the order of their launches, on the host and on the device
-  int32_t *unfinished;
-  int blocks; // of each lane, in the kernel that builds
-  int steps;  // that the last round took
+  char *gathered, *sent;       // the calls in the order of their launches, on the host and on the device
+  Control *controls, *fetched; // [lane], in place of the growers' own: on the device and on the host
+  int processors;
 };
 
 void launch_alone(const Lane &lane, const Call &call) {
@@ -44,14 +43,22 @@ void launch_alone(const Lane &lane, const Call &call) {
   Lane *const was = queue_of(device).lane;
   queue_of(device).lane = nullptr;
   switch (call.kind) {
-  case GROW_CALL:
-    grow(device, const_cast<Launcher *>(lane.launcher), &reinterpret_cast<const Launch *>(&call + 1)->round);
+  case GROW_CALL: grow(device, lane.launcher, &reinterpret_cast<const Launch *>(&call + 1)->round); break;
+  case TRANSFER_CALL:
+    transfer.from ? eb_copy(device, transfer.to, transfer.from, call.items, 1)
+                  : eb_clear(device, transfer.to, call.items, 1);
     break;
-  case CLEAR_CALL: device->backend->clear(device, transfer.to, transfer.bytes); break;
-  case COPY_CALL: device->backend->copy(device, transfer.to, transfer.from, transfer.bytes); break;
   default: map(device, call.kind, &call + 1, call.segments, call.items, call.accs);
   }
   queue_of(device).lane = was;
+}
+
+__global__ void transfer_lanes(Calls calls) {
+  const Call *call = calls.at(blockIdx.y);
+  const Transfer transfer = *reinterpret_cast<const Transfer *>(call + 1);
+  await_last_kernel();
+  for (int64_t at = blockIdx.x * THREADS + threadIdx.x; at < call->items; at += int64_t{gridDim.x} * THREADS)
+    static_cast<char *>(transfer.to)[at] = transfer.from ? static_cast<const char *>(transfer.from)[at] : char{0};
 }
 
 bool have_same_kernels(const Grower &a, const Grower &b) {
@@ -71,16 +78,16 @@ int next_lane(const Lanes &all) {
 
 // Takes that call from every lane which has it next.
 SharedCall gather_call(Lanes &all, int first, int32_t offset) {
-  SharedCall shared{{}, first, offset, 0, *all.lanes[first].head()};
+  SharedCall shared{{all.controls, {}, all.processors}, first, offset, 0, *all.lanes[first].head()};
   Call &largest = shared.largest;
-  const bool grows = largest.kind == GROW_CALL, shares = grows || (largest.kind >= 0 && map_has_lanes(largest.kind));
+  const bool grows = largest.kind == GROW_CALL, shares = largest.kind < 0 || map_has_lanes(largest.kind);
   for (int k = first; k < (shares ? all.count : first + 1); k++) {
     Lane &lane = all.lanes[k];
     const Call *call = lane.head();
     if (!call || call->kind != largest.kind) continue;
     if (grows && !have_same_kernels(lane.launcher->g, all.lanes[first].launcher->g)) continue;
     memcpy(all.gathered + offset + shared.count++ * call->bytes, call, call->bytes);
-    shared.lanes.add(k);
+    shared.lanes.groups[k] = uint8_t(EB_CLAMP(lane.launcher->g.dense_groups, 1, UINT8_MAX));
     largest.segments = EB_MAX(largest.segments, call->segments);
     largest.items = EB_MAX(largest.items, call->items);
     lane.next += call->bytes;
@@ -88,10 +95,13 @@ SharedCall gather_call(Lanes &all, int first, int32_t offset) {
   return shared;
 }
 
+// Of the blocks that run at once, where a multiprocessor holds so many.
+int even_share(const Lanes &all, int resident) { return EB_MAX(resident * all.processors / all.count, 1); }
+
 // What suits all lanes of a launch.
 struct Shape {
-  int trees, build_words, route_words, search_blocks, route_blocks;
-  int steps; // 0 unless they are known
+  int trees, build_words, route_words, route_blocks;
+  int steps, likely_steps; // the first is 0 unless they are known
 };
 
 Shape shape_of(const Lanes &all, const SharedCall &shared) {
@@ -104,59 +114,63 @@ Shape shape_of(const Lanes &all, const SharedCall &shared) {
     shape = {EB_MAX(shape.trees, own.g.job.trees),
              EB_MAX(shape.build_words, build_words_for(own.g, own.kernels)),
              EB_MAX(shape.route_words, own.g.route_words),
-             EB_MAX(shape.search_blocks, EB_MIN(own.search_blocks, all.blocks)),
-             EB_MAX(shape.route_blocks, EB_MIN(own.route_blocks, ROUTE_BLOCKS / SEARCH_BLOCKS * all.blocks)),
-             EB_MAX(shape.steps, own.g.job.params.max_depth)};
+             EB_MAX(shape.route_blocks, EB_MIN(own.route_blocks, even_share(all, ROUTE_BLOCKS))),
+             EB_MAX(shape.steps, own.g.job.params.max_depth),
+             EB_MAX(shape.likely_steps, own.lane_steps)};
   }
   if (!known) shape.steps = 0;
   return shape;
 }
 
-// Where the steps are not known, the host asks whether any tree is unfinished: first a step before the last round
-// ended, and then after every two.
+// Waits for the lanes, and notes the steps that each has taken.
+bool any_unfinished(Lanes &all, const LaneSet &lanes, int turn) {
+  bool unfinished = false;
+  if (!eb_fetch(all.leader, all.fetched, all.controls, all.count, sizeof(Control))) return false;
+  for (int k = 0; k < all.count; k++) {
+    if (!lanes.has(k)) continue;
+    unfinished |= all.fetched[k].queues[turn].unfinished_trees > 0;
+    all.lanes[k].launcher->lane_steps = all.fetched[k].unfinished_steps + 1;
+  }
+  return unfinished;
+}
+
+// Where the steps are not known, the host asks whether any tree is unfinished: first a step after the last round had
+// ended, and then after every three. Asking takes as long as three steps with nothing to do.
 void grow_together(Lanes &all, const SharedCall &shared, Calls calls) {
   eb_device *device = all.leader;
   const Launcher &first = *all.lanes[shared.first_lane].launcher;
   const LaneKernels kernels = lane_kernels(first.g.job.level_sets);
   const Shape shape = shape_of(all, shared);
+  const int blocks = EB_MAX(SEARCH_BLOCKS * all.processors, all.count);
   Step step = first.root_step();
-  const auto launch = [&](LaneKernel kernel, int blocks, int threads, int words) {
-    chain(device, kernel, dim3(blocks, all.count), threads, words, shared.lanes, step);
+  const auto launch = [&](LaneKernel kernel, dim3 grid, int threads, int words) {
+    chain(device, kernel, grid, threads, words, shared.lanes, step);
   };
   chain(device, kernels.start_tree, dim3(shape.trees + 1, all.count), THREADS, 0, shared.lanes, calls);
-  for (int steps = 1, asked_at = all.steps - 1; check_launch(device, "growing trees"); steps++) {
-    launch(kernels.build_dense[steps == 1], all.blocks, THREADS, shape.build_words);
-    launch(kernels.search, shape.search_blocks, THREADS, 0);
+  for (int steps = 1, asked_at = shape.likely_steps + 1; check_launch(device, "growing trees"); steps++) {
+    launch(kernels.build_dense[steps == 1], blocks, THREADS, shape.build_words);
+    launch(kernels.search, blocks, THREADS, 0);
     step.turn = !step.turn;
-    launch(kernels.plan, shape.trees, THREADS, PLAN_WORDS);
-    launch(kernels.route, shape.route_blocks, ROUTE_THREADS, shape.route_words);
+    launch(kernels.plan, dim3(shape.trees, all.count), THREADS, PLAN_WORDS);
+    launch(kernels.route, dim3(shape.route_blocks, all.count), ROUTE_THREADS, shape.route_words);
     if (steps == shape.steps) break;
     if (shape.steps || steps < asked_at) continue;
-    int32_t unfinished = 0;
-    chain(device, kernels.count_unfinished, 1, EB_MAX_LANES, 0, shared.lanes, step.turn, all.unfinished);
-    all.steps = steps;
-    if (!eb_fetch(device, &unfinished, all.unfinished, 1, sizeof unfinished) || !unfinished) break;
-    asked_at = steps + 2;
+    if (!any_unfinished(all, shared.lanes, step.turn)) break;
+    asked_at = steps + 3;
   }
   check_launch(device, "growing trees");
 }
 
-// Each lane has a share of twice the blocks that run at once, so that a lane with little to do makes room for others.
-void share_blocks(Lanes &all) {
+// Sends the lanes' growers. Each plans its steps as if it had an even share of the blocks.
+void send_growers(Lanes &all) {
   eb_device *device = all.leader;
   auto *growers = static_cast<Grower *>(eb_host_alloc(device, all.count, sizeof(Grower)));
   if (!growers) return;
-  int wanted = 1;
-  all.blocks = EB_MAX(2 * SEARCH_BLOCKS * attribute(device, cudaDevAttrMultiProcessorCount) / all.count, 1);
-  for (int k = 0; k < all.count; k++) {
-    all.blocks = EB_MIN(all.blocks, all.lanes[k].launcher->g.build_blocks);
-    wanted = EB_MAX(wanted, all.lanes[k].launcher->dense_blocks);
-  }
-  all.blocks = EB_MIN(all.blocks, wanted);
   bool used[2] = {};
   for (int k = 0; k < all.count; k++) {
     growers[k] = all.lanes[k].launcher->g;
-    growers[k].build_blocks = all.blocks;
+    growers[k].build_blocks = EB_MIN(even_share(all, SEARCH_BLOCKS), all.processors);
+    growers[k].control = all.controls + k;
     used[growers[k].job.level_sets != nullptr] = true;
   }
   for (const bool factors : {false, true}) {
@@ -204,16 +218,18 @@ void *open_lanes(eb_device *const *devices, void *const *growers, int count) {
           .shared = static_cast<SharedCall *>(eb_host_alloc(leader, count * MAX_CALLS, sizeof(SharedCall))),
           .gathered = static_cast<char *>(eb_host_alloc(leader, count, NOTED_BYTES)),
           .sent = allocate<char>(leader, count * NOTED_BYTES),
-          .unfinished = allocate<int32_t>(leader, 1)};
+          .controls = allocate<Control>(leader, count),
+          .fetched = static_cast<Control *>(eb_host_alloc(leader, count, sizeof(Control))),
+          .processors = attribute(leader, cudaDevAttrMultiProcessorCount)};
   if (!eb_ok(leader)) return nullptr;
   for (int k = 0; k < count; k++) {
     Lane &lane = all->lanes[k];
     lane.device = devices[k];
-    lane.launcher = static_cast<const Launcher *>(growers[k]);
+    lane.launcher = static_cast<Launcher *>(growers[k]);
     lane.own_stream = stream_of(lane.device);
     eb_wait(lane.device);
   }
-  share_blocks(*all);
+  send_growers(*all);
   for (int k = 0; k < count; k++) {
     queue_of(devices[k]).stream = all->lanes[0].own_stream;
     queue_of(devices[k]).lane = all->lanes + k;
@@ -240,6 +256,9 @@ void launch_lanes(void *lanes) {
       launch_alone(all.lanes[shared->first_lane], *reinterpret_cast<const Call *>(all.gathered + shared->offset));
     } else if (shared->largest.kind == GROW_CALL) {
       grow_together(all, *shared, calls);
+    } else if (shared->largest.kind == TRANSFER_CALL) {
+      chain(all.leader, transfer_lanes, dim3(even_share(all, SEARCH_BLOCKS), calls.count), THREADS, 0, calls);
+      check_launch(all.leader, "clearing memory");
     } else {
       map_lanes(all.leader, calls, shared->largest);
     }
@@ -254,7 +273,7 @@ void close_lanes(void *lanes) {
     queue_of(lane->device).lane = nullptr;
     if (eb_ok(lane->device)) lane->device->status = all.leader->status;
   }
-  const void *memories[] = {all.lanes, all.shared, all.gathered, all.sent, all.unfinished, lanes};
+  const void *memories[] = {all.lanes, all.shared, all.gathered, all.sent, all.controls, all.fetched, lanes};
   eb_release_each(all.leader, memories, sizeof memories / sizeof *memories);
 }
 

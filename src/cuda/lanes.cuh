@@ -10,7 +10,7 @@
 namespace eb {
 
 // The kinds of call, beside the operations of a map.
-enum CallKind { GROW_CALL = -1, CLEAR_CALL = -2, COPY_CALL = -3 };
+enum CallKind { GROW_CALL = -1, TRANSFER_CALL = -2 };
 
 // Its arguments follow it: a map's, a Launch, or a Transfer.
 struct alignas(16) Call {
@@ -19,10 +19,10 @@ struct alignas(16) Call {
   eb_accum *accs;
 };
 
+// The call's items are its bytes.
 struct Transfer {
   void *to;
-  const void *from;
-  size_t bytes;
+  const void *from; // NULL for zeros
 };
 
 // Calls of one kind and length, end to end in device memory.
@@ -39,18 +39,19 @@ bool map_has_lanes(int op);
 // `largest` has the most segments and items of any call.
 void map_lanes(eb_device *device, Calls calls, const Call &largest);
 
-// The grower's kernels, with a lane for each blockIdx.y. Their first argument names the lanes that take part.
+// The lanes that take part in a launch of the grower's kernels.
 struct LaneSet {
-  uint32_t words[(EB_MAX_LANES + 31) / 32];
-  __host__ __device__ bool has(unsigned lane) const { return words[lane / 32] >> lane % 32 & 1; }
-  void add(unsigned lane) { words[lane / 32] |= 1U << lane % 32; }
+  const Control *controls;                 // [lane]
+  alignas(4) uint8_t groups[EB_MAX_LANES]; // each lane's dense ones, up to 255; 0 if it takes no part
+  int32_t most_blocks;                     // for one lane
+  __host__ __device__ bool has(unsigned lane) const { return groups[lane]; }
 };
+// Those that build and search divide their blocks among the lanes. The others have a lane for each blockIdx.y.
 using LaneKernel = void (*)(LaneSet, Step);
 struct LaneKernels {
   void (*start_tree)(LaneSet, Calls);
   LaneKernel build_dense[2]; // [root]
   LaneKernel search, plan, route;
-  void (*count_unfinished)(LaneSet, int turn, int32_t *count);
   cudaError_t (*send_growers)(const Grower *growers, int count, cudaStream_t stream);
 };
 LaneKernels lane_kernels(bool factors);

@@ -17,9 +17,11 @@ struct Launcher {
   Grower g;
   Kernels kernels;
   int build_words, dense_blocks, search_blocks, route_blocks;
-  eb_bins bins;  // with its tables on the host
-  Pages pages;   // one, with no buffer, unless the bins are paged
-  eb_bins drawn; // the groups into which each tree's columns are gathered; none if trees use the dataset's
+  eb_bins bins;         // with its tables on the host
+  Pages pages;          // one, with no buffer, unless the bins are paged
+  eb_bins drawn;        // the groups into which each tree's columns are gathered; none if trees use the dataset's
+  bool has_grown_alone; // and so has its graph, which a lane does not need
+  int lane_steps;       // that its last round as a lane took
 
   Kernel router() const { return kernels.route[g.staged || g.sparse_groups]; }
 

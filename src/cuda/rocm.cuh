@@ -120,6 +120,9 @@ template <class T, int THREADS> struct BlockReduce {
 #define cudaMemPoolCreate hipMemPoolCreate
 #define cudaMemPoolGetAttribute hipMemPoolGetAttribute
 #define cudaMemPoolProps hipMemPoolProps
+#define cudaMemPoolReuseAllowInternalDependencies hipMemPoolReuseAllowInternalDependencies
+#define cudaMemPoolReuseAllowOpportunistic hipMemPoolReuseAllowOpportunistic
+#define cudaMemPoolReuseFollowEventDependencies hipMemPoolReuseFollowEventDependencies
 #define cudaMemPoolSetAttribute hipMemPoolSetAttribute
 #define cudaMemPoolTrimTo hipMemPoolTrimTo
 #define cudaMemPool_t hipMemPool_t

@@ -21,6 +21,8 @@ int attribute(eb_device *device, cudaDeviceAttr which) {
   return value;
 }
 
+bool under_sanitizer() { return getenv("NV_SANITIZER_INJECTION_PORT_BASE"); }
+
 cudaStream_t stream_ahead(eb_device *device) {
   WorkQueue &queue = queue_of(device);
   if (!queue.ahead) check(device, cudaStreamCreateWithFlags(&queue.ahead, cudaStreamNonBlocking), "sending data");
@@ -39,6 +41,8 @@ constexpr int STAGES = 3;
 
 // Below this size memory comes from a pool, which takes microseconds where the driver takes a millisecond.
 constexpr size_t POOLED_BYTES = 32 << 20;
+// A device cuts its first small blocks from a slab, which it clears once and keeps until it closes.
+constexpr size_t SLAB_BYTES = 768 << 10, MAX_CUT_BYTES = 128 << 10, CUT_ALIGNMENT = 256;
 // What the pool keeps for the next call once it is unused.
 constexpr uint64_t IDLE_POOL_BYTES = 128 << 20;
 
@@ -61,6 +65,11 @@ void make_pool(eb_device *device, Gpu &gpu) {
   uint64_t keep = UINT64_MAX; // until a device closes
   if (!check(device, cudaMemPoolCreate(&gpu.pool, &properties), "starting")) return;
   check(device, cudaMemPoolSetAttribute(gpu.pool, cudaMemPoolAttrReleaseThreshold, &keep), "starting");
+  // Otherwise each allocation looks through all streams for memory to reuse: 250 us with a hundred fits open.
+  int no = 0;
+  for (const auto reuse : {cudaMemPoolReuseFollowEventDependencies, cudaMemPoolReuseAllowOpportunistic,
+                           cudaMemPoolReuseAllowInternalDependencies})
+    check(device, cudaMemPoolSetAttribute(gpu.pool, reuse, &no), "starting");
 }
 
 uint64_t pool_bytes(const Gpu &gpu, cudaMemPoolAttr which) {
@@ -92,8 +101,9 @@ void enter(eb_device *device) {
 void leave(eb_device *device) {
   const WorkQueue &queue = queue_of(device);
   const Gpu &gpu = gpus[device->index];
-  if (queue.stream) cudaStreamSynchronize(queue.stream), cudaStreamDestroy(queue.stream);
   if (queue.ahead) cudaStreamSynchronize(queue.ahead), cudaStreamDestroy(queue.ahead);
+  if (queue.slab) cudaFreeAsync(queue.slab, queue.stream);
+  if (queue.stream) cudaStreamSynchronize(queue.stream), cudaStreamDestroy(queue.stream);
   if (queue.allocated) cudaEventDestroy(queue.allocated);
   if (queue.arrived) cudaEventDestroy(queue.arrived);
   if (queue.page_read) cudaEventDestroy(queue.page_read);
@@ -115,12 +125,12 @@ size_t available(eb_device *device) {
 }
 
 void clear(eb_device *device, void *memory, size_t bytes) {
-  const Transfer transfer{memory, nullptr, bytes};
-  if (note_call(device, {CLEAR_CALL}, &transfer, sizeof transfer)) return;
+  const Transfer transfer{memory, nullptr};
+  if (note_call(device, {TRANSFER_CALL, 0, 1, int64_t(bytes), nullptr}, &transfer, sizeof transfer)) return;
   check(device, cudaMemsetAsync(memory, 0, bytes, stream_of(device)), "clearing memory");
 }
 
-void *allocate_bytes(eb_device *device, size_t bytes) {
+void *allocate_block(eb_device *device, size_t bytes) {
   const cudaMemPool_t pool = gpus[device->index].pool;
   const WorkQueue &queue = queue_of(device);
   void *memory = nullptr;
@@ -143,6 +153,19 @@ void *allocate_bytes(eb_device *device, size_t bytes) {
   return memory;
 }
 
+// compute-sanitizer can check only the bounds of whole blocks.
+void *allocate_bytes(eb_device *device, size_t bytes) {
+  WorkQueue &queue = queue_of(device);
+  const bool fits = bytes <= MAX_CUT_BYTES && queue.slab_used + bytes <= SLAB_BYTES;
+  if (!fits || !gpus[device->index].pool || is_capped(device) || under_sanitizer())
+    return allocate_block(device, bytes);
+  if (!queue.slab) queue.slab = static_cast<char *>(allocate_block(device, SLAB_BYTES));
+  if (!queue.slab) return nullptr;
+  char *const memory = queue.slab + queue.slab_used;
+  queue.slab_used += eb_divide_up(bytes, CUT_ALIGNMENT) * CUT_ALIGNMENT;
+  return memory;
+}
+
 void join(eb_device *device) {
   WorkQueue &queue = queue_of(device);
   if (!queue.sending) return;
@@ -153,6 +176,8 @@ void join(eb_device *device) {
 
 // After a failure or an interrupt, data may still be on its way to this memory.
 void release(eb_device *device, void *memory) {
+  const char *slab = queue_of(device).slab;
+  if (slab && uintptr_t(memory) - uintptr_t(slab) < SLAB_BYTES) return;
   join(device);
   check(device, gpus[device->index].pool ? cudaFreeAsync(memory, stream_of(device)) : cudaFree(memory),
         "freeing memory");
@@ -176,8 +201,8 @@ void release_paged(eb_device *device, void *memory) {
 
 // Either end may be paged.
 void copy(eb_device *device, void *to, const void *from, size_t bytes) {
-  const Transfer transfer{to, from, bytes};
-  if (note_call(device, {COPY_CALL}, &transfer, sizeof transfer)) return;
+  const Transfer transfer{to, from};
+  if (note_call(device, {TRANSFER_CALL, 0, 1, int64_t(bytes), nullptr}, &transfer, sizeof transfer)) return;
   check(device, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_of(device)), "copying on the card");
 }
 

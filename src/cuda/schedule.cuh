@@ -46,7 +46,8 @@ __device__ inline void schedule_tasks(const Grower &g, int turn, int first_new, 
     Task task = planned[k];
     const int chunk = max_whole_rows(g, copies, tasks, listed);
     // If most blocks would idle, the search kernel handles a pair of siblings, or large factors, sooner than one block.
-    const bool idle = 2 * tasks <= g.slots && float(tasks) * copies <= float(g.build_blocks) / 4;
+    const float few = float(g.build_blocks) * (g.has_large_factors ? 0.5F : 0.25F);
+    const bool idle = 2 * tasks <= g.slots && float(tasks) * copies <= few;
     const bool shared = g.staged || task.rows > chunk || (idle && (task.sibling != NO_NODE || g.has_large_factors));
     const int reserved = idle ? tasks : min(tasks, listed / chunk);
     const auto slot = [&](int node, int request, bool needed) {

@@ -20,6 +20,9 @@ constexpr int ROUTE_WORDS = 8192;
 
 // The fewest rows of shared tasks that a block takes. 512 is no faster on "small", and 2,048 is slower.
 constexpr int MIN_CHUNK = 1024;
+// The most rows of a group for each multiprocessor, at which one block there beats two. At depth 6 it saves 14% on
+// 300,000 rows, 10% on a million and 3% on two million.
+constexpr int MAX_ROWS_APART = 16384;
 // Fixed costs, in rows: of adding a block's sums to a shared histogram, and of searching a whole task.
 constexpr int TASK_GAP = 2048, SEARCH_ROWS = 3072;
 // The fewest rows in a node that is stored for subtraction. Its histogram has the bytes of 3,072 rows of a tile, and is
@@ -36,8 +39,8 @@ constexpr int STEPS_PER_LOOP = 4;
 // 14% longer.
 constexpr float DEFER_SHARE = 0.9F;
 
-// A larger fit keeps its own stream and grids. As a lane, its deep trees would go on with a small share of the card.
-constexpr int MAX_LANE_ROWS = 1 << 17;
+// A larger fit keeps its own stream and grids, since it fills the card by itself.
+constexpr int MAX_LANE_ROWS = 1 << 19;
 
 // A tree's columns are gathered if that leaves at most this share of the tiles, and saves this many cells. With several
 // trees a round the saving must be larger, since they then grow one after another.

@@ -35,21 +35,22 @@ struct WorkDistributor {
   // A narrow group costs half as much a row, so its rows count half when blocks are balanced.
   __device__ static int cost_shift(const Grower &g, int group) { return g.ends_narrow && group == g.dense_groups - 1; }
 
-  __device__ void open(const Grower &g, const Load &load) {
+  __device__ void open(const Grower &g, const Load &load, BlockRank block) {
     const int last = g.dense_groups - 1, items = whole_items(g, load);
     const int64_t length = int64_t{load.line} * last + ((load.line + cost_shift(g, last)) >> cost_shift(g, last));
     const float whole = float(load.whole_rows) * float(g.dense_groups) + float(items) * SEARCH_ROWS;
     const int spared =
-        min(min(int(__fdividef(whole, whole + float(length) + 1) * float(gridDim.x)), items), int(gridDim.x) - 1);
-    const int64_t stretch = EB_MAX(eb_divide_up(length, gridDim.x - spared), MIN_CHUNK), first = stretch * blockIdx.x;
+        min(min(int(__fdividef(whole, whole + float(length) + 1) * float(block.count)), items), block.count - 1);
+    const int64_t stretch = EB_MAX(eb_divide_up(length, block.count - spared), MIN_CHUNK),
+                  first = stretch * block.index;
     const int takers = int(eb_divide_up(length, stretch));
     const int first_group = first < length ? int(first / load.line) : g.dense_groups;
     if (lane_id() == 0) {
       *this = {.end = first + stretch,
                .offset = uint32_t(first - int64_t{load.line} * first_group) << cost_shift(g, first_group),
                .group = first_group,
-               .own_item = int(blockIdx.x) - takers,
-               .free_blocks = int(gridDim.x) - takers,
+               .own_item = block.index - takers,
+               .free_blocks = block.count - takers,
                .done = false};
     }
     __syncwarp();

@@ -153,6 +153,7 @@ SEXP ffi_fit_open(SEXP pointer, SEXP dataset_pointer, SEXP labels, SEXP objectiv
       .periods = r_integers(settings, "periods"),
       .seed = (uint32_t)count(settings, "seed"),
       .first_round = count(settings, "first_round"),
+      .longest_batch = count(settings, "longest_batch"),
   };
   core.loss.continued = core.first_round > 0;
   const eb_labels core_labels = r_labels(labels);
@@ -195,7 +196,7 @@ static void advance(evaluated_fit *w, int32_t rounds) {
 // Only R's own thread may look for interrupts, and not from within a parallel region.
 static void advance_side_by_side(evaluated_fit **fits, const int32_t *rounds, int count, int threads) {
   for (int i = 0; i < count; i++) fits[i]->fit.device.poll = NULL;
-  eb_queue_in_lanes((eb_fit *const *)fits, rounds, count);
+  eb_queue_in_lanes((eb_fit *const *)fits, rounds, count, threads);
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (int i = 0; i < count; i++) advance(fits[i], rounds[i]);
   for (int i = 0; i < count; i++) fits[i]->fit.device.poll = r_poll;
@@ -222,6 +223,7 @@ SEXP ffi_fits_advance(SEXP jobs, SEXP max_rounds, SEXP at_once) {
     int32_t shortest = INTEGER_ELT(max_rounds, job);
     for (int i = first; i < end; i++) {
       fits[i] = r_entered_fit(VECTOR_ELT(VECTOR_ELT(jobs, job), i - first));
+      if (Rf_asInteger(at_once) > 0) fits[i]->fit.device.threads = 1; // it had them all while it opened
       // Growers open in their first batch, and a metric's sort takes its memory after that.
       const bool sorts = fits[i]->evals.train.keys[0] || fits[i]->evals.validation.keys[0];
       fits[i]->fit.job.memory_share = (sorts ? 0.5 : 1) / count;

@@ -13,12 +13,13 @@ enum {
 static const double BATCH_SECONDS = 0.1;
 static const double COPIED_SHARE = 0.125; // of a GPU's free memory, for dense copies of sparse columns
 
-// The user's parameters in the objective's units, with their tables on the device and the tightest cap on leaves.
+// The user's parameters in the objective's units, with their tables on the device and the tightest caps on size.
 static eb_tree_params device_params(eb_fit *fit) {
   eb_tree_params params = eb_params_in_units(&fit->device, &fit->objective, &fit->settings.params);
   params.max_leaves = EB_MIN(params.max_leaves, EB_MIN(EB_MAX_LEAVES, (int32_t)(fit->job.all_rows / params.min_rows)));
   if (params.max_depth < 31) params.max_leaves = EB_MIN(params.max_leaves, 1 << params.max_depth);
   params.max_leaves = EB_MAX(params.max_leaves, 2);
+  params.max_depth = EB_MIN(params.max_depth, params.max_leaves - 1);
   return params;
 }
 
@@ -101,7 +102,8 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
   const int64_t round_nodes = trees * (2 * job->params.max_leaves - 1);
   const bool factors = eb_has_factors(dataset);
   const int64_t batch_nodes = factors ? eb_traits(device)->batch_nodes_with_factors : eb_traits(device)->batch_nodes;
-  fit->batch_capacity = (int32_t)EB_CLAMP(batch_nodes / round_nodes, 1, MAX_BATCH_ROUNDS);
+  fit->batch_capacity =
+      (int32_t)EB_CLAMP(EB_MIN(batch_nodes / round_nodes, settings->longest_batch), 1, MAX_BATCH_ROUNDS);
   fit->gradients = eb_alloc(device, cells, sizeof *fit->gradients);
   fit->spans = eb_alloc(device, fit->batch_capacity * trees, sizeof *fit->spans);
   fit->accs = eb_alloc(device, ROUND_ACCUMS * trees * (1 + fit->batch_capacity), sizeof *fit->accs);
@@ -224,36 +226,66 @@ static void pack_gradients(eb_fit *fit, int32_t round, int32_t slot) {
   eb_allreduce_totals(device, totals, job->trees);
 }
 
+bool eb_fit_reviews_round(const eb_fit *fit) { return eb_caps_due(&fit->caps, fit->rounds + fit->queued); }
+
 // Factor splits need the spread of the packed gradients in every round, and the caps need it now and then.
-static void review_gradients(eb_fit *fit, int32_t round, int32_t slot) {
+static void measure_spread(eb_fit *fit) {
   eb_device *device = &fit->device;
-  const bool due = eb_caps_due(&fit->caps, fit->rounds + slot), was_active = fit->caps.active;
-  if (!due && !fit->job.level_sets) return;
-  eb_accum *spreads = accums_of(fit, slot) + 2 * (int64_t)fit->job.trees;
+  if (!eb_fit_reviews_round(fit) && !fit->job.level_sets) return;
+  eb_accum *spreads = accums_of(fit, fit->queued) + 2 * (int64_t)fit->job.trees;
   const int64_t rows = round_rows(fit)->rows;
   EB_MAP(device, packed_spread, fit->job.trees, rows, spreads, fit->packed, rows);
   eb_allreduce_totals(device, spreads, fit->job.trees);
-  if (due) eb_caps_review(device, &fit->caps, accums_of(fit, slot));
-  if (fit->caps.active && !was_active) store_uncapped_gradients(fit, round);
 }
 
-static void queue_round(eb_fit *fit, int32_t slot) {
+static int32_t next_round(const eb_fit *fit) { return fit->settings.first_round + fit->rounds + fit->queued; }
+
+// The pending trees stay whole until the first round here has added them to the scores.
+static void start_batch(eb_fit *fit) {
+  eb_device *device = &fit->device;
+  const int64_t trees = fit->job.trees;
+  if (fit->last_batch)
+    eb_copy(device, fit->accs, accums_of(fit, fit->last_batch->rounds - 1), trees, sizeof *fit->accs);
+  eb_clear(device, fit->job.nodes_used, 1, sizeof *fit->job.nodes_used);
+  eb_clear(device, accums_of(fit, 0), ROUND_ACCUMS * trees * fit->batch_capacity, sizeof *fit->accs);
+}
+
+void eb_fit_pack_round(eb_fit *fit) {
+  eb_device *device = &fit->device;
+  if (fit->stage != EB_ROUND_NEW || !eb_ok(device)) return;
+  fit->stage = EB_ROUND_PACKED;
+  eb_range_begin(device, "gradients");
+  if (!fit->queued) start_batch(fit);
+  if (eb_rotates(&fit->rotation) && !fit->has_columns) start_rotation(fit);
+  if (eb_rotates(&fit->rotation)) eb_rotation_take_turn(device, &fit->rotation);
+  pack_gradients(fit, next_round(fit), fit->queued);
+  measure_spread(fit);
+  eb_range_end(device);
+}
+
+void eb_fit_prepare_round(eb_fit *fit) {
+  eb_fit_pack_round(fit);
+  if (fit->stage != EB_ROUND_PACKED) return;
+  fit->stage = EB_ROUND_PREPARED;
+  const bool was_active = fit->caps.active;
+  if (eb_fit_reviews_round(fit)) eb_caps_review(&fit->device, &fit->caps, accums_of(fit, fit->queued));
+  if (fit->caps.active && !was_active) store_uncapped_gradients(fit, next_round(fit));
+  if (eb_rotates(&fit->rotation)) eb_rotation_spread(&fit->device, &fit->rotation);
+  if (!fit->grower) open_grower(fit);
+}
+
+static void queue_round(eb_fit *fit) {
   eb_device *device = &fit->device;
   const eb_grow_job *job = &fit->job;
+  const int32_t slot = fit->queued;
   const eb_accum *peaks = accums_of(fit, slot), *totals = peaks + job->trees;
-  const eb_grow_round round = {fit->settings.first_round + fit->rounds + slot, peaks, totals, totals + job->trees,
+  const eb_grow_round round = {next_round(fit), peaks, totals, totals + job->trees,
                                fit->spans + (int64_t)job->trees * slot};
   eb_rotation *rotation = eb_rotates(&fit->rotation) ? &fit->rotation : NULL;
+  eb_fit_prepare_round(fit);
+  fit->stage = EB_ROUND_NEW;
+  fit->queued++;
 
-  eb_range_begin(device, "gradients");
-  if (rotation && !fit->has_columns) start_rotation(fit);
-  if (rotation) eb_rotation_take_turn(device, rotation);
-  pack_gradients(fit, round.round, slot);
-  review_gradients(fit, round.round, slot);
-  if (rotation) eb_rotation_spread(device, rotation);
-  eb_range_end(device);
-
-  if (!fit->grower) open_grower(fit);
   eb_range_begin(device, "grow");
   if (eb_ok(device)) device->backend->grow(device, fit->grower, &round);
   const eb_grown grown = {.node_of = fit->node_of,
@@ -313,13 +345,14 @@ static void keep_batch(eb_fit *fit, int32_t rounds) {
   if (!batch) return;
   const int64_t reserved = reserve_nodes(fit, rounds, &batch->nodes);
   check_gradients(fit, rounds);
-  if (!eb_fetch(device, &nodes, fit->job.nodes_used, 1, sizeof nodes)) return;
+  batch->spans = eb_host_alloc(device, trees, sizeof *batch->spans);
+  if (!eb_fetch(device, batch->spans, fit->spans, trees, sizeof *batch->spans)) return;
+  for (int64_t tree = 0; tree < trees; tree++) nodes += batch->spans[tree].count;
   if (nodes > INT32_MAX - fit->nodes) {
     eb_fail(&device->status, EB_ERROR_INPUT, "A model holds at most 2,147,483,647 nodes: use fewer or smaller trees.");
     return;
   }
   batch->rounds = rounds;
-  batch->spans = eb_host_alloc(device, trees, sizeof *batch->spans);
   if (nodes > reserved) {
     eb_release(device, batch->nodes);
     batch->nodes = eb_host_alloc(device, nodes, sizeof *batch->nodes);
@@ -328,7 +361,6 @@ static void keep_batch(eb_fit *fit, int32_t rounds) {
     batch->level_sets = eb_host_alloc(device, nodes, sizeof *batch->level_sets);
     eb_fetch(device, batch->level_sets, fit->job.level_sets, nodes, sizeof *batch->level_sets);
   }
-  eb_fetch(device, batch->spans, fit->spans, trees, sizeof *batch->spans);
   if (!eb_fetch(device, batch->nodes, fit->job.nodes, nodes, sizeof *batch->nodes)) return;
   *(fit->last_batch ? &fit->last_batch->next : &fit->first_batch) = batch;
   fit->last_batch = batch;
@@ -342,14 +374,7 @@ int32_t eb_fit_batch_rounds(const eb_fit *fit, int32_t rounds) {
 }
 
 void eb_fit_queue(eb_fit *fit, int32_t rounds) {
-  eb_device *device = &fit->device;
-  if (!fit->queued) {
-    // The pending trees stay whole until the first round here has added them to the scores.
-    eb_clear(device, fit->job.nodes_used, 1, sizeof *fit->job.nodes_used);
-    eb_clear(device, accums_of(fit, 0), ROUND_ACCUMS * (int64_t)fit->job.trees * fit->batch_capacity,
-             sizeof *fit->accs);
-  }
-  while (fit->queued < rounds && eb_ok(device)) queue_round(fit, fit->queued++);
+  while (fit->queued < rounds && eb_ok(&fit->device)) queue_round(fit);
 }
 
 bool eb_fit_advance(eb_fit *fit, int32_t rounds) {
@@ -360,7 +385,6 @@ bool eb_fit_advance(eb_fit *fit, int32_t rounds) {
   eb_fit_queue(fit, rounds);
   fit->queued = 0;
   fit->queued_seconds = 0;
-  eb_copy(device, fit->accs, accums_of(fit, rounds - 1), fit->job.trees, sizeof *fit->accs);
   keep_batch(fit, rounds);
   fit->seconds_per_round = (eb_seconds() - start) / rounds;
   return eb_host_allreduce_max_doubles(device, &fit->seconds_per_round, 1); // so that all ranks choose the same batch

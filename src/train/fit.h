@@ -19,7 +19,8 @@ typedef struct {
   const int32_t *const *originals;
   const int32_t *periods;
   uint32_t seed;
-  int32_t first_round; // the rounds of a model that is continued, so that random numbers do not repeat
+  int32_t first_round;   // the rounds of a model that is continued, so that random numbers do not repeat
+  int32_t longest_batch; // the most rounds that will be asked for at once
 } eb_fit_settings;
 
 // The rounds of one batch, on the host. Tree t of it is nodes[spans[t].first ...].
@@ -30,6 +31,9 @@ typedef struct eb_batch {
   eb_bin_set *level_sets; // as in eb_grow_job
   struct eb_batch *next;
 } eb_batch;
+
+// How far the next round is queued. Its trees come last.
+typedef enum { EB_ROUND_NEW, EB_ROUND_PACKED, EB_ROUND_PREPARED } eb_round_stage;
 
 typedef struct {
   eb_device device;
@@ -62,6 +66,7 @@ typedef struct {
   void *after_round_context;
 
   int32_t rounds, queued; // in the batches so far, and in the next
+  eb_round_stage stage;
   int64_t nodes;
   double seconds_per_round, queued_seconds; // the second is the time of those queued in lanes
   eb_batch *first_batch, *last_batch;
@@ -77,6 +82,11 @@ bool eb_fit_open(eb_fit *fit, const eb_dataset *dataset, const eb_labels *labels
 int32_t eb_fit_batch_rounds(const eb_fit *fit, int32_t rounds);
 // Queues the first `rounds` rounds of that batch, but for those that are queued already.
 void eb_fit_queue(eb_fit *fit, int32_t rounds);
+// Lanes take the next round in stages. This one queues its gradients.
+void eb_fit_pack_round(eb_fit *fit);
+// This one queues all but its trees. It opens the grower, and waits for the device if the round is reviewed.
+void eb_fit_prepare_round(eb_fit *fit);
+bool eb_fit_reviews_round(const eb_fit *fit);
 // Grows that batch, or what is left of it.
 bool eb_fit_advance(eb_fit *fit, int32_t rounds);
 // Adds all trees so far to the scores of `objective`.

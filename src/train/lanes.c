@@ -1,9 +1,31 @@
 #include "train/lanes.h"
 
-// A fit learns its columns and opens its grower in its first round, alone.
 static bool can_be_lane(const eb_fit *fit) {
   const eb_backend *backend = fit->device.backend;
-  return eb_ok(&fit->device) && fit->grower && backend->can_be_lane && backend->can_be_lane(fit->grower);
+  return eb_ok(&fit->device) && backend->can_be_lane(fit->grower);
+}
+
+// A fit learns its columns and opens its grower alone, on a thread.
+static void open_growers(eb_fit *const *fits, int count, int threads) {
+  int closed = 0;
+  for (int k = 0; k < count; k++) closed += !fits[k]->grower;
+  if (!closed) return;
+  (void)threads;
+#pragma omp parallel for schedule(dynamic) num_threads(threads)
+  for (int k = 0; k < count; k++) {
+    if (!fits[k]->grower && eb_device_enter(&fits[k]->device)) eb_fit_prepare_round(fits[k]);
+  }
+}
+
+// A fit that waits for its gradients would otherwise launch them alone.
+static void pack_together(eb_fit *const *fits, const int32_t *rounds, int count, void *lanes) {
+  bool waits = false;
+  for (int k = 0; k < count; k++) {
+    if (fits[k]->queued == rounds[k]) continue;
+    eb_fit_pack_round(fits[k]);
+    waits |= eb_fit_reviews_round(fits[k]);
+  }
+  if (waits) fits[0]->device.backend->launch_lanes(lanes);
 }
 
 // Queues rounds until half of the fits have all of theirs. Each is charged the whole time of the rounds that it took
@@ -23,6 +45,7 @@ static void queue_until_half(eb_fit *const *fits, const int32_t *rounds, int cou
   if (!lanes) return;
   for (int left = count; 2 * left > count; steps++) {
     left = 0;
+    pack_together(fits, rounds, count, lanes);
     for (int k = 0; k < count; k++) {
       eb_fit_queue(fits[k], EB_MIN(fits[k]->queued + 1, rounds[k]));
       left += eb_ok(devices[k]) && fits[k]->queued < rounds[k];
@@ -48,7 +71,9 @@ static void queue_together(eb_fit **fits, int32_t *rounds, int count) {
   }
 }
 
-void eb_queue_in_lanes(eb_fit *const *fits, const int32_t *rounds, int count) {
+void eb_queue_in_lanes(eb_fit *const *fits, const int32_t *rounds, int count, int threads) {
+  if (!fits[0]->device.backend->open_lanes) return;
+  open_growers(fits, count, threads);
   int all = 0, taken = 0;
   for (int k = 0; k < count; k++) all += can_be_lane(fits[k]);
   if (all < 2) return;

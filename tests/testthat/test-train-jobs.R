@@ -55,6 +55,10 @@ test_that("lanes of a card give the CPU's results, whatever their trees, losses 
   # Those that take turns have fewer rows than the others.
   many <- withr::with_seed(1L, matrix(rnorm(3e5), ncol = 3L))
   expect_as_on_cpu(ember_tune, many, many[, 1L] > many[, 2L], grid = list(row_fraction = c(0.35, 0.4, 1)), folds = 2)
+  # Lanes of unlike depth get unlike shares of the blocks, and a large factor takes a block several turns.
+  coded <- withr::with_seed(1L, data.frame(many[rep(1:1e5, 2L), ] + rnorm(6e5), id = factor(sample(900, 2e5, TRUE))))
+  effect <- coded$X1 + sin(as.integer(coded$id))
+  expect_as_on_cpu(ember_tune, coded, effect, grid = list(max_leaves = c(2, 5, 300)), folds = 2)
 })
 
 test_that("jobs wait their turn where memory is short", {
