@@ -18,8 +18,9 @@
 #' | `extra_trees` | `TRUE` for a quarter | |
 #'
 #' A lower `learning_rate` is nearly always a little better and slower, so it is not searched: it is 0.05, or 0.1 from
-#' 50,000 rows on or with `rounds`. All candidates are first tried on one or two folds. Only the best quarter, and the
-#' default, go on to all folds.
+#' 50,000 rows on or with `rounds`. All candidates are first tried on one or two folds, at twice that rate unless
+#' `rounds` or a rate is given. Only the best quarter, and the default, go on to all folds. Above 20,000 rows that share
+#' falls with the square root of the rows, to a sixteenth at 320,000.
 #'
 #' @inheritSection ember_cv On several workers
 #' @inheritParams ember_cv
@@ -36,7 +37,7 @@
 #' | `candidate` | Its place in the grid, followed by a column for each of its settings |
 #' | `best_round` | The round with the best mean of the metric |
 #' | `metric`, `value`, `sd` | The metric's name, and its mean and standard deviation over the folds at that round |
-#' | `screening` | In a search, its value on the first folds. One that was then dropped has `NA` for the others |
+#' | `screening` | In a search, its value in that first try. One that was then dropped has `NA` for the others |
 #'
 #' The best of many candidates looks a little better than it is, so judge `fit` on rows that tuning did not see. Its
 #' prediction intervals come from that candidate's errors on the folds.
@@ -92,15 +93,15 @@ tune_settings <- function(dataset, given, pool, grid, folds, call) {
   searching <- is.numeric(grid) && length(grid) == 1L && is.null(names(grid))
   grid <- if (searching) search_grid(grid, given, dataset) else check_grid(grid, given)
   fixed <- given
-  if (searching && is.null(given[["init"]]) && is.null(given[["learning_rate"]])) {
-    fixed$learning_rate <- default_learning_rate(given[["rounds"]], dataset$weighted_rows)
-  }
+  chooses_rate <- searching && is.null(given[["init"]]) && is.null(given[["learning_rate"]])
+  if (chooses_rate) fixed$learning_rate <- default_learning_rate(given[["rounds"]], dataset$weighted_rows)
   rows <- grid_rows(grid)
   candidates <- lapply(rows, function(row) c(fixed, row))
   jobs <- candidate_jobs(dataset, candidates, folds, seeds)
   score <- if (is.null(pool)) local_scorer(dataset, jobs) else worker_scorer(pool, fixed, rows, folds, seeds)
 
-  screened <- if (searching) screen_jobs(dataset, jobs, score)
+  haste <- if (chooses_rate && is.null(given[["rounds"]])) 2 else 1
+  screened <- if (searching) screen_jobs(dataset, jobs, score, haste)
   kept <- screened$kept %||% seq_along(jobs)
   scored <- score(kept, seq_along(seeds), "Candidates")
   scores <- score_table(scored)[match(seq_along(jobs), kept), ]
@@ -127,14 +128,16 @@ tune_settings <- function(dataset, given, pool, grid, folds, call) {
 score_table <- function(scores) new_table(do.call(Map, c(list(c), scores)))
 
 # Tries all jobs on the first folds, and says which are `kept`. NULL where that would save little.
-screen_jobs <- function(dataset, jobs, score) {
+screen_jobs <- function(dataset, jobs, score, haste) {
   count <- length(jobs[[1L]]$parts)
   first <- seq_len(max(count %/% 5L, if (dataset$weighted_rows < 10000 && count > 3L) 2L else 1L))
   if (length(jobs) < 8L) {
     return(NULL)
   }
-  scores <- score_table(score(seq_along(jobs), first, "Screening"))
-  c(scores, list(kept = union(1L, order(scores$loss)[seq_len(ceiling(length(jobs) / 4))])))
+  scores <- score_table(score(seq_along(jobs), first, "Screening", haste))
+  # The more rows there are, the less of a candidate's place is luck.
+  share <- min(sqrt(20000 / dataset$weighted_rows), 1) / 4
+  c(scores, list(kept = union(1L, order(scores$loss)[seq_len(ceiling(share * length(jobs)))])))
 }
 
 # The model's call is the one to emberboost() with the chosen settings, so that update() works.

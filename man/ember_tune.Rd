@@ -109,7 +109,7 @@ with a row for each candidate, the best first:\tabular{ll}{
    \code{candidate} \tab Its place in the grid, followed by a column for each of its settings \cr
    \code{best_round} \tab The round with the best mean of the metric \cr
    \code{metric}, \code{value}, \code{sd} \tab The metric's name, and its mean and standard deviation over the folds at that round \cr
-   \code{screening} \tab In a search, its value on the first folds. One that was then dropped has \code{NA} for the others \cr
+   \code{screening} \tab In a search, its value in that first try. One that was then dropped has \code{NA} for the others \cr
 }
 
 
@@ -136,8 +136,9 @@ Settings that you give are kept, and are not searched.\tabular{lll}{
 
 
 A lower \code{learning_rate} is nearly always a little better and slower, so it is not searched: it is 0.05, or 0.1 from
-50,000 rows on or with \code{rounds}. All candidates are first tried on one or two folds. Only the best quarter, and the
-default, go on to all folds.
+50,000 rows on or with \code{rounds}. All candidates are first tried on one or two folds, at twice that rate unless
+\code{rounds} or a rate is given. Only the best quarter, and the default, go on to all folds. Above 20,000 rows that share
+falls with the square root of the rows, to a sixteenth at 320,000.
 }
 
 \section{On several workers}{

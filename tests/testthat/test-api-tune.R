@@ -43,6 +43,35 @@ test_that("a search keeps given settings and the default, and drops the worst ea
   expect_identical(nrow(seeded_tune(grid = 1, rounds = 2)$results), 1L)
 })
 
+test_that("a search that chooses the rate screens at twice that, with half of the patience", {
+  default_of <- function(tuned) tuned$results[tuned$results$candidate == 1L, ]
+  # The first of three folds, alone.
+  first_fold <- function(...) {
+    withr::with_seed(1L, {
+      held <- resolve_folds(3, ember_dataset(y ~ ., data))[[1L]]$test
+      ember_cv(y ~ ., data, folds = list(list(train = seq_len(400L)[-held], test = held)), ...)$scores$value
+    })
+  }
+  tuned <- default_of(seeded_tune(grid = 8, max_depth = 2))
+  expect_identical(tuned$screening, first_fold(max_depth = 2, learning_rate = 0.1, patience = 25, rounds = 1000))
+  plain <- withr::with_seed(1L, ember_cv(y ~ ., data, folds = 3, max_depth = 2, learning_rate = 0.05))
+  expect_equal(tuned$value, mean(plain$scores$value))
+  given <- default_of(seeded_tune(grid = 8, max_depth = 2, learning_rate = 0.3))
+  expect_identical(given$screening, first_fold(max_depth = 2, learning_rate = 0.3))
+})
+
+test_that("fewer candidates go on to all folds where there are many rows", {
+  finalists <- function(rows) {
+    x <- withr::with_seed(1L, matrix(rnorm(2 * rows), rows))
+    results <- withr::with_seed(1L, ember_tune(x, x[, 1L] * x[, 2L], grid = 16, folds = 2, rounds = 2))$results
+    list(kept = results$candidate[!is.na(results$value)], ranked = results$candidate[order(results$screening)])
+  }
+  few <- finalists(20000)
+  expect_setequal(few$kept, c(1L, few$ranked[1:4]))
+  many <- finalists(80000)
+  expect_setequal(many$kept, c(1L, many$ranked[1:2]))
+})
+
 test_that("tuning gives the same on any device, number of threads and input form", {
   essence <- function(tuned) list(tuned$results, tuned$fit$forest)
   expected <- essence(seeded_tune(grid = 9, learning_rate = 0.4, device = "cpu", threads = 1))
