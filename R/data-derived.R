@@ -28,7 +28,7 @@ recipe_operands <- function(derived) unlist(lapply(derived, `[[`, "operands"), u
 
 # The `names` and `kind` of all the features that trees can split on.
 with_derived_names <- function(schema, derived) {
-  schema$names <- c(schema$names, names(derived))
+  schema$names <- c(schema$names, names(derived) %||% character(length(derived))) # recipes on trial have none
   schema$kind <- c(schema$kind, c("number", "factor")[1L + (recipe_levels(derived) > 0L)])
   schema
 }

@@ -118,8 +118,7 @@ with_datasets <- function(search, derived, use) {
 
 # The sets of eval_sets(), on the bins of a dataset with the same rows.
 on_dataset <- function(sets, dataset, threads) {
-  features <- length(dataset$schema$kind) # ncol() counts names, which recipes on trial lack
-  for (name in names(sets)) sets[[name]][c("pointer", "features")] <- list(dataset$pointer, features)
+  for (name in names(sets)) sets[[name]][c("pointer", "features")] <- list(dataset$pointer, ncol(dataset))
   sets$train[c("copies", "derived")] <- list(copies_for_factors(dataset, threads), dataset[["derived"]])
   sets
 }
