@@ -9,9 +9,9 @@
 #   milestones  NULL, or the only rounds at which it is measured, then 0
 # and what plan_metrics() adds.
 
-eval_sets <- function(dataset, validation, objective, settings, trial) {
-  asked <- resolve_metrics(settings$metric)
-  own <- resolve_metrics(own_metric(objective))
+eval_sets <- function(dataset, validation, objective, settings, trial, metrics = fit_metrics(objective, settings)) {
+  asked <- metrics$asked
+  own <- metrics$own
   train <- eval_set("train", dataset, objective, settings)
   if (!is.null(validation)) {
     if (length(c(asked, own)) == 0L) {
@@ -33,6 +33,10 @@ eval_sets <- function(dataset, validation, objective, settings, trial) {
     if (objective$name == "lambdarank") own <- list()
   }
   list(train = plan_metrics(train, if (length(asked)) asked else own))
+}
+
+fit_metrics <- function(objective, settings) {
+  list(asked = resolve_metrics(settings$metric), own = resolve_metrics(own_metric(objective)))
 }
 
 # 1, 2, 3, 4, 6, 8, 12, 16, 24, ... and the last.

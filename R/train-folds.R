@@ -160,10 +160,11 @@ fold_parts <- function(dataset, folds, objective, settings, trial, chosen = seq_
     stop_input("With a function as {.arg objective}, the folds need a {.arg metric} to measure.")
   }
   dataset <- with_copies(dataset, settings$threads)
+  metrics <- fit_metrics(objective, settings)
   lapply(chosen, function(fold) {
     split <- split_fold(dataset, folds[[fold]])
     withCallingHandlers(
-      eval_sets(split$train, split$validation, objective, settings, trial),
+      eval_sets(split$train, split$validation, objective, settings, trial, metrics),
       ember_error_undefined_metric = function(error) {
         error$message <- paste0("In fold ", fold, " of `folds`: ", conditionMessage(error), " Use fewer folds.")
         stop(error)
