@@ -1,4 +1,4 @@
-# Times whole calls that are more than one plain fit: folds, tuning, and the jobs that once were slow corners.
+# Times whole calls that are more than one plain fit: folds, searches, partial dependence, large trees and text.
 #
 #   Rscript bench/jobs.R [--filter REGEX] [--device cuda] [--times 3] [--seed 1]
 #
