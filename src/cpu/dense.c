@@ -138,11 +138,11 @@ static void search_panel(eb_dense *d, int index, int32_t panel_index, eb_histogr
   eb_split *splits = d->splits + 2 * ((int64_t)index * d->panel_count + panel_index);
   splits[0].key = splits[1].key = 0;
   if (eb_needs_search(d->tree, o->node)) splits[0] = eb_search_panel(d->tree, o->node, panel, histogram);
-  if (histogram.sums64) memset(histogram.sums64, 0, (size_t)panel->bins * sizeof *histogram.sums64);
+  if (histogram.sums64) eb_clear_sums64(panel, histogram);
   if (o->sibling < 0) return;
   eb_panel_bin *rest = kept_histogram(d, o->sibling, panel);
   eb_add_histogram(d->tree->isa, rest, histogram.bins, panel->bins, -1);
-  splits[1] = eb_search_panel(d->tree, o->sibling, panel, (eb_histogram){rest, NULL});
+  splits[1] = eb_search_panel(d->tree, o->sibling, panel, (eb_histogram){.bins = rest});
 }
 
 // Adds a histogram to the job's cells in the exchange or, with `back`, fills it from them.
@@ -170,7 +170,7 @@ static void search_exchanged(void *context, int64_t task, int thread) {
   eb_panel_bin *kept = kept_histogram(d, d->jobs[index].node, &d->panels[panel]);
   eb_panel_bin *bins = kept ? kept : d->memory[thread].bins;
   exchange_panel(d, &d->jobs[index], &d->panels[panel], bins, true);
-  search_panel(d, index, panel, (eb_histogram){bins, NULL});
+  search_panel(d, index, panel, (eb_histogram){.bins = bins});
 }
 
 static bool take_share(shared_band *m, int32_t share) {
@@ -207,7 +207,7 @@ static void run_task(void *context, int64_t task, int thread) {
   for (int i = 0; i < count; i++) {
     eb_panel_bin *kept = m ? NULL : kept_histogram(d, o->node, &panels[i]);
     panel_memory *own = &d->memory[i * tree->threads + thread];
-    builders[i] = (eb_panel_builder){&panels[i], {kept ? kept : own->bins, own->sums64}, false};
+    builders[i] = (eb_panel_builder){&panels[i], {.bins = kept ? kept : own->bins, .sums64 = own->sums64}, false};
   }
   const int32_t shares = sum_shares(d, o, m, share, builders, count);
   const bool exchanged = tree->device->comm;
@@ -224,6 +224,12 @@ static void run_task(void *context, int64_t task, int thread) {
     }
   }
   if (exchanged || (m && __atomic_add_fetch(&m->merged, shares, __ATOMIC_ACQ_REL) < o->shares)) return;
+  eb_entry few[EB_BINS + EB_AHEAD];
+  const int32_t rows = tree->nodes[o->node].sums.n;
+  if (!drain && rows * panels->lanes <= panels->bins) {
+    eb_read_rows(&(eb_row_reader){.tree = tree, .node = o->node, .wanted = rows}, few);
+    for (int i = 0; i < count; i++) builders[i].sums.rows = few, builders[i].sums.row_count = rows;
+  }
   for (int i = 0; i < count; i++) search_panel(d, index, first_panel + i, builders[i].sums);
 }
 

@@ -136,6 +136,16 @@ void eb_drain_sums64(eb_isa isa, eb_panel_builder *builder) {
   builder->sums.sums64 = NULL;
 }
 
+void eb_clear_sums64(const eb_panel *panel, eb_histogram histogram) {
+  if (!histogram.rows) memset(histogram.sums64, 0, (size_t)panel->bins * sizeof *histogram.sums64);
+  for (int lane = 0; histogram.rows && lane < panel->lanes; lane++) {
+    const uint8_t *bytes = panel->bytes[lane];
+    const int64_t stride = panel->stride;
+    for (int32_t i = 0; i < histogram.row_count; i++)
+      histogram.sums64[bytes[histogram.rows[i].row * stride]].lane[lane] = 0;
+  }
+}
+
 EB_INLINE void add_bins(eb_panel_bin *restrict to, const eb_panel_bin *restrict from, int32_t bins, int sign) {
   for (int32_t bin = 0; bin < bins; bin++) {
     EB_LANE_LOOP for (int lane = 0; lane < EB_LANES; lane++) {

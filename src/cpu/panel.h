@@ -43,6 +43,8 @@ int32_t eb_arrange_panels(const eb_tree *tree, bool all_columns, eb_panel *panel
 typedef struct {
   eb_panel_bin *bins;
   eb_sums64 *sums64;
+  const eb_entry *rows; // NULL, or all of the node's, where they are quicker to go through than its bins
+  int32_t row_count;
 } eb_histogram;
 
 // A panel's histogram while it is built. Rows go into the sum64s, which start at zero and spill into the bins when
@@ -56,6 +58,7 @@ typedef struct {
 void eb_sum_panels(eb_row_reader *reader, eb_panel_builder *builders, int count);
 // Leaves the sums in the bins, and the sum64s zeroed and unset.
 void eb_drain_sums64(eb_isa isa, eb_panel_builder *builder);
+void eb_clear_sums64(const eb_panel *panel, eb_histogram histogram);
 // Adds `sign` times one histogram to another.
 void eb_add_histogram(eb_isa isa, eb_panel_bin *to, const eb_panel_bin *from, int32_t bins, int sign);
 

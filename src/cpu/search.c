@@ -169,12 +169,20 @@ EB_INLINE void find_ends(lane_ends *out, eb_histogram histogram, int32_t count) 
 }
 EB_FOR_EACH_ISA(find_ends, (lane_ends * out, eb_histogram histogram, int32_t count), (out, histogram, count))
 
+static void find_ends_by_rows(lane_ends *ends, const eb_panel *panel, eb_histogram histogram) {
+  memset(ends, 0xff, sizeof *ends);
+  for (int32_t i = 0; i < histogram.row_count; i++) {
+    const int64_t at = (int64_t)histogram.rows[i].row * panel->stride;
+    for (int lane = 0; lane < panel->lanes; lane++) mark_end(ends, lane, panel->bytes[lane][at], 1);
+  }
+}
+
 // With extra_trees, each of the lanes in `numbers` has one position.
 static void try_random_bins(const eb_tree *tree, int32_t id, const eb_search *search, const eb_panel *panel,
                             eb_histogram histogram, const int *numbers, int count, int32_t bins, eb_split *best) {
   const eb_node *node = &tree->nodes[id];
   lane_ends ends;
-  find_ends_for[tree->isa](&ends, histogram, bins);
+  histogram.rows ? find_ends_by_rows(&ends, panel, histogram) : find_ends_for[tree->isa](&ends, histogram, bins);
   for (const int *lane = numbers; lane < numbers + count; lane++) {
     const int32_t index = panel->column[*lane], first = ends.first[*lane] + 1, last = ends.last[*lane] + 1;
     if (!first) continue;
