@@ -59,10 +59,11 @@ has_sound_labels <- function(dataset) {
 # For each of the ascending `features`, the rows with weight in each of its bins on all ranks, the missing bin first.
 count_bins <- function(dataset, features) {
   counted <- if (!is.null(dataset$weights)) dataset$weights > 0
+  levels <- factor_sizes(dataset$schema)
   count <- function(feature, j) {
     bins <- as.integer(feature$bins)
     if (!is.null(counted)) bins <- bins[if (is.null(feature$rows)) counted else counted[feature$rows + 1L]]
-    counts <- tabulate(bins + 1L, max(length(dataset$cuts[[j]]) + 1L, length(dataset$schema$levels[[j]])) + 1L)
+    counts <- tabulate(bins + 1L, max(length(dataset$cuts[[j]]) + 1L, levels[[j]]) + 1L)
     zero <- sum(dataset$cuts[[j]] < 0) + 2L # holds the rows that a sparse column does not store
     replace(counts, zero, counts[[zero]] + dataset$weighted_rows - length(bins))
   }

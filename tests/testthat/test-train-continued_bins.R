@@ -110,3 +110,10 @@ test_that("a constraint is refused unless the first trees keep it", {
   expect_input_error(seeded_fit(y ~ ., data, init = rising, monotone = c(x = -1)), "cannot hold")
   expect_s3_class(seeded_fit(y ~ ., data, init = rising, monotone = c(x = 0), interactions = list()), "emberboost")
 })
+
+test_that("an ordered factor with more levels than bins gets cuts where the first model had no rows", {
+  data <- data.frame(grade = ordered(rep(1:301, 4L)))
+  data$y <- as.integer(data$grade) %/% 100L
+  first <- seeded_fit(y ~ grade, data[data$y == 0L, ], rounds = 1, max_bins = 32)
+  expect_lt(expect_no_warning(continued_error(first, data, max_bins = 32)), 0.2)
+})
