@@ -100,8 +100,8 @@ tune_settings <- function(dataset, given, pool, grid, folds, call) {
   jobs <- candidate_jobs(dataset, candidates, folds, seeds)
   score <- if (is.null(pool)) local_scorer(dataset, jobs) else worker_scorer(pool, fixed, rows, folds, seeds)
 
-  haste <- if (chooses_rate && is.null(given[["rounds"]])) 2 else 1
-  screened <- if (searching) screen_jobs(dataset, jobs, score, haste)
+  rate_factor <- if (chooses_rate && is.null(given[["rounds"]])) 2 else 1
+  screened <- if (searching) screen_jobs(dataset, jobs, score, rate_factor)
   kept <- screened$kept %||% seq_along(jobs)
   scored <- score(kept, seq_along(seeds), "Candidates")
   scores <- score_table(scored)[match(seq_along(jobs), kept), ]
@@ -128,13 +128,13 @@ tune_settings <- function(dataset, given, pool, grid, folds, call) {
 score_table <- function(scores) new_table(do.call(Map, c(list(c), scores)))
 
 # Tries all jobs on the first folds, and says which are `kept`. NULL where that would save little.
-screen_jobs <- function(dataset, jobs, score, haste) {
+screen_jobs <- function(dataset, jobs, score, rate_factor) {
   count <- length(jobs[[1L]]$parts)
   first <- seq_len(max(count %/% 5L, if (dataset$weighted_rows < 10000 && count > 3L) 2L else 1L))
   if (length(jobs) < 8L) {
     return(NULL)
   }
-  scores <- score_table(score(seq_along(jobs), first, "Screening", haste))
+  scores <- score_table(score(seq_along(jobs), first, "Screening", rate_factor))
   # The more rows there are, the less of a candidate's place is luck.
   share <- min(sqrt(20000 / dataset$weighted_rows), 1) / 4
   c(scores, list(kept = union(1L, order(scores$loss)[seq_len(ceiling(share * length(jobs)))])))

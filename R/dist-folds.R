@@ -90,7 +90,9 @@ score_folds <- function(rounds) {
 # As local_scorer(), for the candidates that have the settings `fixed` and one of `rows` each.
 worker_scorer <- function(pool, fixed, rows, folds, seeds) {
   ask_workers(pool, keep_candidates, portable_settings(fixed), lapply(rows, portable_settings), folds, seeds)
-  function(chosen, first, label, haste = 1) join_shares(ask_workers(pool, score_share, chosen, first, haste))
+  function(chosen, first, label, rate_factor = 1) {
+    join_shares(ask_workers(pool, score_share, chosen, first, rate_factor))
+  }
 }
 
 keep_candidates <- function(fixed, rows, folds, seeds) {
@@ -99,9 +101,9 @@ keep_candidates <- function(fixed, rows, folds, seeds) {
   NULL
 }
 
-score_share <- function(chosen, first, haste) {
+score_share <- function(chosen, first, rate_factor) {
   mine <- chosen[own_share(length(chosen))]
-  if (length(mine)) worker$score(mine, first, "Candidates", haste) else list()
+  if (length(mine)) worker$score(mine, first, "Candidates", rate_factor) else list()
 }
 
 refit_on_first <- function(given, call) if (worker$rank == 1L) fit_dataset(worker$dataset, NULL, given, call)

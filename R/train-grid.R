@@ -84,15 +84,15 @@ candidate_jobs <- function(dataset, candidates, folds, seeds) {
 }
 
 # A function that tries the `chosen` jobs on the `first` folds, and gives a list for each. Of `loss`, less is better.
-# With `haste`, their steps are so many times as long, and their rounds that much fewer.
+# `rate_factor` multiplies their learning rate, and divides their rounds and patience.
 # After all folds, the jobs with the least loss have the attribute `held_scores`, for calibrated_on_folds().
 local_scorer <- function(dataset, jobs) {
   force(jobs)
-  function(chosen, first, label, haste = 1) {
+  function(chosen, first, label, rate_factor = 1) {
     trials <- lapply(jobs[chosen], function(job) {
-      job$settings$learning_rate <- job$settings$learning_rate * haste
-      job$settings$rounds <- as.integer(ceiling(job$settings$rounds / haste))
-      job$patience <- ceiling(job$patience / haste)
+      job$settings$learning_rate <- job$settings$learning_rate * rate_factor
+      job$settings$rounds <- as.integer(ceiling(job$settings$rounds / rate_factor))
+      job$patience <- ceiling(job$patience / rate_factor)
       replace(job, c("parts", "seeds"), list(job$parts[first], job$seeds[first]))
     })
     leading <- list2env(list(loss = Inf, scores = list()))

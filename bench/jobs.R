@@ -6,12 +6,14 @@
 library(emberboost)
 here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
 option <- source(file.path(here, "options.R"), new.env())$value
+cpu_race <- new.env()
+sys.source(file.path(here, "cpu", "cases.R"), cpu_race)
 device <- option("device", "cuda")
 seed <- as.integer(option("seed", 1))
 
 normal_rows <- function(rows, columns) {
   x <- matrix(stats::rnorm(rows * columns), rows)
-  signal <- drop(x %*% (cos(seq_len(columns)) / sqrt(seq_len(columns)))) + x[, 2] * x[, 3] + sin(3 * x[, 4])
+  signal <- cpu_race$dense_signal(x)
   list(x = x, signal = signal, y = signal + stats::rlogis(rows) > 0)
 }
 

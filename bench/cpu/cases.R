@@ -8,11 +8,15 @@ cases <- list(
 usual_cases <- c("medium", "thin", "wide", "short", "small", "tiny")
 usual_rounds <- function(case, shape) cases[[case]][[if (shape == "leaves255") 4 else 3]]
 
+dense_signal <- function(x) {
+  columns <- seq_len(ncol(x))
+  drop(x %*% (cos(columns) / sqrt(columns))) + x[, 2] * x[, 3] + sin(3 * x[, 4])
+}
+
 dense_rows <- function(rows, columns) {
   x <- stats::rnorm(rows * columns)
   dim(x) <- c(rows, columns)
-  signal <- drop(x %*% (cos(seq_len(columns)) / sqrt(seq_len(columns)))) + x[, 2] * x[, 3] + sin(3 * x[, 4])
-  list(x = x, y = as.double(signal + stats::rlogis(rows) > 0))
+  list(x = x, y = as.double(dense_signal(x) + stats::rlogis(rows) > 0))
 }
 
 # Fifty counts a row, in columns that are as unevenly common as words.

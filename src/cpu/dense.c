@@ -224,6 +224,7 @@ static void run_task(void *context, int64_t task, int thread) {
     }
   }
   if (exchanged || (m && __atomic_add_fetch(&m->merged, shares, __ATOMIC_ACQ_REL) < o->shares)) return;
+  // A tiny node has fewer values than a column has bins, so its rows are quicker to go through.
   eb_entry few[EB_BINS + EB_AHEAD];
   const int32_t rows = tree->nodes[o->node].sums.n;
   if (!drain && rows * panels->lanes <= panels->bins) {

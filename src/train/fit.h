@@ -84,8 +84,9 @@ int32_t eb_fit_batch_rounds(const eb_fit *fit, int32_t rounds);
 void eb_fit_queue(eb_fit *fit, int32_t rounds);
 // Lanes take the next round in stages. This one queues its gradients.
 void eb_fit_pack_round(eb_fit *fit);
-// This one queues all but its trees. It opens the grower, and waits for the device if the round is reviewed.
+// This one queues all but its trees, and opens the grower.
 void eb_fit_prepare_round(eb_fit *fit);
+// Whether preparing the next round waits for the device, to review its gradients: see train/gradient_caps.h.
 bool eb_fit_reviews_round(const eb_fit *fit);
 // Grows that batch, or what is left of it.
 bool eb_fit_advance(eb_fit *fit, int32_t rounds);

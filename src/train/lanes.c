@@ -7,9 +7,9 @@ static bool can_be_lane(const eb_fit *fit) {
 
 // A fit learns its columns and opens its grower alone, on a thread.
 static void open_growers(eb_fit *const *fits, int count, int threads) {
-  int closed = 0;
-  for (int k = 0; k < count; k++) closed += !fits[k]->grower;
-  if (!closed) return;
+  int unopened = 0;
+  for (int k = 0; k < count; k++) unopened += !fits[k]->grower;
+  if (!unopened) return;
   (void)threads;
 #pragma omp parallel for schedule(dynamic) num_threads(threads)
   for (int k = 0; k < count; k++) {
@@ -17,7 +17,7 @@ static void open_growers(eb_fit *const *fits, int count, int threads) {
   }
 }
 
-// A fit that waits for its gradients would otherwise launch them alone.
+// Launches all lanes' gradients at once if any lane will read its own back, and so would launch them alone.
 static void pack_together(eb_fit *const *fits, const int32_t *rounds, int count, void *lanes) {
   bool waits = false;
   for (int k = 0; k < count; k++) {
