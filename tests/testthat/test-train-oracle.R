@@ -100,3 +100,17 @@ for (device in test_devices()) {
     expect_equal(tree$value, c(0, -7 / 4, 7 / 4, -2, -1 / 2))
   })
 }
+
+test_that("random thresholds match the naive grower in nodes with more values than bins, and with fewer", {
+  withr::local_seed(1L)
+  # With two columns of about 255 bins, the CPU finds a node's range from its rows once it has under about 128.
+  x <- data.frame(a = rnorm(600), b = replace(rnorm(600), 1:30, NA))
+  settings <- oracle_case(1)$settings
+  settings[c("monotone", "interactions")] <- NULL
+  settings <- utils::modifyList(settings, list(
+    objective = "squared", extra_trees = TRUE, max_depth = 6, max_leaves = 64, min_rows = 1, min_hessian = 0,
+    min_gain = 0, l1 = 0, max_step = Inf, max_bins = 256, row_fraction = 1, column_fraction = 1, node_fraction = 1
+  ))
+  case <- list(x = x, frame = x, y = cbind(sin(3 * x$a) + rnorm(600)), settings = settings)
+  expect_identical(compare_with_oracle(case, 1, "cpu"), c("same", "same"))
+})
